@@ -1,0 +1,90 @@
+/* Shorthand for `expand` and rewrite rules, which build standard operators in a patch. */
+#include "common/lower.h"
+
+#include "common/dtypes.h"
+
+TenonOperand *lower_apply(TenonGraph *patch, const char *opcode, size_t n_inputs,
+                          TenonOperand *const *inputs)
+{
+    return tenon_graph_add_node(patch, opcode, TENON_NEWEST_OPSET, NULL, n_inputs, inputs, 1, NULL)
+        ->outputs[0];
+}
+
+TenonOperand *lower_ints(TenonGraph *patch, size_t n_values, const int64_t *values)
+{
+    int64_t length = (int64_t)n_values;
+    TenonValue vector = {TENON_VALUE_INIT, .dtype = TENON_I64, .rank = 1, .dims = &length,
+                         .data = (void *)values};
+
+    return tenon_graph_add_constant(patch, NULL, &vector);
+}
+
+TenonOperand *lower_scalar(TenonGraph *patch, TenonDType dtype, double value)
+{
+    TenonValue scalar = {TENON_VALUE_INIT, .dtype = TENON_F64, .data = &value};
+    TenonOperand *exact = tenon_graph_add_constant(patch, NULL, &scalar);
+
+    return dtype == TENON_F64 ? exact : lower_cast(patch, exact, dtype);
+}
+
+TenonOperand *lower_cast(TenonGraph *patch, TenonOperand *x, TenonDType dtype)
+{
+    TenonOperand *y = APPLY(patch, "Cast", x);
+
+    tenon_node_set_int(y->producer, "to", dtype);
+    return y;
+}
+
+TenonOperand *lower_transpose(TenonGraph *patch, TenonOperand *x, size_t rank, const int64_t *perm)
+{
+    TenonOperand *y = APPLY(patch, "Transpose", x);
+
+    tenon_node_set_ints(y->producer, "perm", rank, perm);
+    return y;
+}
+
+void lower_output(const TenonCall *call, TenonGraph *patch, size_t index, TenonOperand *result)
+{
+    if (tenon_output(call, index))
+        tenon_graph_replace(patch, call->node->outputs[index], result);
+}
+
+static bool is_tensor_of(const TenonValue *value, uint64_t dtypes)
+{
+    return value && value->kind == TENON_TENSOR && tenon_dtype_in(value->dtype, dtypes);
+}
+
+TenonStatus lower_retyped(TenonCall *call, TenonGraph *patch, uint64_t narrow, TenonDType wide)
+{
+    TenonNode *copy = NULL;
+
+    for (size_t i = 0; i < call->n_inputs; i++) {
+        if (!is_tensor_of(call->inputs[i], narrow))
+            continue;
+        if (!copy)
+            copy = tenon_graph_copy_node(patch, call->node);
+        tenon_node_set_input(copy, i, lower_cast(patch, copy->inputs[i], wide));
+    }
+    if (!copy)
+        return TENON_DECLINED;
+
+    for (size_t i = 0; i < call->n_outputs; i++) {
+        TenonOperand *result = copy->outputs[i];
+
+        if (is_tensor_of(call->outputs[i], narrow))
+            result = lower_cast(patch, result, call->outputs[i]->dtype);
+        lower_output(call, patch, i, result);
+    }
+    return TENON_OK;
+}
+
+TenonStatus lower_widen(TenonCall *call, TenonGraph *patch)
+{
+    return lower_retyped(call, patch, TENON_DTYPES(TENON_F16, TENON_BF16), TENON_F32);
+}
+
+TenonStatus lower_unpack(TenonCall *call, TenonGraph *patch)
+{
+    /* float16 holds every value of every type below 8 bits. */
+    return lower_retyped(call, patch, SUB_BYTE_DTYPES, TENON_F16);
+}

@@ -1,0 +1,8 @@
+# Static helpers that the bundled plugins share. A plugin links only the files that it uses.
+common_sources = files(
+  'lower.c',
+  'shape.c',
+  'window.c',
+)
+
+common_lib = static_library('tenon_common', common_sources, kwargs: plugin_build)

@@ -1,0 +1,55 @@
+/* Axes, dims and integer arguments, checked in one way for all operators.
+ * A negative dim is unknown, and the helpers that take dims allow for that. */
+#pragma once
+
+#include <tenon/plugin.h>
+
+/* A short list of integers: dims, axes, or pads for both ends of each axis. */
+typedef struct {
+    int n;
+    bool is_given;
+    int64_t at[2 * TENON_MAX_RANK];
+} IntList;
+
+/* Turns @axis, which may count from the end, into 0..rank-1, or fails with INVALID_ATTRIBUTE. */
+TENON_MUST_USE TenonStatus axis_resolve(const TenonCall *call, int64_t axis, int rank,
+                                        int *out_axis);
+
+/* Resolves @axes in place and yields them as a bit mask. Fails if one stands twice. */
+TENON_MUST_USE TenonStatus axes_resolve(const TenonCall *call, IntList *axes, int rank,
+                                        uint32_t *out_mask);
+
+/* Element @index of a tensor of any whole-byte integer type, bool, float32 or float64. Floats are
+ * cut towards zero, and what does not fit saturates. */
+int64_t tensor_int_at(const TenonTensor *tensor, size_t index);
+
+/* Reads a list that newer opsets pass as input @input and older ones as attribute @attr, which may
+ * be NULL. With neither, the list is empty and not given. */
+TENON_MUST_USE TenonStatus int_list_read(const TenonCall *call, size_t input, const char *attr,
+                                         IntList *out_list);
+
+/* Fails with SHAPE_MISMATCH unless input @index, if present, has this rank / has one element.
+ * @what names it in the message. */
+TENON_MUST_USE TenonStatus require_rank(const TenonCall *call, size_t index, const char *what,
+                                        int rank);
+TENON_MUST_USE TenonStatus require_scalar(const TenonCall *call, size_t index, const char *what);
+
+/* Likewise, unless its dims can be @dims. */
+TENON_MUST_USE TenonStatus require_shape(const TenonCall *call, size_t index, const char *what,
+                                         size_t rank, const int64_t *dims);
+
+/* Whether two dims can be equal. */
+static inline bool dims_agree(int64_t a, int64_t b)
+{
+    return a < 0 || b < 0 || a == b;
+}
+
+/* The product of a tensor's dims @begin to @end, @end excluded; TENON_UNKNOWN if one is. */
+int64_t dims_product(const int64_t *dims, int begin, int end);
+
+/* Widens the shape in @rank and @dims to what it and @other_dims broadcast to, as in NumPy.
+ * Returns false if they cannot. */
+bool dims_broadcast(int *rank, int64_t *dims, int other_rank, const int64_t *other_dims);
+
+/* "[1,3,?]", as tenon_describe() would show a tensor's dims. */
+const char *dims_describe(const TenonCall *call, size_t n_dims, const int64_t *dims);

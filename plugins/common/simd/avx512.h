@@ -1,0 +1,31 @@
+/* The AVX-512 part of vf32.h. */
+#pragma once
+
+#include <immintrin.h>
+#include <stdint.h>
+
+#define VF32_LANES 16
+#define VF32_REGISTERS 32
+
+typedef float vf32 __attribute__((vector_size(64)));
+typedef int32_t vi32 __attribute__((vector_size(64)));
+
+static inline vf32 vf32_load_n(const float *p, size_t n)
+{
+    return _mm512_maskz_loadu_ps((__mmask16)((1U << n) - 1), p);
+}
+
+static inline void vf32_store_n(float *p, vf32 v, size_t n)
+{
+    _mm512_mask_storeu_ps(p, (__mmask16)((1U << n) - 1), v);
+}
+
+static inline vf32 vf32_max(vf32 a, vf32 b)
+{
+    return _mm512_max_ps(a, b);
+}
+
+static inline vf32 vf32_min(vf32 a, vf32 b)
+{
+    return _mm512_min_ps(a, b);
+}

@@ -1,0 +1,44 @@
+/* Vectors of float32 for kernel files, as wide as the instruction set being compiled for.
+ *
+ * C's operators work on them. Each set's header supplies VF32_LANES, VF32_REGISTERS, the types,
+ * and what operators cannot say:
+ *
+ *   vf32_load_n(p, n), vf32_store_n(p, v, n)   the first n <= VF32_LANES lanes; others load as 0
+ *   vf32_max(a, b), vf32_min(a, b)             a > b ? a : b, and so b where either is NaN */
+#pragma once
+
+#include <string.h>
+
+#include "common/simd/isa.h"
+
+#if defined(__AVX512F__)
+#include "common/simd/avx512.h"
+#elif defined(__AVX2__)
+#include "common/simd/avx2.h"
+#else
+#include "common/simd/baseline.h"
+#endif
+
+static inline vf32 vf32_load(const float *p)
+{
+    vf32 v;
+
+    memcpy(&v, p, sizeof v);
+    return v;
+}
+
+static inline void vf32_store(float *p, vf32 v)
+{
+    memcpy(p, &v, sizeof v);
+}
+
+static inline vf32 vf32_splat(float x)
+{
+    return x - (vf32){0};
+}
+
+/* Lane by lane, @mask ? @a : @b, where @mask comes from a comparison. */
+static inline vf32 vf32_select(vi32 mask, vf32 a, vf32 b)
+{
+    return (vf32)((mask & (vi32)a) | (~mask & (vi32)b));
+}

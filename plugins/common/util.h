@@ -1,0 +1,34 @@
+/* Small arithmetic and list helpers for the bundled plugins, which do not link GLib. */
+#pragma once
+
+#include <tenon/plugin.h>
+
+#define N_ITEMS(array) (sizeof(array) / sizeof *(array))
+
+#ifndef MIN
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#endif
+
+/* The bit for an axis, input or output in a mask. */
+#define BIT(index) (UINT32_C(1) << (index))
+
+/* A count and an array, for a function that takes the two: `f(LIST(int64_t, 0, 2, 1))`. */
+#define LIST(T, ...) N_ITEMS(((T[]){__VA_ARGS__})), ((T[]){__VA_ARGS__})
+
+static inline size_t divide_up(size_t n, size_t divisor)
+{
+    return n / divisor + (n % divisor != 0);
+}
+
+static inline size_t round_up(size_t n, size_t multiple)
+{
+    return divide_up(n, multiple) * multiple;
+}
+
+/* The grain of a tenon_parallel_for() whose items each touch about @item_cost elements: enough
+ * work in a task to be worth handing to another thread. */
+static inline size_t grain_for(size_t item_cost)
+{
+    return divide_up(16384, MAX(item_cost, 1));
+}

@@ -1,0 +1,19 @@
+plugin_build = {
+  'include_directories': [public_headers, include_directories('.')],
+  'gnu_symbol_visibility': 'hidden',
+}
+
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mf16c']
+  instruction_sets += {
+    'avx2': avx2,
+    'avx512': avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl'],
+  }
+endif
+
+subdir('common')
+subdir('std_ops')
+subdir('ml_ops')
+subdir('image_ops')
+subdir('contrib_ops')

@@ -1,0 +1,12 @@
+"""Fixtures for all Python tests."""
+
+import zlib
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def rng(request):
+    """A generator seeded by the test's name, so that tests do not affect each other."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
