@@ -1,5 +1,7 @@
 # Static helpers that the bundled plugins share. A plugin links only the files that it uses.
 common_sources = files(
+  'broadcast.c',
+  'convert.c',
   'lower.c',
   'shape.c',
   'window.c',

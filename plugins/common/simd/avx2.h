@@ -34,3 +34,8 @@ static inline vf32 vf32_min(vf32 a, vf32 b)
 {
     return _mm256_min_ps(a, b);
 }
+
+static inline vf32 vf32_sqrt(vf32 x)
+{
+    return _mm256_sqrt_ps(x);
+}

@@ -29,3 +29,8 @@ static inline vf32 vf32_min(vf32 a, vf32 b)
 {
     return _mm512_min_ps(a, b);
 }
+
+static inline vf32 vf32_sqrt(vf32 x)
+{
+    return _mm512_sqrt_ps(x);
+}

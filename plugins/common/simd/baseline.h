@@ -35,3 +35,10 @@ static inline vf32 vf32_min(vf32 a, vf32 b)
         a[i] = a[i] < b[i] ? a[i] : b[i];
     return a;
 }
+
+static inline vf32 vf32_sqrt(vf32 x)
+{
+    for (size_t i = 0; i < VF32_LANES; i++)
+        x[i] = __builtin_sqrtf(x[i]);
+    return x;
+}
