@@ -1,3 +1,8 @@
 std_ops_sources += files(
   'family.c',
+  'gemm.c',
+)
+
+std_ops_kernels += files(
+  'gemm_kernels.c',
 )

@@ -1,0 +1,84 @@
+/* Float32 matrix products, C[m,n] = epilogue(A[m,k] B[k,n]), for any operator that needs one.
+ *
+ * B is packed first; A and C are used where they lie. Nothing here allocates or keeps state, so any
+ * thread may call it. The order of each sum depends on the instruction set, n, k and the taps
+ * alone: an element of C has the same bits however the rows and columns are shared out. */
+#pragma once
+
+#include <tenon/plugin.h>
+
+/* B before packing: element (i, j) is data[i * k_stride + j * n_stride]. So a row-major [k,n]
+ * matrix has the strides n and 1, and a row-major [n,k] one, to be transposed, 1 and k. */
+typedef struct {
+    const float *data;
+    size_t k, n;
+    size_t k_stride, n_stride;
+    const float *scales; /* NULL, or a factor for each column */
+} GemmMatrix;
+
+/* The floats that a packed [k,n] matrix takes. They are a multiple of 64 bytes, and should start at
+ * one. SIZE_MAX if that overflows. */
+size_t gemm_packed_length(TenonIsa isa, size_t k, size_t n);
+
+/* Writes @b to @packed, which need not be initialised. */
+void gemm_pack(TenonIsa isa, const GemmMatrix *b, float *packed);
+
+/* Writes @b as the rows from @first_row on of a packed matrix that has @n_rows in all. */
+void gemm_pack_rows(TenonIsa isa, const GemmMatrix *b, size_t first_row, size_t n_rows,
+                    float *packed);
+
+/* What happens to each sum before it leaves the cache, in this order. All zeros is nothing. */
+typedef struct {
+    const float *bias;    /* one for each column */
+    const float *addend;  /* a matrix like C; it may be C itself, to accumulate */
+    size_t addend_stride; /* from row to row; 0 repeats one row */
+    bool is_clamped;      /* to low..high; NaN stays NaN */
+    float low, high;
+    TenonSpan span;
+    const void *span_state;
+} Epilogue;
+
+/* Strides and offsets count floats. C overlaps neither A nor B. Any size may be 0. */
+typedef struct {
+    TenonIsa isa;
+    size_t m, n, k;
+    const float *a;
+    size_t a_stride;
+    const float *b; /* packed for this @isa, @k and @n */
+    float *c;
+    size_t c_stride;
+    Epilogue epilogue;
+
+    /* Optional, for a convolution, whose A is never built. With @row_offsets, row i starts at
+     * a[row_offsets[i]]. With @tap_offsets, a row is @n_taps equal runs, which start that far from
+     * the row's start. */
+    const size_t *row_offsets;
+    const size_t *tap_offsets;
+    size_t n_taps;
+} Gemm;
+
+/* Computes C on this thread. One row is as good a case as many. */
+void gemm_run(const Gemm *gemm);
+
+/* The ends are excluded. */
+typedef struct {
+    size_t row_begin, row_end;
+    size_t column_begin, column_end;
+} GemmBlock;
+
+/* Columns may be cut at any multiple of this. */
+#define GEMM_COLUMN_STEP 64
+
+/* Computes one block of C on this thread. */
+void gemm_run_block(const Gemm *gemm, GemmBlock block);
+
+/* Computes C on all of @call's threads. Fails as tenon_parallel_for() does. */
+TENON_MUST_USE TenonStatus gemm_run_parallel(const TenonCall *call, const Gemm *gemm);
+
+/* Moves the pointers of @gemm, a copy of the first product of a batch, to product @index. */
+typedef void (*GemmSelect)(const void *context, size_t index, Gemm *gemm);
+
+/* Likewise for @n_products of one size. */
+TENON_MUST_USE TenonStatus gemm_run_batch(const TenonCall *call, const Gemm *first,
+                                          size_t n_products, GemmSelect select,
+                                          const void *context);

@@ -1,0 +1,17 @@
+/* The part of gemm.h that is compiled for each instruction set. */
+#pragma once
+
+#include "common/simd/isa.h"
+#include "std_ops/dense/gemm.h"
+
+/* The rows of C that are in registers at once. */
+#define GEMM_TILE_ROWS 6
+
+typedef struct {
+    size_t n_lanes;
+    void (*pack_rows)(const GemmMatrix *b, size_t first_row, size_t n_rows, float *packed);
+    /* All but the span, for a block whose rows of A fit the cache. */
+    void (*multiply)(const Gemm *gemm, GemmBlock block);
+} GemmKernels;
+
+ISA_DECLARE(GemmKernels, gemm_kernels)
