@@ -1,8 +1,10 @@
 /* What this folder adds to the plugin. */
 #include "std_ops/families.h"
+#include "std_ops/sequence/sequence.h"
 
 TenonStatus sequence_register(TenonPlugin *plugin)
 {
-    (void)plugin;
-    return TENON_OK;
+    TENON_TRY(tenon_plugin_add_ops(plugin, optional_ops));
+    TENON_TRY(tenon_plugin_add_ops(plugin, sequence_ops));
+    return tenon_plugin_add_ops(plugin, split_concat_ops);
 }

@@ -1,0 +1,57 @@
+/* Describing sequences and optionals, and their types, in structs that borrow what they hold. */
+#pragma once
+
+#include <tenon/plugin.h>
+
+/* The type of @value, with any shape. */
+static inline TenonValue type_of(const TenonValue *value)
+{
+    return (TenonValue){TENON_VALUE_INIT, .kind = value->kind, .dtype = value->dtype,
+                        .rank = TENON_UNKNOWN, .item_type = value->item_type};
+}
+
+static inline TenonValue container_type(TenonKind kind, const TenonValue *item_type)
+{
+    return (TenonValue){TENON_VALUE_INIT, .kind = kind, .rank = TENON_UNKNOWN,
+                        .item_type = item_type};
+}
+
+/* Whether @a and @b have the same type, whatever their shapes. */
+static inline bool types_equal(const TenonValue *a, const TenonValue *b)
+{
+    for (; a->kind == b->kind; a = a->item_type, b = b->item_type) {
+        bool has_dtype = a->kind == TENON_TENSOR || a->kind == TENON_MAP;
+
+        if (has_dtype && a->dtype != b->dtype)
+            return false;
+        if (a->kind == TENON_TENSOR)
+            return true;
+    }
+    return false;
+}
+
+/* In `infer_types`: @output is a container of @kind for values like @item. */
+TENON_MUST_USE static inline TenonStatus set_container_type(TenonCall *call, size_t output,
+                                                            TenonKind kind, const TenonValue *item)
+{
+    TenonValue item_type = type_of(item);
+    TenonValue type = container_type(kind, &item_type);
+
+    return tenon_set_type(call, output, &type);
+}
+
+/* In `run`: the container @output holds @items. */
+TENON_MUST_USE static inline TenonStatus set_items(TenonCall *call, size_t output, size_t n_items,
+                                                   const TenonValue *const *items)
+{
+    const TenonValue *type = tenon_output(call, output);
+
+    if (!type)
+        return TENON_OK;
+
+    TenonValue container = container_type(type->kind, type->item_type);
+
+    container.n_items = n_items;
+    container.items = items;
+    return tenon_set_output(call, output, &container);
+}
