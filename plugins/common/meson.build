@@ -1,5 +1,6 @@
 # Static helpers that the bundled plugins share. A plugin links only the files that it uses.
 common_sources = files(
+  'boxes.c',
   'broadcast.c',
   'convert.c',
   'lower.c',

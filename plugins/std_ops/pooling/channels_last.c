@@ -1,0 +1,148 @@
+/* Float32 max and average pooling with channels last, and the rules that lead to it. */
+#include <stdio.h>
+
+#include "common/lower.h"
+#include "std_ops/families.h"
+#include "std_ops/pooling/pool_kernels.h"
+
+/* With fewer output pixels than this, threads share out blocks of channels too. */
+enum { FEW_PIXELS = 16, CHANNEL_BLOCK = 64 };
+
+static size_t channels_per_block(const PoolPlan *plan)
+{
+    return plan->n_out_pixels < FEW_PIXELS ? CHANNEL_BLOCK : plan->n_channels;
+}
+
+/* The items are the output pixels of each block of channels in turn. */
+static TenonStatus pool_task(void *context, size_t begin, size_t end, size_t worker)
+{
+    const TenonCall *call = context;
+    const PoolForm *form = call->op->data;
+    const PoolPlan *plan = call->plan;
+    const PoolKernels *kernels = pool_kernels(call->isa);
+    PoolKernel kernel = form->kind == POOL_MAX ? kernels->max : kernels->average;
+    size_t block = channels_per_block(plan);
+
+    while (begin < end) {
+        size_t channel = begin / plan->n_out_pixels * block, pixel = begin % plan->n_out_pixels;
+        PoolStrip strip = pool_strip_at(call, pixel, pixel + end - begin, worker);
+
+        kernel(&strip, MIN(block, plan->n_channels - channel), plan->n_channels,
+               (const float *)call->inputs[0]->data + channel,
+               (float *)call->outputs[0]->data + pixel * plan->n_channels + channel);
+        begin += strip.n_spans;
+    }
+    return TENON_OK;
+}
+
+static TenonStatus pool_run(TenonCall *call)
+{
+    const PoolPlan *plan = call->plan;
+    size_t block = channels_per_block(plan);
+    size_t n_vector_loads = plan->max_taps * divide_up(block, 8);
+
+    return tenon_parallel_for(call, plan->n_out_pixels * divide_up(plan->n_channels, block),
+                              grain_for(n_vector_loads), pool_task, call);
+}
+
+#define CHANNELS_LAST_OP(opcode, attribute_list, kind, is_global)                                  \
+    (&(const TenonOp){TENON_OP_INIT, .domain = PRIVATE_DOMAIN, .name = opcode "ChannelsLast",      \
+                      .attributes = attribute_list, .dtypes = TENON_DTYPES(TENON_F32),             \
+                      .traits = TENON_PURE | TENON_PARTIAL_DIMS,                                   \
+                      .data = POOL_FORM(kind, is_global, true), .infer = pool_infer,               \
+                      .prepare = pool_prepare, .run = pool_run})
+
+const TenonOp *const pool_channels_last_ops[] = {
+    CHANNELS_LAST_OP("MaxPool", MAX_POOL_ATTRIBUTES, POOL_MAX, false),
+    CHANNELS_LAST_OP("AveragePool", AVERAGE_POOL_ATTRIBUTES, POOL_AVERAGE, false),
+    CHANNELS_LAST_OP("GlobalMaxPool", NULL, POOL_MAX, true),
+    CHANNELS_LAST_OP("GlobalAveragePool", NULL, POOL_AVERAGE, true),
+    NULL,
+};
+
+/* The permutation that moves axis @from to the place @to. */
+static void perm_moving(size_t rank, size_t from, size_t to, int64_t *out_perm)
+{
+    for (size_t i = 0, next = 0; i < rank; i++) {
+        next += next == from;
+        out_perm[i] = (int64_t)(i == to ? from : next++);
+    }
+}
+
+static TenonStatus pool_between_transposes(const TenonNode *node, TenonGraph *patch, size_t rank)
+{
+    bool has_indices = node->n_outputs > 1 && node->outputs[1] && node->outputs[1]->n_users > 0;
+    int64_t perm[TENON_MAX_RANK];
+    char opcode[64];
+
+    if (node->inputs[0]->type->dtype != TENON_F32 || has_indices || rank < 3 ||
+        rank > TENON_MAX_RANK)
+        return TENON_DECLINED;
+    snprintf(opcode, sizeof opcode, PRIVATE_DOMAIN "::%sChannelsLast", node->opcode);
+    perm_moving(rank, 1, rank - 1, perm);
+
+    TenonOperand *y = APPLY(patch, opcode, lower_transpose(patch, node->inputs[0], rank, perm));
+
+    for (size_t i = 0; i < node->n_attrs; i++)
+        tenon_node_set_attr(y->producer, node->attrs[i]->name, node->attrs[i]);
+    perm_moving(rank, rank - 1, 1, perm);
+    tenon_graph_replace(patch, node->outputs[0], lower_transpose(patch, y, rank, perm));
+    return TENON_OK;
+}
+
+static TenonStatus move_windowed(const TenonNode *node, TenonGraph *patch)
+{
+    return pool_between_transposes(node, patch,
+                                   tenon_node_attr(node, "kernel_shape")->n_values + 2);
+}
+
+/* A global pooling reads each element once, so it moves only if that undoes a Transpose. */
+static TenonStatus move_global(const TenonNode *node, TenonGraph *patch)
+{
+    const TenonNode *source = node->inputs[0]->producer;
+    int64_t to_first[TENON_MAX_RANK];
+
+    if (!tenon_node_is(source, "Transpose"))
+        return TENON_DECLINED;
+
+    const TenonAttr *perm = tenon_node_attr(source, "perm");
+    size_t rank = perm->n_values;
+
+    if (rank < 3 || rank > TENON_MAX_RANK)
+        return TENON_DECLINED;
+    perm_moving(rank, rank - 1, 1, to_first);
+    if (memcmp(perm->ints, to_first, rank * sizeof *to_first) != 0)
+        return TENON_DECLINED;
+    return pool_between_transposes(node, patch, rank);
+}
+
+/* One that stays channels-first is a reduction over trailing axes, which has its own kernels. */
+static TenonStatus reduce_global(const TenonNode *node, TenonGraph *patch)
+{
+    const PoolForm *form = node->op->data;
+    int rank = node->inputs[0]->type->rank;
+    int64_t axes[TENON_MAX_RANK];
+
+    if (rank < 3)
+        return TENON_DECLINED;
+    for (int i = 2; i < rank; i++)
+        axes[i - 2] = i;
+    tenon_graph_replace(patch, node->outputs[0],
+                        APPLY(patch, form->kind == POOL_MAX ? "ReduceMax" : "ReduceMean",
+                              node->inputs[0], lower_ints(patch, (size_t)rank - 2, axes)));
+    return TENON_OK;
+}
+
+#define RULE(rule_name, pooling, rule_phase, function)                                             \
+    (&(const TenonRule){TENON_RULE_INIT, .name = rule_name, .opcode = pooling,                     \
+                        .phase = rule_phase, .apply = function})
+
+const TenonRule *const pool_rules[] = {
+    RULE("max_pool_channels_last", "MaxPool", TENON_PHASE_LAYOUT, move_windowed),
+    RULE("average_pool_channels_last", "AveragePool", TENON_PHASE_LAYOUT, move_windowed),
+    RULE("global_max_channels_last", "GlobalMaxPool", TENON_PHASE_LAYOUT, move_global),
+    RULE("global_average_channels_last", "GlobalAveragePool", TENON_PHASE_LAYOUT, move_global),
+    RULE("global_max_as_reduction", "GlobalMaxPool", TENON_PHASE_FUSE, reduce_global),
+    RULE("global_average_as_reduction", "GlobalAveragePool", TENON_PHASE_FUSE, reduce_global),
+    NULL,
+};
