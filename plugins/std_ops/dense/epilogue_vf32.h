@@ -26,3 +26,17 @@ UNROLLED vf32 clamp(vf32 x, float low, float high)
 {
     return vf32_min(vf32_splat(high), vf32_max(vf32_splat(low), x));
 }
+
+/* Finishes @sum, all but the span, and stores it @offset floats into @y. The addend is laid out as
+ * @y is. */
+UNROLLED void finish_lanes(const Epilogue *epilogue, vf32 sum, size_t offset, size_t column,
+                           size_t n_lanes, float *y)
+{
+    if (epilogue->bias)
+        sum += load_lanes(epilogue->bias + column, n_lanes);
+    if (epilogue->addend)
+        sum += load_lanes(epilogue->addend + offset, n_lanes);
+    if (epilogue->is_clamped)
+        sum = clamp(sum, epilogue->low, epilogue->high);
+    store_lanes(y + offset, sum, n_lanes);
+}

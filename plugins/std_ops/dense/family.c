@@ -1,8 +1,11 @@
 /* What this folder adds to the plugin. */
-#include "std_ops/families.h"
+#include "std_ops/dense/dense.h"
 
 TenonStatus dense_register(TenonPlugin *plugin)
 {
-    (void)plugin;
+    TENON_TRY(tenon_plugin_add_ops(plugin, conv_ops));
+    TENON_TRY(tenon_plugin_add_ops(plugin, conv_fused_ops));
+    TENON_TRY(tenon_plugin_add_ops(plugin, gemm_ops));
+    TENON_TRY(tenon_plugin_add_ops(plugin, matmul_ops));
     return TENON_OK;
 }

@@ -1,8 +1,18 @@
 std_ops_sources += files(
+  'conv.c',
+  'conv_depthwise.c',
+  'conv_direct.c',
+  'conv_fused.c',
+  'conv_scattered.c',
+  'conv_shape.c',
   'family.c',
+  'fused.c',
   'gemm.c',
+  'gemm_op.c',
+  'matmul.c',
 )
 
 std_ops_kernels += files(
+  'conv_kernels.c',
   'gemm_kernels.c',
 )

@@ -1,3 +1,4 @@
 std_ops_sources += files(
   'family.c',
+  'perm.c',
 )

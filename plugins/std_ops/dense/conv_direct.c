@@ -1,0 +1,207 @@
+/* Any convolution as one matrix product for each group, whose rows are the windows.
+ *
+ * The windows are read where they lie, as a pixel's offset plus a tap's. So that every window is
+ * whole, an input that needs padding is first copied into a frame of zeros. */
+#include "common/util.h"
+#include "std_ops/dense/conv_method.h"
+
+typedef struct {
+    bool is_framed;
+    size_t frame_offset;
+    size_t frame_dims[WINDOW_MAX_AXES];
+    size_t strides[WINDOW_MAX_AXES + 1]; /* in floats: of an image, then along each axis */
+    size_t *row_offsets;                 /* NULL where window i is pixel i */
+    size_t *tap_offsets;
+    size_t n_runs;        /* taps, those that lie side by side counted as one */
+    size_t packed_length; /* of one group */
+} Direct;
+
+static TenonStatus direct_pack(TenonCall *call, const void *context, void *bytes)
+{
+    const ConvPlan *plan = context;
+    const ConvSizes *sizes = &plan->sizes;
+    const Direct *direct = plan->details;
+    const float *scales = fused_input(call, FUSED_SCALE);
+    size_t k = sizes->n_taps * sizes->group_in;
+
+    for (size_t group = 0; group < sizes->n_groups; group++) {
+        for (size_t tap = 0; tap < sizes->n_taps; tap++) {
+            GemmMatrix weights = {
+                .data = fused_input(call, FUSED_W) + group * sizes->group_out * k + tap,
+                .k = sizes->group_in,
+                .n = sizes->group_out,
+                .k_stride = sizes->n_taps,
+                .n_stride = k,
+                .scales = scales ? scales + group * sizes->group_out : NULL,
+            };
+
+            gemm_pack_rows(call->isa, &weights, tap * sizes->group_in, k,
+                           (float *)bytes + group * direct->packed_length);
+        }
+    }
+    return TENON_OK;
+}
+
+/* The input's row that lies in @row of the frame, or NULL. Rows run along the last spatial axis. */
+static const float *row_in_frame(const TenonCall *call, size_t row)
+{
+    const ConvPlan *plan = call->plan;
+    const Direct *direct = plan->details;
+    const Window *window = &plan->shape.window;
+    size_t offset = 0;
+    size_t stride = (size_t)window->axis[window->n_axes - 1].n_in * plan->sizes.n_in_channels;
+
+    for (int i = window->n_axes - 2; i >= 0; i--) {
+        int64_t at = (int64_t)(row % direct->frame_dims[i]) - window->axis[i].pad_begin;
+
+        if (at < 0 || at >= window->axis[i].n_in)
+            return NULL;
+        offset += (size_t)at * stride;
+        stride *= (size_t)window->axis[i].n_in;
+        row /= direct->frame_dims[i];
+    }
+    return fused_input(call, FUSED_X) + row * stride + offset;
+}
+
+static TenonStatus frame_task(void *context, size_t begin, size_t end, size_t worker)
+{
+    const TenonCall *call = context;
+    const ConvPlan *plan = call->plan;
+    const Direct *direct = plan->details;
+    int last = plan->shape.window.n_axes - 1;
+    size_t length = direct->strides[last];
+    size_t n_before = (size_t)plan->shape.window.axis[last].pad_begin * plan->sizes.n_in_channels;
+    size_t n_inside = (size_t)plan->shape.window.axis[last].n_in * plan->sizes.n_in_channels;
+
+    (void)worker;
+    for (size_t row = begin; row < end; row++) {
+        float *to = (float *)tenon_scratch(call, direct->frame_offset) + row * length;
+        const float *from = row_in_frame(call, row);
+        size_t n_copied = from ? n_inside : 0;
+
+        memset(to, 0, n_before * sizeof *to);
+        if (n_copied)
+            memcpy(to + n_before, from, n_copied * sizeof *to);
+        memset(to + n_before + n_copied, 0, (length - n_before - n_copied) * sizeof *to);
+    }
+    return TENON_OK;
+}
+
+static void select_group(const void *context, size_t group, Gemm *gemm)
+{
+    const ConvPlan *plan = context;
+    const Direct *direct = plan->details;
+    size_t column = group * plan->sizes.group_out;
+
+    gemm->a += group * plan->sizes.group_in;
+    gemm->b += group * direct->packed_length;
+    gemm->c += column;
+    gemm->epilogue = epilogue_at(gemm->epilogue, column, column);
+}
+
+static TenonStatus direct_multiply(const Operands *operands)
+{
+    const TenonCall *call = operands->call;
+    const ConvPlan *plan = call->plan;
+    const ConvSizes *sizes = &plan->sizes;
+    const Direct *direct = plan->details;
+    Gemm gemm = {
+        .isa = call->isa,
+        .m = sizes->n_images * sizes->n_out_pixels,
+        .n = sizes->group_out,
+        .k = sizes->n_taps * sizes->group_in,
+        .a = direct->is_framed ? tenon_scratch(call, direct->frame_offset) : operands->x,
+        .a_stride = sizes->n_in_channels,
+        .b = operands->w,
+        .c = operands->y,
+        .c_stride = sizes->n_out_channels,
+        .epilogue = operands->epilogue,
+        .row_offsets = direct->row_offsets,
+        .tap_offsets = direct->tap_offsets,
+        .n_taps = direct->n_runs,
+    };
+
+    if (direct->is_framed) {
+        size_t row_length = direct->strides[plan->shape.window.n_axes - 1];
+
+        TENON_TRY(tenon_parallel_for(call, sizes->n_images * (direct->strides[0] / row_length),
+                                     grain_for(row_length), frame_task, (void *)call));
+    }
+    return gemm_run_batch(call, &gemm, sizes->n_groups, select_group, plan);
+}
+
+static TenonStatus frame_prepare(TenonCall *call, const ConvPlan *plan, Direct *direct)
+{
+    const Window *window = &plan->shape.window;
+
+    direct->strides[window->n_axes] = plan->sizes.n_in_channels;
+    for (int i = window->n_axes - 1; i >= 0; i--) {
+        const WindowAxis *axis = &window->axis[i];
+        int64_t n_read = (axis->n_out - 1) * axis->stride + window_extent(axis);
+        int64_t dim = MAX(axis->pad_begin + axis->n_in, n_read);
+
+        direct->is_framed |= dim != axis->n_in;
+        direct->frame_dims[i] = (size_t)dim;
+        direct->strides[i] = size_times(direct->strides[i + 1], (size_t)dim);
+    }
+    if (!direct->is_framed)
+        return TENON_OK;
+    return tenon_reserve_scratch(call, size_times(plan->sizes.n_images, direct->strides[0]),
+                                 sizeof(float), &direct->frame_offset);
+}
+
+/* Lengthens a list of @n offsets to @n_copies of it, each @step beyond the one before. */
+static size_t offsets_repeat(size_t *offsets, size_t n, size_t n_copies, size_t step)
+{
+    for (size_t i = n; i < n * n_copies; i++)
+        offsets[i] = offsets[i - n] + step;
+    return n * n_copies;
+}
+
+static TenonStatus offsets_prepare(TenonCall *call, const ConvPlan *plan, Direct *direct)
+{
+    const ConvSizes *sizes = &plan->sizes;
+    const Window *window = &plan->shape.window;
+    size_t n_rows = 1;
+
+    direct->row_offsets = tenon_alloc(call, sizes->n_images * sizes->n_out_pixels, sizeof(size_t));
+    direct->tap_offsets = tenon_alloc(call, sizes->n_taps, sizeof(size_t));
+    if (!direct->row_offsets || !direct->tap_offsets)
+        return TENON_OUT_OF_MEMORY;
+    direct->n_runs = 1;
+    for (int i = window->n_axes - 1; i >= 0; i--) {
+        const WindowAxis *axis = &window->axis[i];
+        size_t stride = direct->strides[i + 1];
+        bool is_one_run = i == window->n_axes - 1 && axis->dilation == 1 && sizes->n_groups == 1;
+
+        n_rows = offsets_repeat(direct->row_offsets, n_rows, (size_t)axis->n_out,
+                                (size_t)axis->stride * stride);
+        if (!is_one_run)
+            direct->n_runs = offsets_repeat(direct->tap_offsets, direct->n_runs,
+                                            (size_t)axis->kernel, (size_t)axis->dilation * stride);
+    }
+    offsets_repeat(direct->row_offsets, n_rows, sizes->n_images, direct->strides[0]);
+    return TENON_OK;
+}
+
+TenonStatus conv_direct(TenonCall *call, ConvPlan *plan, Packing *out_packing)
+{
+    const ConvSizes *sizes = &plan->sizes;
+    Direct *direct = tenon_alloc(call, 1, sizeof *direct);
+
+    if (!direct)
+        return TENON_OUT_OF_MEMORY;
+    plan->details = direct;
+    plan->product = direct_multiply;
+    direct->packed_length =
+        gemm_packed_length(call->isa, sizes->n_taps * sizes->group_in, sizes->group_out);
+    *out_packing =
+        (Packing){"direct", size_times(sizes->n_groups, direct->packed_length), direct_pack, plan};
+    if (sizes->n_in_channels == 0)
+        return TENON_OK;
+
+    TENON_TRY(frame_prepare(call, plan, direct));
+    if (sizes->n_taps == 1 && !direct->is_framed && sizes->n_out_pixels == sizes->n_in_pixels)
+        return TENON_OK;
+    return offsets_prepare(call, plan, direct);
+}

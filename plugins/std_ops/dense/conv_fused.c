@@ -1,0 +1,62 @@
+/* The private Conv and ConvTranspose: float32, channels last, with what fused.h lists. */
+#include "common/util.h"
+#include "std_ops/dense/conv_method.h"
+#include "std_ops/dense/dense.h"
+
+static TenonStatus conv_infer(TenonCall *call)
+{
+    ConvShape shape;
+
+    TENON_TRY(conv_shape_read(call, &shape));
+    return fused_infer(call, shape.rank, shape.dims, shape.n_out_channels);
+}
+
+static TenonStatus conv_prepare(TenonCall *call)
+{
+    /* The last takes whatever is left. */
+    static ConvMethod *const methods[] = {conv_scattered, conv_depthwise, conv_direct};
+    ConvPlan *plan = tenon_alloc(call, 1, sizeof *plan);
+    TenonStatus status = TENON_DECLINED;
+    Packing packing;
+
+    if (!plan)
+        return TENON_OUT_OF_MEMORY;
+    TENON_TRY(conv_shape_read(call, &plan->shape));
+    plan->sizes = conv_sizes(&plan->shape);
+    call->plan = plan;
+    call->n_flops = conv_n_flops(&plan->shape);
+    for (size_t i = 0; i < N_ITEMS(methods) && status == TENON_DECLINED; i++)
+        status = methods[i](call, plan, &packing);
+    TENON_TRY(status);
+    return fused_prepare(call, plan->shape.rank, plan->shape.dims, plan->sizes.n_out_channels,
+                         packing, &plan->fused);
+}
+
+static TenonStatus conv_run(TenonCall *call)
+{
+    const ConvPlan *plan = call->plan;
+
+    return fused_run(call, plan->product);
+}
+
+#define FUSED_CONV_OP                                                                              \
+    TENON_OP_INIT, .domain = PRIVATE_DOMAIN, .signature = FUSED_SIGNATURE,                         \
+                   .dtypes = TENON_DTYPES(TENON_F32), .traits = TENON_PURE | TENON_PARTIAL_DIMS,   \
+                   .infer = conv_infer, .create = fused_create, .prepare = conv_prepare,           \
+                   .run = conv_run
+
+static const TenonOp conv = {
+    FUSED_CONV_OP,
+    .name = "Conv",
+    .attributes = CONV_ATTRIBUTES ", " FUSED_ATTRIBUTES,
+    .data = &(const ConvForm){.is_channels_last = true},
+};
+
+static const TenonOp conv_transpose = {
+    FUSED_CONV_OP,
+    .name = "ConvTranspose",
+    .attributes = CONV_TRANSPOSE_ATTRIBUTES ", " FUSED_ATTRIBUTES,
+    .data = &(const ConvForm){.is_channels_last = true, .is_transposed = true},
+};
+
+const TenonOp *const conv_fused_ops[] = {&conv, &conv_transpose, NULL};

@@ -1,0 +1,20 @@
+/* The ways to compute a float32 channels-last convolution, each in a file of its own. */
+#pragma once
+
+#include "std_ops/dense/conv_shape.h"
+#include "std_ops/dense/fused.h"
+
+/* The call->plan of the private Conv and ConvTranspose. */
+typedef struct {
+    FusedPlan fused;
+    ConvShape shape;
+    ConvSizes sizes;
+    FusedProduct product;
+    const void *details; /* the method's own */
+} ConvPlan;
+
+/* Given @plan's shape and sizes, a method declines, or reserves scratch, sets `product` and
+ * `details`, and says how the weights are packed. Its fill gets @plan as the context. */
+typedef TenonStatus ConvMethod(TenonCall *call, ConvPlan *plan, Packing *out_packing);
+
+ConvMethod conv_depthwise, conv_direct, conv_scattered;

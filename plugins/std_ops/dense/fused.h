@@ -1,0 +1,83 @@
+/* What the private Conv, ConvTranspose and MatMul share, and what rewrites fold into them:
+ *
+ *     y = activation(clamp(product(x, w * scale) + bias + residual))
+ *
+ * The product's last axis is its channels; scale and bias have one value for each. The residual
+ * broadcasts as in Add. The activation is a chain of operators that have a `span`. */
+#pragma once
+
+#include "common/broadcast.h"
+#include "std_ops/dense/gemm.h"
+
+enum { FUSED_X, FUSED_W, FUSED_BIAS, FUSED_SCALE, FUSED_RESIDUAL };
+
+#define FUSED_SIGNATURE "x: T, w: T packed, bias?: T, scale?: T, residual?: T in_place -> y: T"
+#define FUSED_ATTRIBUTES "low?: float, high?: float, activation?: graph"
+
+/* The data of input @index, or NULL if the node leaves it out. */
+static inline const float *fused_input(const TenonCall *call, size_t index)
+{
+    return tenon_input(call, index) ? tenon_input(call, index)->data : NULL;
+}
+
+/* In `infer`: checks the other inputs against a product of @dims, and sets the output's shape. */
+TENON_MUST_USE TenonStatus fused_infer(TenonCall *call, int rank, const int64_t *dims,
+                                       int64_t n_channels);
+
+/* A `create`. It leaves call->state an Epilogue that has the clamp and the activation. */
+TenonStatus fused_create(TenonCall *call);
+
+/* How to bring w and scale into the form that a kernel reads. */
+typedef struct {
+    const char *key;
+    size_t length; /* in floats */
+    TenonPackFill fill;
+    const void *context;
+} Packing;
+
+typedef struct {
+    size_t n_channels;
+    Packing packing;
+    const void *pack;   /* NULL if w is no constant, */
+    size_t pack_offset; /* and so is packed in scratch in each run */
+    /* Where the residual or the product repeats, the product is made in scratch first. */
+    bool broadcasts;
+    size_t product_offset;
+    Broadcast walk;
+} FusedPlan;
+
+/* In `prepare`, for a product of @dims. @packing's context must last as long as the plan. */
+TENON_MUST_USE TenonStatus fused_prepare(TenonCall *call, int rank, const int64_t *dims,
+                                         size_t n_channels, Packing packing, FusedPlan *out_plan);
+
+/* What a kernel needs to make the product. */
+typedef struct {
+    const TenonCall *call;
+    const float *x, *w;
+    float *y;
+    Epilogue epilogue;
+} Operands;
+
+typedef TenonStatus (*FusedProduct)(const Operands *operands);
+
+/* In `run`, where call->plan starts with a FusedPlan: has @product write the output. Fails as that
+ * does. */
+TENON_MUST_USE TenonStatus fused_run(TenonCall *call, FusedProduct product);
+
+/* @epilogue for the part of its matrix that starts @offset floats in, at @column. */
+static inline Epilogue epilogue_at(Epilogue epilogue, size_t offset, size_t column)
+{
+    if (epilogue.bias)
+        epilogue.bias += column;
+    if (epilogue.addend)
+        epilogue.addend += offset;
+    return epilogue;
+}
+
+/* @a times @b, or SIZE_MAX, which no allocation grants, if that overflows. */
+static inline size_t size_times(size_t a, size_t b)
+{
+    size_t product;
+
+    return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;
+}

@@ -1,0 +1,353 @@
+/* MatMul, and its private form that takes what fused.h lists and reads its operands transposed. */
+#include "common/dtypes.h"
+#include "common/lower.h"
+#include "common/shape.h"
+#include "std_ops/dense/dense.h"
+#include "std_ops/dense/fused.h"
+#include "std_ops/families.h"
+
+/* An operand as a batch of matrices. Strides count elements. */
+typedef struct {
+    int n_batch_axes;
+    int64_t dims[TENON_MAX_RANK];
+    size_t strides[TENON_MAX_RANK];
+    int64_t n_rows, n_columns;
+    size_t row_stride, column_stride;
+} Matrices;
+
+typedef struct {
+    Matrices a, b;
+    int rank, n_batch_axes;
+    int64_t dims[TENON_MAX_RANK];
+} Product;
+
+static bool is_permutation(const TenonAttr *perm, int rank)
+{
+    uint32_t seen = 0;
+
+    for (size_t i = 0; i < perm->n_values; i++)
+        seen |= perm->ints[i] >= 0 && perm->ints[i] < rank ? BIT(perm->ints[i]) : 0;
+    return perm->n_values == (size_t)rank && seen == BIT(rank) - 1;
+}
+
+/* A vector is one row as input 0, and one column as input 1. */
+static TenonStatus matrices_read(const TenonCall *call, size_t input, Matrices *out)
+{
+    const TenonTensor *x = call->inputs[input];
+    const TenonAttr *perm = tenon_attr(call, input == FUSED_X ? "a_perm" : "b_perm");
+
+    *out = (Matrices){.n_rows = 1, .n_columns = 1, .row_stride = 1, .column_stride = 1};
+    if (x->rank == 0)
+        return tenon_fail(call, TENON_SHAPE_MISMATCH, "input %zu is %s, but needs an axis", input,
+                          tenon_describe(call, x));
+    if (perm->kind && !is_permutation(perm, x->rank))
+        return tenon_fail(call, TENON_SHAPE_MISMATCH, "input %zu is %s, but is transposed by %s",
+                          input, tenon_describe(call, x),
+                          dims_describe(call, perm->n_values, perm->ints));
+    if (x->rank == 1) {
+        *(input == FUSED_X ? &out->n_columns : &out->n_rows) = x->dims[0];
+        return TENON_OK;
+    }
+    for (int axis = 0; axis < x->rank; axis++) {
+        int from = perm->kind ? (int)perm->ints[axis] : axis;
+
+        out->dims[axis] = x->dims[from];
+        out->strides[axis] = (size_t)dims_product(x->dims, from + 1, x->rank);
+    }
+    out->n_batch_axes = x->rank - 2;
+    out->n_rows = out->dims[x->rank - 2];
+    out->n_columns = out->dims[x->rank - 1];
+    out->row_stride = out->strides[x->rank - 2];
+    out->column_stride = out->strides[x->rank - 1];
+    return TENON_OK;
+}
+
+static TenonStatus product_read(const TenonCall *call, Product *out)
+{
+    const TenonAttr *a_perm = tenon_attr(call, "a_perm");
+    const TenonTensor *a = call->inputs[0], *b = call->inputs[1];
+
+    TENON_TRY(matrices_read(call, FUSED_X, &out->a));
+    TENON_TRY(matrices_read(call, FUSED_W, &out->b));
+    if (a_perm->kind && a_perm->ints[a->rank - 1] != a->rank - 1)
+        return tenon_fail(call, TENON_INVALID_ATTRIBUTE, "a_perm %s moves the last axis",
+                          dims_describe(call, a_perm->n_values, a_perm->ints));
+    if (!dims_agree(out->a.n_columns, out->b.n_rows))
+        return tenon_fail(call, TENON_SHAPE_MISMATCH,
+                          "cannot multiply %s by %s: %" PRId64 " columns meet %" PRId64 " rows",
+                          tenon_describe(call, a), tenon_describe(call, b), out->a.n_columns,
+                          out->b.n_rows);
+    out->rank = 0;
+    if (!dims_broadcast(&out->rank, out->dims, out->a.n_batch_axes, out->a.dims) ||
+        !dims_broadcast(&out->rank, out->dims, out->b.n_batch_axes, out->b.dims))
+        return tenon_fail(call, TENON_SHAPE_MISMATCH, "the batches of %s and %s do not broadcast",
+                          tenon_describe(call, a), tenon_describe(call, b));
+    out->n_batch_axes = out->rank;
+    if (a->rank > 1)
+        out->dims[out->rank++] = out->a.n_rows;
+    if (b->rank > 1)
+        out->dims[out->rank++] = out->b.n_columns;
+    return TENON_OK;
+}
+
+static TenonStatus matmul_infer(TenonCall *call)
+{
+    Product product;
+
+    TENON_TRY(product_read(call, &product));
+    return fused_infer(call, product.rank, product.dims, product.b.n_columns);
+}
+
+static size_t matrices_count(const Matrices *x)
+{
+    return (size_t)dims_product(x->dims, 0, x->n_batch_axes);
+}
+
+/* Where matrix @index of @x starts. */
+static size_t matrices_offset(const Matrices *x, size_t index)
+{
+    size_t offset = 0;
+
+    for (int axis = x->n_batch_axes - 1; axis >= 0; axis--) {
+        offset += index % (size_t)x->dims[axis] * x->strides[axis];
+        index /= (size_t)x->dims[axis];
+    }
+    return offset;
+}
+
+/* The matrix of @x that broadcasts to matrix @index of @product. */
+static size_t matrices_source(const Matrices *x, const Product *product, size_t index)
+{
+    size_t source = 0, step = 1;
+
+    for (int back = 1; back <= x->n_batch_axes; back++) {
+        size_t dim = (size_t)x->dims[x->n_batch_axes - back];
+        size_t full_dim = (size_t)product->dims[product->n_batch_axes - back];
+
+        source += dim > 1 ? index % full_dim * step : 0;
+        index /= full_dim;
+        step *= dim;
+    }
+    return source;
+}
+
+typedef struct {
+    FusedPlan fused;
+    Product product;
+    size_t n_products, m, n, k;
+    size_t packed_length; /* of one matrix of B */
+} MatMulPlan;
+
+typedef struct {
+    const TenonCall *call;
+    const MatMulPlan *plan;
+    float *packed;
+} PackJob;
+
+/* An item is some rows of one matrix, so that a single large one is shared out too. */
+enum { PACK_ROWS = 64 };
+
+static TenonStatus pack_task(void *context, size_t begin, size_t end, size_t worker)
+{
+    const PackJob *job = context;
+    const MatMulPlan *plan = job->plan;
+    const Matrices *b = &plan->product.b;
+    size_t n_parts = divide_up(plan->k, PACK_ROWS);
+
+    (void)worker;
+    for (size_t i = begin; i < end; i++) {
+        size_t index = i / n_parts, row = i % n_parts * PACK_ROWS;
+        GemmMatrix part = {
+            .data =
+                fused_input(job->call, FUSED_W) + matrices_offset(b, index) + row * b->row_stride,
+            .k = MIN(plan->k - row, (size_t)PACK_ROWS),
+            .n = plan->n,
+            .k_stride = b->row_stride,
+            .n_stride = b->column_stride,
+            .scales = fused_input(job->call, FUSED_SCALE),
+        };
+
+        gemm_pack_rows(job->call->isa, &part, row, plan->k,
+                       job->packed + index * plan->packed_length);
+    }
+    return TENON_OK;
+}
+
+static TenonStatus matmul_pack(TenonCall *call, const void *context, void *bytes)
+{
+    const MatMulPlan *plan = context;
+    PackJob job = {call, plan, bytes};
+
+    return tenon_parallel_for(
+        call, matrices_count(&plan->product.b) * divide_up(plan->k, PACK_ROWS),
+        grain_for(MIN(plan->k, (size_t)PACK_ROWS) * plan->n), pack_task, &job);
+}
+
+static TenonStatus matmul_plan(TenonCall *call, MatMulPlan **out_plan)
+{
+    MatMulPlan *plan = tenon_alloc(call, 1, sizeof *plan);
+
+    if (!plan)
+        return TENON_OUT_OF_MEMORY;
+    TENON_TRY(product_read(call, &plan->product));
+    plan->n_products = (size_t)dims_product(plan->product.dims, 0, plan->product.n_batch_axes);
+    plan->m = (size_t)plan->product.a.n_rows;
+    plan->k = (size_t)plan->product.a.n_columns;
+    plan->n = (size_t)plan->product.b.n_columns;
+    call->n_flops =
+        2.0 * (double)plan->n_products * (double)plan->m * (double)plan->n * (double)plan->k;
+    call->plan = *out_plan = plan;
+    return TENON_OK;
+}
+
+static TenonStatus matmul_prepare(TenonCall *call)
+{
+    MatMulPlan *plan;
+
+    TENON_TRY(matmul_plan(call, &plan));
+
+    Product *product = &plan->product;
+    size_t n_matrices = matrices_count(&product->b);
+
+    /* Against a single B, a batch of A is one tall matrix. */
+    if (n_matrices == 1 && !tenon_attr(call, "a_perm")->kind) {
+        plan->m *= plan->n_products;
+        plan->n_products = 1;
+    }
+    plan->packed_length = gemm_packed_length(call->isa, plan->k, plan->n);
+
+    Packing packing = {"matmul", size_times(n_matrices, plan->packed_length), matmul_pack, plan};
+
+    return fused_prepare(call, product->rank, product->dims, plan->n, packing, &plan->fused);
+}
+
+static void matmul_select(const void *context, size_t index, Gemm *gemm)
+{
+    const MatMulPlan *plan = context;
+    const Product *product = &plan->product;
+    size_t offset = index * plan->m * plan->n;
+
+    gemm->a += matrices_offset(&product->a, matrices_source(&product->a, product, index));
+    gemm->b += matrices_source(&product->b, product, index) * plan->packed_length;
+    gemm->c += offset;
+    gemm->epilogue = epilogue_at(gemm->epilogue, offset, 0);
+}
+
+static TenonStatus matmul_multiply(const Operands *operands)
+{
+    const TenonCall *call = operands->call;
+    const MatMulPlan *plan = call->plan;
+    Gemm gemm = {
+        .isa = call->isa,
+        .m = plan->m,
+        .n = plan->n,
+        .k = plan->k,
+        .a = operands->x,
+        .a_stride = plan->product.a.row_stride,
+        .b = operands->w,
+        .c = operands->y,
+        .c_stride = plan->n,
+        .epilogue = operands->epilogue,
+    };
+
+    return gemm_run_batch(call, &gemm, plan->n_products, matmul_select, plan);
+}
+
+static TenonStatus matmul_run(TenonCall *call)
+{
+    return fused_run(call, matmul_multiply);
+}
+
+/* One row of A times B. Integers wrap, so the unsigned loops serve the signed types too. */
+typedef void (*RowProduct)(size_t n, size_t k, const void *a, const void *b, void *c);
+
+#define DEFINE_ROW_PRODUCT(tag, T)                                                                 \
+    static void row_product_##tag(size_t n, size_t k, const void *a, const void *b, void *c)       \
+    {                                                                                              \
+        memset(c, 0, n * sizeof(T));                                                               \
+        for (size_t i = 0; i < k; i++)                                                             \
+            for (size_t j = 0; j < n; j++)                                                         \
+                ((T *)c)[j] += ((const T *)a)[i] * ((const T *)b)[i * n + j];                      \
+    }
+DEFINE_ROW_PRODUCT(f64, double)
+DEFINE_ROW_PRODUCT(u32, uint32_t)
+DEFINE_ROW_PRODUCT(u64, uint64_t)
+
+static TenonStatus plain_task(void *context, size_t begin, size_t end, size_t worker)
+{
+    const TenonCall *call = context;
+    const MatMulPlan *plan = call->plan;
+    const Product *product = &plan->product;
+    const char *a = call->inputs[0]->data, *b = call->inputs[1]->data;
+    char *c = call->outputs[0]->data;
+    size_t size = tenon_dtype_size(call->outputs[0]->dtype);
+    RowProduct multiply = call->outputs[0]->dtype == TENON_F64 ? row_product_f64
+                          : size == sizeof(uint64_t)           ? row_product_u64
+                                                               : row_product_u32;
+
+    (void)worker;
+    for (size_t row = begin; row < end; row++) {
+        size_t a_index = matrices_source(&product->a, product, row / plan->m);
+        size_t b_index = matrices_source(&product->b, product, row / plan->m);
+
+        multiply(plan->n, plan->k, a + (a_index * plan->m + row % plan->m) * plan->k * size,
+                 b + b_index * plan->k * plan->n * size, c + row * plan->n * size);
+    }
+    return TENON_OK;
+}
+
+static TenonStatus plain_prepare(TenonCall *call)
+{
+    MatMulPlan *plan;
+
+    return matmul_plan(call, &plan);
+}
+
+static TenonStatus plain_run(TenonCall *call)
+{
+    const MatMulPlan *plan = call->plan;
+
+    return tenon_parallel_for(call, plan->n_products * plan->m, grain_for(plan->k * plan->n),
+                              plain_task, call);
+}
+
+static const TenonOp matmul = {
+    TENON_OP_INIT,
+    .name = "MatMul",
+    .signature = "a: T, b: T packed -> y: T",
+    .dtypes = TENON_DTYPES(TENON_F32, TENON_F16, TENON_BF16),
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
+    .infer = matmul_infer,
+    .create = fused_create,
+    .prepare = matmul_prepare,
+    .run = matmul_run,
+    .expand = lower_widen,
+};
+
+static const TenonOp plain_matmul = {
+    TENON_OP_INIT,
+    .name = "MatMul",
+    .signature = "a: T, b: T -> y: T",
+    .dtypes = PLAIN_MATMUL_DTYPES,
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
+    .infer = matmul_infer,
+    .prepare = plain_prepare,
+    .run = plain_run,
+};
+
+/* a_perm and b_perm are as in Transpose; a_perm leaves the last axis in place. */
+static const TenonOp fused_matmul = {
+    TENON_OP_INIT,
+    .domain = PRIVATE_DOMAIN,
+    .name = "MatMul",
+    .signature = FUSED_SIGNATURE,
+    .attributes = "a_perm?: ints, b_perm?: ints, " FUSED_ATTRIBUTES,
+    .dtypes = TENON_DTYPES(TENON_F32),
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
+    .infer = matmul_infer,
+    .create = fused_create,
+    .prepare = matmul_prepare,
+    .run = matmul_run,
+};
+
+const TenonOp *const matmul_ops[] = {&matmul, &plain_matmul, &fused_matmul, NULL};
