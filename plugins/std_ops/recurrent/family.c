@@ -1,8 +1,8 @@
 /* What this folder adds to the plugin. */
 #include "std_ops/families.h"
+#include "std_ops/recurrent/recurrent.h"
 
 TenonStatus recurrent_register(TenonPlugin *plugin)
 {
-    (void)plugin;
-    return TENON_OK;
+    return tenon_plugin_add_ops(plugin, recurrent_ops);
 }
