@@ -13,17 +13,18 @@ typedef struct {
     uint32_t sign_bit;
     uint32_t largest;  /* the last finite code */
     uint32_t overflow; /* what lies beyond it: infinity where there is one, else NaN */
-    uint32_t nan;      /* equal to @sign_bit where NaN takes the place of -0 */
+    uint32_t nan;      /* what a NaN becomes: -0 in a format that has none */
+    bool has_one_zero; /* NaN takes the place of -0 */
 } FloatFormat;
 
 static const FloatFormat formats[N_DTYPES] = {
     [TENON_F16] = {10, 15, 0x8000, 0x7bff, 0x7c00, 0x7e00},
     [TENON_BF16] = {7, 127, 0x8000, 0x7f7f, 0x7f80, 0x7fc0},
     [TENON_F8E4M3FN] = {3, 7, 0x80, 0x7e, 0x7f, 0x7f},
-    [TENON_F8E4M3FNUZ] = {3, 8, 0x80, 0x7f, 0x80, 0x80},
+    [TENON_F8E4M3FNUZ] = {3, 8, 0x80, 0x7f, 0x80, 0x80, true},
     [TENON_F8E5M2] = {2, 15, 0x80, 0x7b, 0x7c, 0x7e},
-    [TENON_F8E5M2FNUZ] = {2, 16, 0x80, 0x7f, 0x80, 0x80},
-    [TENON_F4E2M1] = {1, 1, 0x8, 0x7, 0x7, 0x7},
+    [TENON_F8E5M2FNUZ] = {2, 16, 0x80, 0x7f, 0x80, 0x80, true},
+    [TENON_F4E2M1] = {1, 1, 0x8, 0x7, 0x7, 0x8},
 };
 
 enum { E8M0_BIAS = 127, E8M0_LARGEST = 0xfe, E8M0_NAN = 0xff };
@@ -54,7 +55,7 @@ static double float_decode(const FloatFormat *format, uint32_t code)
     uint32_t n_steps = rest - ((uint32_t)(exponent - 1) << format->n_mantissa_bits);
     double magnitude = n_steps * power_of_two(exponent - format->bias - format->n_mantissa_bits);
 
-    if (code == format->sign_bit && code == format->nan)
+    if (code == format->sign_bit && format->has_one_zero)
         return NAN;
     if (rest > format->largest)
         magnitude = rest == format->overflow && rest != format->nan ? INFINITY : NAN;
@@ -78,7 +79,7 @@ static uint32_t float_encode(const FloatFormat *format, double x, bool saturates
 
     if (code > format->largest)
         code = saturates ? format->largest : format->overflow;
-    return code == 0 && format->nan == format->sign_bit ? 0 : sign | code;
+    return code == 0 && format->has_one_zero ? 0 : sign | code;
 }
 
 static double e8m0_decode(uint32_t code)

@@ -39,3 +39,16 @@ static inline vf32 vf32_sqrt(vf32 x)
 {
     return _mm256_sqrt_ps(x);
 }
+
+static inline vi32 vi32_load_u8(const uint8_t *p)
+{
+    return (vi32)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)p));
+}
+
+static inline void vi32_store_u8(uint8_t *p, vi32 v)
+{
+    __m256i low = (__m256i)(v & 0xff);
+    __m128i words = _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
+
+    _mm_storel_epi64((__m128i *)p, _mm_packus_epi16(words, words));
+}

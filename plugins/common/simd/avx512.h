@@ -34,3 +34,13 @@ static inline vf32 vf32_sqrt(vf32 x)
 {
     return _mm512_sqrt_ps(x);
 }
+
+static inline vi32 vi32_load_u8(const uint8_t *p)
+{
+    return (vi32)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)p));
+}
+
+static inline void vi32_store_u8(uint8_t *p, vi32 v)
+{
+    _mm_storeu_si128((__m128i *)p, _mm512_cvtepi32_epi8((__m512i)v));
+}

@@ -42,3 +42,14 @@ static inline vf32 vf32_sqrt(vf32 x)
         x[i] = __builtin_sqrtf(x[i]);
     return x;
 }
+
+static inline vi32 vi32_load_u8(const uint8_t *p)
+{
+    return (vi32){p[0], p[1], p[2], p[3]};
+}
+
+static inline void vi32_store_u8(uint8_t *p, vi32 v)
+{
+    for (size_t i = 0; i < VF32_LANES; i++)
+        p[i] = (uint8_t)v[i];
+}

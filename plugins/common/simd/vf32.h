@@ -4,6 +4,7 @@
  * and what operators cannot say:
  *
  *   vf32_load_n(p, n), vf32_store_n(p, v, n)   the first n <= VF32_LANES lanes; others load as 0
+ *   vi32_load_u8(p), vi32_store_u8(p, v)       a byte for each lane: its low 8 bits
  *   vf32_sqrt(x)                               correctly rounded
  *   vf32_max(a, b), vf32_min(a, b)             a > b ? a : b, and so b where either is NaN */
 #pragma once

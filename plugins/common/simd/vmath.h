@@ -137,3 +137,11 @@ static inline vf32 vf32_erf(vf32 x)
 
     return vf32_copysign(vf32_expm1_bounded(a * vf32_polynomial(a, fit, sizeof fit)), x);
 }
+
+/* To the nearest integer, ties to even. */
+static inline vf32 vf32_round(vf32 x)
+{
+    vf32 a = vf32_abs(x);
+
+    return vf32_copysign(vf32_select(a < 0x1p23F, a + 0x1p23F - 0x1p23F, a), x);
+}

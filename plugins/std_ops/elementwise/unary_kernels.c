@@ -1,0 +1,128 @@
+/* Functions of one float32, a vector at a time. */
+#include "common/simd/lanes.h"
+#include "std_ops/elementwise/kernels.h"
+
+typedef double vf64 __attribute__((vector_size(2 * sizeof(vf32))));
+
+#define ZERO vf32_splat(0)
+
+/* Beyond this, sine() can no longer take out whole turns exactly enough. */
+#define SINE_LIMIT 0x1p20F
+
+static inline vf32 round_down(vf32 x)
+{
+    vf32 nearest = vf32_round(x);
+
+    return vf32_select(nearest > x, nearest - 1, nearest);
+}
+
+static inline vf32 exp_minus_one(vf32 x)
+{
+    return vf32_select(x > 88, x * FLT_MAX, vf32_expm1_bounded(vf32_clamp(x, -87, 88)));
+}
+
+static inline vf32 softplus(vf32 x)
+{
+    vf32 e = vf32_exp(-vf32_abs(x));
+    vf32 sum = 1 + e;
+
+    /* The last term gives back what rounding the sum took. */
+    return vf32_max(ZERO, x) + (vf32_log(sum) + (e - (sum - 1)) / sum);
+}
+
+static inline vf32 mish(vf32 x)
+{
+    vf32 e = vf32_exp(vf32_min(vf32_splat(20), x));
+    vf32 t = e * (e + 2);
+
+    /* tanh(log(1 + e)), written out */
+    return x * (t / (t + 2));
+}
+
+static inline vf32 gelu_tanh(vf32 x)
+{
+    /* (1 + tanh(u)) / 2 is the sigmoid of 2u. */
+    const float scale = (float)(M_2_SQRTPI * M_SQRT2);
+
+    return x * vf32_sigmoid(x * (scale + scale * 0.044715F * x * x));
+}
+
+/* sin(x + phase * pi) for a @phase of 0 or 1/2, and |x| <= SINE_LIMIT. */
+static inline vf32 sine(vf32 x, double phase)
+{
+    /* (sin(r) - r) / r^3 in r^2, for |r| <= pi / 2 */
+    static const float fit[] = {2.6057746e-06F, -0.00019809601F, 0.0083330665F, -0.1666666F};
+    /* pi in two parts; the first has so few bits that its product with a count of turns is exact.
+     */
+    const double pi_high = 0x1.921fb544p1, pi_low = 0x1.0b4611a626331p-33;
+    const double rounder = 0x1.8p52;
+    vf64 wide = __builtin_convertvector(x, vf64);
+    vf64 n = wide * M_1_PI + phase + rounder - rounder;
+    vf32 r = __builtin_convertvector(wide - (n - phase) * pi_high - (n - phase) * pi_low, vf32);
+    vf32 y = r * (1 + r * r * vf32_polynomial(r * r, fit, sizeof fit));
+
+    return (vf32)((vu32)y ^ (vu32) __builtin_convertvector(n, vi32) << 31);
+}
+
+static inline vf32 sine_of_any(vf32 x, double phase, float (*slowly)(float))
+{
+    vi32 is_near = vf32_abs(x) <= SINE_LIMIT;
+    vf32 y = sine(vf32_select(is_near, x, ZERO), phase);
+
+    if (vf32_sum(vf32_of(~is_near)) != 0)
+        for (size_t i = 0; i < VF32_LANES; i++)
+            y[i] = is_near[i] ? y[i] : slowly(x[i]);
+    return y;
+}
+
+/* @expression is in the vector x and the numbers alpha and beta. */
+#define DEFINE_SPAN(name, expression)                                                              \
+    __attribute__((flatten)) static void name##_span(const void *state, size_t n, const float *in, \
+                                                     float *out)                                   \
+    {                                                                                              \
+        __attribute__((unused)) float alpha = ((const UnaryParams *)state)->alpha,                 \
+                                      beta = ((const UnaryParams *)state)->beta;                   \
+                                                                                                   \
+        EACH_VECTOR(i, n_lanes, n, {                                                               \
+            vf32 x = lanes_load_f32(in + i, n_lanes);                                              \
+            lanes_store_f32(out + i, (expression), n_lanes);                                       \
+        });                                                                                        \
+    }
+
+#define FOR_EACH_KERNEL(X)                                                                         \
+    X(ABS, vf32_abs(x))                                                                            \
+    X(CEIL, -round_down(-x))                                                                       \
+    X(CELU, vf32_select(x < 0, exp_minus_one(x / alpha) * alpha, x))                               \
+    X(CLIP, vf32_clamp(x, alpha, beta))                                                            \
+    X(COS, sine_of_any(x, 0.5, cosf))                                                              \
+    X(ELU, vf32_select(x < 0, exp_minus_one(x) * alpha, x))                                        \
+    X(ERF, vf32_erf(x))                                                                            \
+    X(EXP, vf32_exp(x))                                                                            \
+    X(FLOOR, round_down(x))                                                                        \
+    X(GELU, 0.5F * x * (1 + vf32_erf((float)M_SQRT1_2 * x)))                                       \
+    X(GELU_TANH, gelu_tanh(x))                                                                     \
+    X(HARD_SIGMOID, vf32_clamp(beta + alpha * x, 0, 1))                                            \
+    X(HARD_SWISH, vf32_clamp(0.5F + 1.0F / 6 * x, 0, 1) * x)                                       \
+    X(LEAKY_RELU, vf32_select(x < 0, (alpha * x), x))                                              \
+    X(LOG, vf32_log(x))                                                                            \
+    X(MISH, mish(x))                                                                               \
+    X(NEG, -x)                                                                                     \
+    X(RECIPROCAL, 1 / x)                                                                           \
+    X(RELU, vf32_max(ZERO, x))                                                                     \
+    X(ROUND, vf32_round(x))                                                                        \
+    X(SELU, vf32_select(x < 0, exp_minus_one(x) * alpha, x) * beta)                                \
+    X(SHRINK, vf32_select(x < -alpha, x + beta, vf32_select(x > alpha, x - beta, ZERO)))           \
+    X(SIGMOID, vf32_sigmoid(x))                                                                    \
+    X(SIGN, vf32_select(vf32_abs(x) > 0, vf32_copysign(vf32_splat(1), x), vf32_abs(x)))            \
+    X(SIN, sine_of_any(x, 0, sinf))                                                                \
+    X(SOFTPLUS, softplus(x))                                                                       \
+    X(SOFTSIGN, x / (1 + vf32_abs(x)))                                                             \
+    X(SQRT, vf32_sqrt(x))                                                                          \
+    X(SWISH, x / (1 + vf32_exp(-alpha * x)))                                                       \
+    X(TANH, vf32_tanh(x))                                                                          \
+    X(THRESHOLDED_RELU, vf32_select(x > alpha, x, ZERO))
+
+FOR_EACH_KERNEL(DEFINE_SPAN)
+
+#define SPAN_ENTRY(name, expression) [KERNEL_##name] = name##_span,
+const UnaryKernels ISA_NAME(unary_kernels) = {{FOR_EACH_KERNEL(SPAN_ENTRY)}};
