@@ -12,7 +12,9 @@
     X(dense)                                                                                       \
     X(elementwise)                                                                                 \
     X(layout)                                                                                      \
+    X(linalg)                                                                                      \
     X(movement)                                                                                    \
+    X(normalize)                                                                                   \
     X(pooling)                                                                                     \
     X(quantize)                                                                                    \
     X(random)                                                                                      \

@@ -1,0 +1,3 @@
+std_ops_sources += files(
+  'family.c',
+)

@@ -1,0 +1,9 @@
+std_ops_sources += files(
+  'batch_norm.c',
+  'family.c',
+  'group_norm.c',
+  'layer_norm.c',
+  'normalize.c',
+  'rescale.c',
+  'rules.c',
+)
