@@ -3,5 +3,6 @@ std_ops_sources += files(
   'family.c',
   'plan.c',
   'pool.c',
+  'unpool.c',
 )
 std_ops_kernels += files('pool_kernels.c')
