@@ -5,6 +5,7 @@ common_sources = files(
   'convert.c',
   'lower.c',
   'shape.c',
+  'strided.c',
   'window.c',
 )
 

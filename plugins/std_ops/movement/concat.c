@@ -1,0 +1,225 @@
+/* Joining tensors along an axis and cutting one up: Concat and Split. */
+#include "std_ops/movement/movement.h"
+
+/* The plan of both operators: the axis, and the whole tensor as seen from it. */
+typedef struct {
+    int axis;
+    AxisSplit whole;
+} Parts;
+
+static TenonStatus parts_prepare(TenonCall *call, const TenonTensor *whole)
+{
+    Parts *plan = tenon_alloc(call, 1, sizeof *plan);
+
+    if (!plan)
+        return TENON_OUT_OF_MEMORY;
+    TENON_TRY(axis_read(call, &plan->axis));
+    plan->whole = axis_split(whole, plan->axis);
+    call->plan = plan;
+    return TENON_OK;
+}
+
+/* Copies each of @parts to its place in @whole if @joins, else from there. */
+static TenonStatus parts_copy(const TenonCall *call, size_t n_parts, const TenonValue *const *parts,
+                              const TenonTensor *whole, bool joins)
+{
+    const Parts *plan = call->plan;
+    int64_t whole_row = (int64_t)(plan->whole.n * plan->whole.n_inner);
+    char *place = whole->data;
+
+    for (size_t i = 0; i < n_parts; i++) {
+        int64_t row = parts[i]->dims[plan->axis] * (int64_t)plan->whole.n_inner;
+        Strided copy = {.element_size = element_size_of(whole)};
+
+        strided_add_axis(&copy, (int64_t)plan->whole.n_outer, joins ? row : whole_row,
+                         joins ? whole_row : row);
+        strided_add_axis(&copy, row, 1, 1);
+        TENON_TRY(joins ? strided_copy(call, &copy, parts[i]->data, place)
+                        : strided_copy(call, &copy, place, parts[i]->data));
+        place += (size_t)row * copy.element_size;
+    }
+    return TENON_OK;
+}
+
+/* Adds input @index to the @dims of the result so far. */
+static TenonStatus concat_add(const TenonCall *call, size_t index, int joined, int64_t *dims)
+{
+    const TenonTensor *x = call->inputs[index];
+
+    for (int axis = 0; axis < x->rank; axis++) {
+        if (axis == joined)
+            continue;
+        if (!dims_agree(dims[axis], x->dims[axis]))
+            return tenon_fail(call, TENON_SHAPE_MISMATCH,
+                              "input %zu is %s, but those before it have %" PRId64 " on axis %d",
+                              index, tenon_describe(call, x), dims[axis], axis);
+        if (dims[axis] == TENON_UNKNOWN || x->dims[axis] >= 0)
+            dims[axis] = x->dims[axis];
+    }
+    if (dims[joined] < 0 || x->dims[joined] < 0)
+        dims[joined] = dims[joined] == 0 ? x->dims[joined] : TENON_UNKNOWN;
+    else if (__builtin_add_overflow(dims[joined], x->dims[joined], &dims[joined]))
+        return tenon_fail(call, TENON_OVERFLOW, "input %zu, %s, makes axis %d overflow", index,
+                          tenon_describe(call, x), joined);
+    return TENON_OK;
+}
+
+static TenonStatus concat_infer(TenonCall *call)
+{
+    const TenonTensor *first = call->inputs[0];
+    int64_t dims[TENON_MAX_RANK];
+    int joined;
+
+    TENON_TRY(axis_read(call, &joined));
+    for (int axis = 0; axis < TENON_MAX_RANK; axis++)
+        dims[axis] = axis == joined ? 0 : TENON_UNKNOWN;
+    for (size_t i = 0; i < call->n_inputs; i++) {
+        TENON_TRY(require_rank(call, i, "each part", first->rank));
+        /* Exporters give a part that adds nothing, such as an empty cache, any other dims. */
+        if (call->inputs[i]->dims[joined] != 0)
+            TENON_TRY(concat_add(call, i, joined, dims));
+    }
+    return tenon_set_shape(call, 0, first->rank, dims[joined] == 0 ? first->dims : dims);
+}
+
+static TenonStatus concat_prepare(TenonCall *call)
+{
+    return parts_prepare(call, call->outputs[0]);
+}
+
+static TenonStatus concat_run(TenonCall *call)
+{
+    return parts_copy(call, call->n_inputs, call->inputs, call->outputs[0], true);
+}
+
+static const TenonOp concat = {
+    TENON_OP_INIT,
+    .name = "Concat",
+    .signature = "inputs...: T -> result: T",
+    .attributes = "axis: int = 1",
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
+    .infer = concat_infer,
+    .prepare = concat_prepare,
+    .run = concat_run,
+    .expand = lower_unpack,
+};
+
+/* The sizes that a node lists, in an input or an attribute. */
+static TenonStatus split_sizes_listed(const TenonCall *call, int64_t total, int64_t *out_sizes)
+{
+    const TenonTensor *input = tenon_input(call, 1);
+    const TenonAttr *attr = tenon_attr(call, "split");
+    size_t n_sizes = input ? input->n_elements : attr->n_values;
+    int64_t sum = 0;
+
+    if (n_sizes != call->n_outputs)
+        return tenon_fail(call, TENON_SHAPE_MISMATCH, "split has %zu sizes for %zu outputs",
+                          n_sizes, call->n_outputs);
+    for (size_t i = 0; i < n_sizes; i++) {
+        out_sizes[i] = input ? tensor_int_at(input, i) : attr->ints[i];
+        if (out_sizes[i] < 0 || __builtin_add_overflow(sum, out_sizes[i], &sum))
+            return tenon_fail(call, TENON_INVALID_DATA, "split[%zu] cannot be %" PRId64, i,
+                              out_sizes[i]);
+    }
+    if (!dims_agree(sum, total))
+        return tenon_fail(call, TENON_SHAPE_MISMATCH,
+                          "the sizes add up to %" PRId64 ", but the axis has %" PRId64, sum, total);
+    return TENON_OK;
+}
+
+/* Equal sizes; since opset 18, the last may be smaller. */
+static TenonStatus split_sizes_equal(const TenonCall *call, int64_t total, int64_t *out_sizes)
+{
+    const TenonAttr *count = tenon_attr(call, "num_outputs");
+    size_t n = call->n_outputs;
+
+    if (count->kind != TENON_ATTR_NONE && count->i != (int64_t)n)
+        return tenon_fail(call, TENON_INVALID_ATTRIBUTE,
+                          "num_outputs is %" PRId64 ", but the node has %zu", count->i, n);
+    if (total >= 0 && (size_t)total % n != 0 && call->node->opset < 18)
+        return tenon_fail(call, TENON_SHAPE_MISMATCH,
+                          "cannot split %" PRId64 " into %zu equal parts", total, n);
+
+    int64_t size = (int64_t)divide_up((size_t)MAX(total, 0), n);
+
+    for (size_t i = 0; i < n; i++) {
+        out_sizes[i] = total < 0 ? TENON_UNKNOWN : MIN(size, total);
+        total -= MAX(out_sizes[i], 0);
+    }
+    return TENON_OK;
+}
+
+static TenonStatus split_infer(TenonCall *call)
+{
+    const TenonTensor *x = call->inputs[0], *listed = tenon_input(call, 1);
+    int64_t dims[TENON_MAX_RANK], *sizes = tenon_alloc(call, call->n_outputs, sizeof *sizes);
+    int axis;
+
+    if (!sizes)
+        return TENON_OUT_OF_MEMORY;
+    if (x->rank < 0)
+        return TENON_OK;
+    TENON_TRY(axis_read(call, &axis));
+
+    bool is_settled = input_is_settled(call, 1);
+
+    if (is_settled && (listed ? listed->n_elements : tenon_attr(call, "split")->n_values) > 0)
+        TENON_TRY(split_sizes_listed(call, x->dims[axis], sizes));
+    else
+        TENON_TRY(split_sizes_equal(call, is_settled ? x->dims[axis] : TENON_UNKNOWN, sizes));
+    memcpy(dims, x->dims, (size_t)x->rank * sizeof *dims);
+    for (size_t i = 0; i < call->n_outputs; i++) {
+        dims[axis] = sizes[i];
+        TENON_TRY(tenon_set_shape(call, i, x->rank, dims));
+    }
+    return TENON_OK;
+}
+
+static TenonStatus split_prepare(TenonCall *call)
+{
+    return parts_prepare(call, call->inputs[0]);
+}
+
+static TenonStatus split_run(TenonCall *call)
+{
+    return parts_copy(call, call->n_outputs, call->outputs, call->inputs[0], false);
+}
+
+static const TenonOp split = {
+    TENON_OP_INIT,
+    .name = "Split",
+    .since = 2,
+    .signature = "input: T, split?: int32|int64 value -> outputs...: T",
+    .attributes = "axis: int = 0, split?: ints, num_outputs?: int",
+    .traits = TENON_PURE | TENON_PARTIAL_INPUTS,
+    .infer = split_infer,
+    .prepare = split_prepare,
+    .run = split_run,
+    .expand = lower_unpack,
+};
+
+static TenonStatus split_1_expand(TenonCall *call, TenonGraph *patch)
+{
+    TenonNode *node = tenon_graph_add_node(patch, "Split", 13, NULL, 1, call->node->inputs,
+                                           call->n_outputs, NULL);
+
+    tenon_node_set_attr(node, "axis", tenon_attr(call, "axis"));
+    tenon_node_set_attr(node, "split", tenon_attr(call, "split"));
+    if (tenon_input(call, 1))
+        tenon_node_set_input(node, 1, lower_cast(patch, call->node->inputs[1], TENON_I64));
+    for (size_t i = 0; i < call->n_outputs; i++)
+        lower_output(call, patch, i, node->outputs[i]);
+    return TENON_OK;
+}
+
+/* Its sizes are floats. */
+static const TenonOp split_1 = {
+    TENON_OP_INIT,
+    .name = "Split",
+    .until = 1,
+    .signature = "input: T, split?: numbers -> outputs...: T",
+    .attributes = "axis: int = 0, split?: ints",
+    .expand = split_1_expand,
+};
+
+const TenonOp *const concat_ops[] = {&concat, &split, &split_1, NULL};

@@ -1,0 +1,72 @@
+/* What the operators that move elements share. */
+#pragma once
+
+#include "common/lower.h"
+#include "common/shape.h"
+#include "common/strided.h"
+
+extern const TenonOp *const concat_ops[],
+    *const constant_ops[],
+        *const gather_ops[], *const pad_ops[], *const repeat_ops[], *const shape_ops[],
+                                                                        *const slice_ops[],
+                                                                            *const transpose_ops[],
+                                                                                *const view_ops[];
+
+static inline size_t element_size_of(const TenonTensor *tensor)
+{
+    return tenon_dtype_size(tensor->dtype);
+}
+
+/* How many of @start, @start + @step, ... come before @end. @step is not zero. */
+static inline uint64_t steps_between(int64_t start, int64_t end, int64_t step)
+{
+    if (step > 0)
+        return start < end ? divide_up((uint64_t)end - (uint64_t)start, (uint64_t)step) : 0;
+    return start > end ? divide_up((uint64_t)start - (uint64_t)end, -(uint64_t)step) : 0;
+}
+
+/* In a partial `infer`: whether the `value` input @index is left out or can be read. */
+bool input_is_settled(const TenonCall *call, size_t index);
+
+/* In a partial `infer`: gives output 0 a rank, but no dims. A negative @rank does nothing. */
+TENON_MUST_USE TenonStatus output_set_rank(TenonCall *call, int64_t rank);
+
+/* In a partial `infer`: output 0 has the dims of input 0, but unknown ones on the axes that
+ * axes_read() finds in input @index, by default all. */
+TENON_MUST_USE TenonStatus output_open_axes(TenonCall *call, size_t index);
+
+/* The number of elements of input @index, or TENON_UNKNOWN. */
+int64_t input_length(const TenonCall *call, size_t index);
+
+/* Reads input @index as dims. Fails if one is negative. */
+TENON_MUST_USE TenonStatus dims_read(const TenonCall *call, size_t index, const char *what,
+                                     IntList *out_dims);
+
+/* @dim, which may be unknown, times @factor. Fails with OVERFLOW. */
+TENON_MUST_USE TenonStatus dim_multiply(const TenonCall *call, int64_t dim, int64_t factor,
+                                        int64_t *out_dim);
+
+/* Reads and resolves the axes in input @index or attribute "axes". They default to the first
+ * @n_default. */
+TENON_MUST_USE TenonStatus axes_read(const TenonCall *call, size_t index, int n_default,
+                                     IntList *out_axes);
+
+/* Attribute "axis", resolved for input 0. */
+TENON_MUST_USE TenonStatus axis_read(const TenonCall *call, int *out_axis);
+
+/* A tensor seen from one axis: @n_outer blocks of @n slices of @n_inner elements. */
+typedef struct {
+    size_t n_outer, n, n_inner;
+} AxisSplit;
+
+AxisSplit axis_split(const TenonTensor *tensor, int axis);
+
+/* In `prepare`: makes @copy the plan, for movement_run_plan() to do from input 0 to output 0. */
+TENON_MUST_USE TenonStatus movement_set_plan(TenonCall *call, const Strided *copy);
+TenonStatus movement_run_plan(TenonCall *call);
+
+/* Sets all of output 0 to @element, or to zero bytes if that is NULL. */
+TENON_MUST_USE TenonStatus output_fill(const TenonCall *call, const void *element);
+
+/* Copies input 0 to output 0, unless they lie on the same bytes. */
+TENON_MUST_USE TenonStatus output_copy_input(const TenonCall *call);

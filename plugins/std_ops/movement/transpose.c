@@ -1,0 +1,258 @@
+/* Operators that permute axes: Transpose, DepthToSpace and SpaceToDepth. */
+#include "std_ops/movement/movement.h"
+#include "std_ops/movement/transpose_kernels.h"
+
+enum {
+    TILE_SIDE = 64,   /* a tile of both matrices stays in the first-level cache */
+    LEAST_SIDE = 5,   /* a thinner matrix goes faster along its long side */
+    LEAST_MATRIX = 64 /* a smaller one is not worth a task's set-up */
+};
+
+/* When the last axis moves, the copy is a stack of matrices, contiguous along @columns in the input
+ * and along @rows in the output, which go tile by tile. Else @stack is the whole copy. */
+typedef struct {
+    Strided stack;
+    bool is_tiled;
+    StridedAxis rows, columns;
+    size_t tile_rows, tile_columns;
+    size_t n_row_tiles, n_column_tiles;
+} Permutation;
+
+static void permutation_tile(Permutation *plan)
+{
+    Strided *stack = &plan->stack;
+    int last = stack->n_axes - 1, dense = 0;
+
+    while (dense < last && stack->axis[dense].src_step != (ptrdiff_t)stack->element_size)
+        dense++;
+    if (dense >= last || stack->axis[dense].n * stack->axis[last].n < LEAST_MATRIX)
+        return;
+
+    plan->is_tiled = true;
+    plan->rows = strided_take_axis(stack, last);
+    plan->columns = strided_take_axis(stack, dense);
+    /* A tile that is cut short one way grows the other. */
+    plan->tile_rows = MIN(plan->rows.n, TILE_SIDE * divide_up(TILE_SIDE, plan->columns.n));
+    plan->tile_columns = MIN(plan->columns.n, TILE_SIDE * divide_up(TILE_SIDE, plan->rows.n));
+    plan->n_row_tiles = divide_up(plan->rows.n, plan->tile_rows);
+    plan->n_column_tiles = divide_up(plan->columns.n, plan->tile_columns);
+}
+
+/* Plans to read input 0 as if it had @dims, and write it with its axes in the order @perm. */
+static TenonStatus permutation_prepare(TenonCall *call, int rank, const int64_t *dims,
+                                       const int64_t *perm)
+{
+    Permutation *plan = tenon_alloc(call, 1, sizeof *plan);
+    int64_t src_strides[TENON_MAX_RANK], dst_stride = input_length(call, 0);
+
+    if (!plan)
+        return TENON_OUT_OF_MEMORY;
+    plan->stack.element_size = element_size_of(call->inputs[0]);
+    strides_of_dims(rank, dims, src_strides);
+    for (int axis = 0; axis < rank; axis++) {
+        dst_stride /= dims[perm[axis]];
+        strided_add_axis(&plan->stack, dims[perm[axis]], src_strides[perm[axis]], dst_stride);
+    }
+    permutation_tile(plan);
+    call->plan = plan;
+    return TENON_OK;
+}
+
+static void tile_copy(TenonIsa isa, StridedAxis rows, StridedAxis columns, size_t element_size,
+                      const char *src, char *dst)
+{
+    if (element_size == sizeof(float) && MIN(rows.n, columns.n) >= LEAST_SIDE) {
+        transpose_kernels(isa)->transpose_32(rows.n, columns.n, (const float *)src,
+                                             (size_t)rows.src_step / sizeof(float), (float *)dst,
+                                             (size_t)columns.dst_step / sizeof(float));
+        return;
+    }
+
+    StridedAxis along = rows.n >= columns.n ? rows : columns;
+    StridedAxis across = rows.n >= columns.n ? columns : rows;
+
+    for (size_t i = 0; i < across.n; i++)
+        strided_copy_row(along, element_size, src + i * across.src_step, dst + i * across.dst_step);
+}
+
+static TenonStatus tile_task(void *context, size_t begin, size_t end, size_t worker)
+{
+    const TenonCall *call = context;
+    const Permutation *plan = call->plan;
+    const char *src = call->inputs[0]->data;
+    char *dst = call->outputs[0]->data;
+
+    (void)worker;
+    for (size_t tile = begin; tile < end; tile++) {
+        size_t band = tile / plan->n_row_tiles;
+        size_t row = tile % plan->n_row_tiles * plan->tile_rows;
+        size_t column = band % plan->n_column_tiles * plan->tile_columns;
+        StridedPlace matrix = strided_place(&plan->stack, band / plan->n_column_tiles);
+        StridedAxis rows = plan->rows, columns = plan->columns;
+
+        rows.n = MIN(plan->tile_rows, rows.n - row);
+        columns.n = MIN(plan->tile_columns, columns.n - column);
+        tile_copy(call->isa, rows, columns, plan->stack.element_size,
+                  src + matrix.src + row * rows.src_step + column * columns.src_step,
+                  dst + matrix.dst + row * rows.dst_step + column * columns.dst_step);
+    }
+    return TENON_OK;
+}
+
+static TenonStatus permutation_run(TenonCall *call)
+{
+    const Permutation *plan = call->plan;
+
+    if (!plan->is_tiled)
+        return strided_copy(call, &plan->stack, call->inputs[0]->data, call->outputs[0]->data);
+
+    size_t n_tiles = strided_count(&plan->stack) * plan->n_row_tiles * plan->n_column_tiles;
+
+    return tenon_parallel_for(call, n_tiles, grain_for(plan->tile_rows * plan->tile_columns),
+                              tile_task, call);
+}
+
+static TenonStatus perm_read(const TenonCall *call, IntList *out_perm)
+{
+    const TenonTensor *x = call->inputs[0];
+    uint32_t mask;
+
+    TENON_TRY(int_list_read(call, 1, "perm", out_perm));
+    if (out_perm->n == 0)
+        for (; out_perm->n < x->rank; out_perm->n++)
+            out_perm->at[out_perm->n] = x->rank - 1 - out_perm->n;
+    if (out_perm->n != x->rank)
+        return tenon_fail(call, TENON_INVALID_ATTRIBUTE, "perm has %d axes, but the input is %s",
+                          out_perm->n, tenon_describe(call, x));
+    return axes_resolve(call, out_perm, x->rank, &mask);
+}
+
+static TenonStatus transpose_infer(TenonCall *call)
+{
+    const TenonTensor *x = call->inputs[0];
+    size_t n_listed = tenon_attr(call, "perm")->n_values;
+    int64_t dims[TENON_MAX_RANK];
+    IntList perm;
+
+    if (x->rank < 0)
+        return n_listed > 0 ? output_set_rank(call, (int64_t)n_listed) : TENON_OK;
+    TENON_TRY(perm_read(call, &perm));
+    for (int axis = 0; axis < perm.n; axis++)
+        dims[axis] = x->dims[perm.at[axis]];
+    return tenon_set_shape(call, 0, perm.n, dims);
+}
+
+static TenonStatus transpose_prepare(TenonCall *call)
+{
+    IntList perm;
+
+    TENON_TRY(perm_read(call, &perm));
+    return permutation_prepare(call, perm.n, call->inputs[0]->dims, perm.at);
+}
+
+static const TenonOp transpose = {
+    TENON_OP_INIT,
+    .name = "Transpose",
+    .attributes = "perm?: ints",
+    .traits = TENON_PURE | TENON_PARTIAL_INPUTS,
+    .infer = transpose_infer,
+    .prepare = transpose_prepare,
+    .run = permutation_run,
+    .expand = lower_unpack,
+};
+
+static TenonStatus blocksize_check(TenonCall *call)
+{
+    int64_t block = tenon_attr(call, "blocksize")->i;
+
+    if (block < 1 || block > INT32_MAX)
+        return tenon_fail(call, TENON_INVALID_ATTRIBUTE,
+                          "blocksize is %" PRId64 ", but must be from 1 to %d", block, INT32_MAX);
+    return TENON_OK;
+}
+
+/* Scales the dims of an NCHW input by @factors, of which a negative one divides. */
+static TenonStatus blocks_infer(TenonCall *call, const int64_t *factors)
+{
+    const TenonTensor *x = call->inputs[0];
+    int64_t dims[4];
+
+    TENON_TRY(require_rank(call, 0, "the image", 4));
+    dims[0] = x->dims[0];
+    for (int axis = 1; axis < 4; axis++) {
+        int64_t factor = factors[axis - 1];
+
+        if (factor > 0)
+            TENON_TRY(dim_multiply(call, x->dims[axis], factor, &dims[axis]));
+        else if (x->dims[axis] < 0)
+            dims[axis] = TENON_UNKNOWN;
+        else if (x->dims[axis] % factor == 0)
+            dims[axis] = x->dims[axis] / -factor;
+        else
+            return tenon_fail(call, TENON_SHAPE_MISMATCH,
+                              "axis %d of %s must be a multiple of %" PRId64, axis,
+                              tenon_describe(call, x), -factor);
+    }
+    return tenon_set_shape(call, 0, 4, dims);
+}
+
+static TenonStatus depth_to_space_infer(TenonCall *call)
+{
+    int64_t block = tenon_attr(call, "blocksize")->i;
+
+    return blocks_infer(call, (int64_t[]){-block * block, block, block});
+}
+
+static TenonStatus depth_to_space_prepare(TenonCall *call)
+{
+    const int64_t *x = call->inputs[0]->dims;
+    int64_t block = tenon_attr(call, "blocksize")->i, depth = call->outputs[0]->dims[1];
+
+    if (strcmp(tenon_attr(call, "mode")->s, "DCR") == 0)
+        return permutation_prepare(call, 6, (int64_t[]){x[0], block, block, depth, x[2], x[3]},
+                                   (int64_t[]){0, 3, 4, 1, 5, 2});
+    return permutation_prepare(call, 6, (int64_t[]){x[0], depth, block, block, x[2], x[3]},
+                               (int64_t[]){0, 1, 4, 2, 5, 3});
+}
+
+static const TenonOp depth_to_space = {
+    TENON_OP_INIT,
+    .name = "DepthToSpace",
+    .attributes = "blocksize: int, mode: DCR|CRD = DCR",
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
+    .infer_types = blocksize_check,
+    .infer = depth_to_space_infer,
+    .prepare = depth_to_space_prepare,
+    .run = permutation_run,
+    .expand = lower_unpack,
+};
+
+static TenonStatus space_to_depth_infer(TenonCall *call)
+{
+    int64_t block = tenon_attr(call, "blocksize")->i;
+
+    return blocks_infer(call, (int64_t[]){block * block, -block, -block});
+}
+
+static TenonStatus space_to_depth_prepare(TenonCall *call)
+{
+    const int64_t *y = call->outputs[0]->dims;
+    int64_t block = tenon_attr(call, "blocksize")->i, depth = call->inputs[0]->dims[1];
+
+    return permutation_prepare(call, 6, (int64_t[]){y[0], depth, y[2], block, y[3], block},
+                               (int64_t[]){0, 3, 5, 1, 2, 4});
+}
+
+static const TenonOp space_to_depth = {
+    TENON_OP_INIT,
+    .name = "SpaceToDepth",
+    .attributes = "blocksize: int",
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
+    .infer_types = blocksize_check,
+    .infer = space_to_depth_infer,
+    .prepare = space_to_depth_prepare,
+    .run = permutation_run,
+    .expand = lower_unpack,
+};
+
+const TenonOp *const transpose_ops[] = {&transpose, &depth_to_space, &space_to_depth, NULL};

@@ -1,0 +1,85 @@
+/* The transposition of a matrix of 4-byte elements, a square of registers at a time. */
+#include "std_ops/movement/transpose_kernels.h"
+
+#include "common/simd/vf32.h"
+#include "common/util.h"
+
+#define SIDE VF32_LANES
+#define UNROLLED _Pragma("GCC unroll 16")
+
+/* ZIP(i) lists the lanes that interleave two vectors from lane i on. */
+#define ZIP_2(i) (i), (i) + SIDE, (i) + 1, (i) + 1 + SIDE
+#if SIDE == 4
+#define ZIP(i) ZIP_2(i)
+#elif SIDE == 8
+#define ZIP(i) ZIP_2(i), ZIP_2((i) + 2)
+#else
+#define ZIP(i) ZIP_2(i), ZIP_2((i) + 2), ZIP_2((i) + 4), ZIP_2((i) + 6)
+#endif
+
+/* A perfect shuffle rotates the bits of an element's index by one, so log2(SIDE) of them swap the
+ * row's bits with the column's. */
+__attribute__((always_inline)) static inline void transpose_registers(vf32 *rows)
+{
+    UNROLLED
+    for (int round = 0; round < __builtin_ctz(SIDE); round++) {
+        vf32 zipped[SIDE];
+
+        UNROLLED
+        for (int i = 0; i < SIDE / 2; i++) {
+            zipped[2 * i] = __builtin_shufflevector(rows[i], rows[i + SIDE / 2], ZIP(0));
+            zipped[2 * i + 1] = __builtin_shufflevector(rows[i], rows[i + SIDE / 2], ZIP(SIDE / 2));
+        }
+        UNROLLED
+        for (int i = 0; i < SIDE; i++)
+            rows[i] = zipped[i];
+    }
+}
+
+static void transpose_square(const float *src, size_t src_stride, float *dst, size_t dst_stride)
+{
+    vf32 rows[SIDE];
+
+    UNROLLED
+    for (size_t i = 0; i < SIDE; i++)
+        rows[i] = vf32_load(src + i * src_stride);
+    transpose_registers(rows);
+    UNROLLED
+    for (size_t i = 0; i < SIDE; i++)
+        vf32_store(dst + i * dst_stride, rows[i]);
+}
+
+/* Less than a square, at the matrix's edge. */
+static void transpose_part(size_t n_rows, size_t n_columns, const float *src, size_t src_stride,
+                           float *dst, size_t dst_stride)
+{
+    vf32 rows[SIDE];
+
+    UNROLLED
+    for (size_t i = 0; i < SIDE; i++)
+        rows[i] = i < n_rows ? vf32_load_n(src + i * src_stride, n_columns) : (vf32){0};
+    transpose_registers(rows);
+    UNROLLED
+    for (size_t i = 0; i < SIDE; i++)
+        if (i < n_columns)
+            vf32_store_n(dst + i * dst_stride, rows[i], n_rows);
+}
+
+static void transpose_32(size_t n_rows, size_t n_columns, const float *src, size_t src_stride,
+                         float *dst, size_t dst_stride)
+{
+    for (size_t column = 0; column < n_columns; column += SIDE) {
+        for (size_t row = 0; row < n_rows; row += SIDE) {
+            const float *from = src + row * src_stride + column;
+            float *to = dst + column * dst_stride + row;
+
+            if (row + SIDE <= n_rows && column + SIDE <= n_columns)
+                transpose_square(from, src_stride, to, dst_stride);
+            else
+                transpose_part(MIN(SIDE, n_rows - row), MIN(SIDE, n_columns - column), from,
+                               src_stride, to, dst_stride);
+        }
+    }
+}
+
+const TransposeKernels ISA_NAME(transpose_kernels) = {transpose_32};
