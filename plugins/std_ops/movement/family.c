@@ -4,12 +4,7 @@
 
 TenonStatus movement_register(TenonPlugin *plugin)
 {
-    static const TenonOp *const *const lists[] = {
-        concat_ops, constant_ops, gather_ops,    pad_ops,  repeat_ops,
-        shape_ops,  slice_ops,    transpose_ops, view_ops,
-    };
-
-    for (size_t i = 0; i < N_ITEMS(lists); i++)
-        TENON_TRY(tenon_plugin_add_ops(plugin, lists[i]));
-    return TENON_OK;
+#define ADD_OPS(name) TENON_TRY(tenon_plugin_add_ops(plugin, name##_ops));
+    FOR_EACH_MOVEMENT_FILE(ADD_OPS)
+    return tenon_plugin_add_rules(plugin, movement_rules);
 }

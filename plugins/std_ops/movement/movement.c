@@ -1,6 +1,14 @@
 /* What the operators that move elements share. */
 #include "std_ops/movement/movement.h"
 
+TenonStatus infer_dtype_from_attr(TenonCall *call)
+{
+    const TenonAttr *dtype = tenon_attr(call, "dtype");
+
+    return tenon_set_dtype(call, 0,
+                           dtype->kind == TENON_ATTR_NONE ? call->inputs[0]->dtype : dtype->i);
+}
+
 bool input_is_settled(const TenonCall *call, size_t index)
 {
     const TenonTensor *input = tenon_input(call, index);
@@ -44,13 +52,13 @@ int64_t input_length(const TenonCall *call, size_t index)
     return input->rank < 0 ? TENON_UNKNOWN : dims_product(input->dims, 0, input->rank);
 }
 
-TenonStatus dims_read(const TenonCall *call, size_t index, const char *what, IntList *out_dims)
+TenonStatus dims_read(const TenonCall *call, size_t index, const char *name, IntList *out_dims)
 {
-    TENON_TRY(int_list_read(call, index, NULL, out_dims));
+    TENON_TRY(int_list_read(call, index, name, out_dims));
     for (int i = 0; i < out_dims->n; i++)
         if (out_dims->at[i] < 0)
             return tenon_fail(call, TENON_INVALID_DATA,
-                              "%s[%d] is %" PRId64 ", but cannot be negative", what, i,
+                              "%s[%d] is %" PRId64 ", but cannot be negative", name, i,
                               out_dims->at[i]);
     return TENON_OK;
 }

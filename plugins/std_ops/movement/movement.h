@@ -5,12 +5,15 @@
 #include "common/shape.h"
 #include "common/strided.h"
 
-extern const TenonOp *const concat_ops[],
-    *const constant_ops[],
-        *const gather_ops[], *const pad_ops[], *const repeat_ops[], *const shape_ops[],
-                                                                        *const slice_ops[],
-                                                                            *const transpose_ops[],
-                                                                                *const view_ops[];
+#define FOR_EACH_MOVEMENT_FILE(X)                                                                  \
+    X(col2im)                                                                                      \
+    X(concat)                                                                                      \
+    X(constant) X(gather) X(pad) X(pattern) X(repeat) X(scatter) X(select) X(shape) X(slice)       \
+        X(transpose) X(view)
+
+#define DECLARE_OPS(name) extern const TenonOp *const name##_ops[];
+FOR_EACH_MOVEMENT_FILE(DECLARE_OPS)
+extern const TenonRule *const movement_rules[];
 
 static inline size_t element_size_of(const TenonTensor *tensor)
 {
@@ -25,6 +28,9 @@ static inline uint64_t steps_between(int64_t start, int64_t end, int64_t step)
     return start > end ? divide_up((uint64_t)start - (uint64_t)end, -(uint64_t)step) : 0;
 }
 
+/* An `infer_types` that gives output 0 the type in attribute "dtype", or else that of input 0. */
+TenonStatus infer_dtype_from_attr(TenonCall *call);
+
 /* In a partial `infer`: whether the `value` input @index is left out or can be read. */
 bool input_is_settled(const TenonCall *call, size_t index);
 
@@ -38,8 +44,8 @@ TENON_MUST_USE TenonStatus output_open_axes(TenonCall *call, size_t index);
 /* The number of elements of input @index, or TENON_UNKNOWN. */
 int64_t input_length(const TenonCall *call, size_t index);
 
-/* Reads input @index as dims. Fails if one is negative. */
-TENON_MUST_USE TenonStatus dims_read(const TenonCall *call, size_t index, const char *what,
+/* Reads input @index, or else attribute @name, as dims. Fails if one is negative. */
+TENON_MUST_USE TenonStatus dims_read(const TenonCall *call, size_t index, const char *name,
                                      IntList *out_dims);
 
 /* @dim, which may be unknown, times @factor. Fails with OVERFLOW. */

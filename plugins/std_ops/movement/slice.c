@@ -1,4 +1,4 @@
-/* Slice: evenly spaced positions along some axes. */
+/* Operators that take evenly spaced positions along axes: Slice and ReverseSequence. */
 #include "std_ops/movement/movement.h"
 
 enum { DATA, STARTS, ENDS, AXES, STEPS };
@@ -111,4 +111,58 @@ static const TenonOp slice = {
     .expand = lower_unpack,
 };
 
-const TenonOp *const slice_ops[] = {&slice, NULL};
+static TenonStatus reverse_sequence_infer(TenonCall *call)
+{
+    const TenonTensor *x = call->inputs[DATA];
+    int64_t batch = tenon_attr(call, "batch_axis")->i, time = tenon_attr(call, "time_axis")->i;
+
+    if (!(batch == 0 && time == 1) && !(batch == 1 && time == 0))
+        return tenon_fail(call, TENON_INVALID_ATTRIBUTE,
+                          "batch_axis is %" PRId64 " and time_axis is %" PRId64
+                          ", but one must be 0 and the other 1",
+                          batch, time);
+    if (x->rank < 2)
+        return tenon_fail(call, TENON_SHAPE_MISMATCH, "the input, %s, needs batch and time axes",
+                          tenon_describe(call, x));
+    TENON_TRY(require_shape(call, 1, "sequence_lens", 1, &x->dims[batch]));
+    return tenon_infer_like_input(call);
+}
+
+static TenonStatus reverse_sequence_run(TenonCall *call)
+{
+    const TenonTensor *x = call->inputs[DATA];
+    int64_t batch = tenon_attr(call, "batch_axis")->i, time = 1 - batch, strides[TENON_MAX_RANK];
+
+    strides_of_dims(x->rank, x->dims, strides);
+    TENON_TRY(output_copy_input(call));
+    for (int64_t sample = 0; sample < x->dims[batch]; sample++) {
+        int64_t length = tensor_int_at(call->inputs[1], (size_t)sample);
+        Strided copy = {.element_size = element_size_of(x)};
+
+        if (length < 0 || length > x->dims[time])
+            return tenon_fail(call, TENON_INVALID_DATA,
+                              "sequence_lens[%" PRId64 "] is %" PRId64
+                              ", but must be from 0 to %" PRId64,
+                              sample, length, x->dims[time]);
+        strided_advance(&copy, sample * strides[batch] + (length - 1) * strides[time],
+                        sample * strides[batch]);
+        strided_add_axis(&copy, length, -strides[time], strides[time]);
+        strided_add_axis(&copy, strides[1], 1, 1);
+        TENON_TRY(strided_copy(call, &copy, x->data, call->outputs[0]->data));
+    }
+    return TENON_OK;
+}
+
+static const TenonOp reverse_sequence = {
+    TENON_OP_INIT,
+    .name = "ReverseSequence",
+    .since = 10,
+    .signature = "input: T, sequence_lens: int32|int64 -> Y: T",
+    .attributes = "batch_axis: int = 1, time_axis: int = 0",
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
+    .infer = reverse_sequence_infer,
+    .run = reverse_sequence_run,
+    .expand = lower_unpack,
+};
+
+const TenonOp *const slice_ops[] = {&slice, &reverse_sequence, NULL};

@@ -1,3 +1,6 @@
 std_ops_sources += files(
+  'dropout.c',
   'family.c',
+  'sample.c',
+  'stream.c',
 )
