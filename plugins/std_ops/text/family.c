@@ -1,8 +1,11 @@
 /* What this folder adds to the plugin. */
 #include "std_ops/families.h"
+#include "std_ops/text/text.h"
 
 TenonStatus text_register(TenonPlugin *plugin)
 {
-    (void)plugin;
-    return TENON_OK;
+    TENON_TRY(tenon_plugin_add_ops(plugin, concat_split_ops));
+    TENON_TRY(tenon_plugin_add_ops(plugin, normalizer_ops));
+    TENON_TRY(tenon_plugin_add_ops(plugin, regex_ops));
+    return tenon_plugin_add_ops(plugin, tfidf_ops);
 }
