@@ -4,6 +4,7 @@ common_sources = files(
   'broadcast.c',
   'convert.c',
   'lower.c',
+  'lower_attention.c',
   'shape.c',
   'strided.c',
   'window.c',
