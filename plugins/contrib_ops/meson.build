@@ -1,1 +1,15 @@
+contrib_ops_lib = static_library(
+  'contrib_ops_parts',
+  files(
+    'activation.c',
+    'attention.c',
+    'contrib.c',
+    'fused.c',
+    'grouped.c',
+    'normalization.c',
+    'padding.c',
+  ),
+  kwargs: plugin_build,
+)
 
+bundled += {'contrib_ops': {'entry': files('plugin.c'), 'libs': [contrib_ops_lib], 'deps': []}}
