@@ -76,8 +76,22 @@ SUBJECTS = ["", "a", "ab", "ab\n", "abab", "AB", "a\rb", "é", "É", "12", "١٢
 
 @pytest.mark.parametrize(
     "pattern",
-    ["", "a|ab", "(ab)*?", "ab$", "a.b", ".", r"\d+", r"\w+", r"\pL+", "(?i)ab|é", r"\Qa.b"]
-    + ["[[:alpha:]]{1,2}", r"(?s).*\ba.*", r"(?P<name>a)b\n?"],
+    [
+        "",
+        "a|ab",
+        "(ab)*?",
+        "ab$",
+        "a.b",
+        ".",
+        r"\d+",
+        r"\w+",
+        r"\pL+",
+        "(?i)ab|é",
+        r"\Qa.b",
+        "[[:alpha:]]{1,2}",
+        r"(?s).*\ba.*",
+        r"(?P<name>a)b\n?",
+    ],
 )
 def test_regex_matches_as_re2_does(pattern):
     check(*node_model("RegexFullMatch", [strings(SUBJECTS).reshape(2, -1)], pattern=pattern))
