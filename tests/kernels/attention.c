@@ -9,6 +9,7 @@
 #include <glib.h>
 #include <math.h>
 
+#include "best_isa.h"
 #include "std_ops/attention/row_kernels.h"
 
 /* A block of four of the widest vectors, one more, and every tail. */
@@ -134,7 +135,13 @@ static void check_every_isa_and_tail(void **state)
             check(row_kernels(isa), n);
 }
 
-#define TEST(check) {#check, check_every_isa_and_tail, .initial_state = &(Check){check}}
+#define TEST(check)                                                                                \
+    {                                                                                              \
+#check, check_every_isa_and_tail, .initial_state = &(Check)                                \
+        {                                                                                          \
+            check                                                                                  \
+        }                                                                                          \
+    }
 
 int main(void)
 {

@@ -1,7 +1,7 @@
 /* The arithmetic of attention in float32, on vectors. */
 #include "std_ops/attention/row_kernels.h"
 
-#include "common/simd/vmath.h"
+#include "common/simd/lanes.h"
 
 /* Sums that are under way at once, to hide the latency of each. */
 #define N_SUMS 4
@@ -13,16 +13,11 @@ INLINE void dot_some(const Rows *rows, size_t first, size_t n_rows, const float 
 {
     const float *matrix = (const float *)rows->data + first * rows->stride;
     vf32 sums[N_SUMS] = {0};
-    size_t j = 0;
 
-    for (; j + VF32_LANES <= rows->width; j += VF32_LANES)
+    EACH_VECTOR(j, n, rows->width, {
         for (size_t i = 0; i < n_rows; i++)
-            sums[i] += vf32_load(matrix + i * rows->stride + j) * vf32_load(x + j);
-
-    size_t rest = rows->width - j;
-
-    for (size_t i = 0; rest > 0 && i < n_rows; i++)
-        sums[i] += vf32_load_n(matrix + i * rows->stride + j, rest) * vf32_load_n(x + j, rest);
+            sums[i] += lanes_load_f32(matrix + i * rows->stride + j, n) * lanes_load_f32(x + j, n);
+    });
     for (size_t i = 0; i < n_rows; i++)
         y[first + i] = vf32_sum(sums[i]);
 }
@@ -62,41 +57,41 @@ static void sum_rows(const Rows *rows, const void *weight_data, void *y_data)
     }
 }
 
-/* The compiler vectorises these three. */
-
-static void affine(size_t n, double factor, double shift, void *y)
+static void affine(size_t length, double factor, double shift, void *y_data)
 {
-    for (float *at = y, *end = at + n; at < end; at++)
-        *at = (float)factor * *at + (float)shift;
+    float *y = y_data, a = (float)factor, b = (float)shift;
+
+    EACH_VECTOR(i, n, length, lanes_store_f32(y + i, a * lanes_load_f32(y + i, n) + b, n));
 }
 
-static void blend(size_t n, double x_factor, const void *x_data, double y_factor, void *y_data)
+static void blend(size_t length, double x_factor, const void *x_data, double y_factor, void *y_data)
 {
-    const float *restrict x = x_data;
-    float *restrict y = y_data;
+    const float *x = x_data, a = (float)x_factor, b = (float)y_factor;
+    float *y = y_data;
 
-    for (size_t i = 0; i < n; i++)
-        y[i] = (float)x_factor * x[i] + (float)y_factor * y[i];
+    EACH_VECTOR(i, n, length, {
+        lanes_store_f32(y + i, a * lanes_load_f32(x + i, n) + b * lanes_load_f32(y + i, n), n);
+    });
 }
 
-static void keep(size_t n, const uint8_t *restrict is_kept, void *y_data)
-{
-    float *restrict y = y_data;
-
-    for (size_t i = 0; i < n; i++) {
-        float score = y[i];
-
-        y[i] = is_kept[i] ? score : -INFINITY;
-    }
-}
-
-static void soft_cap(size_t n, double limit, void *y_data)
+static void soft_cap(size_t length, double limit, void *y_data)
 {
     float *y = y_data, cap = (float)limit;
 
-    for (; n >= VF32_LANES; n -= VF32_LANES, y += VF32_LANES)
-        vf32_store(y, cap * vf32_tanh(vf32_load(y) / cap));
-    vf32_store_n(y, cap * vf32_tanh(vf32_load_n(y, n) / cap), n);
+    EACH_VECTOR(i, n, length,
+                lanes_store_f32(y + i, cap * vf32_tanh(lanes_load_f32(y + i, n) / cap), n));
+}
+
+static void keep(size_t length, const uint8_t *is_kept, void *y_data)
+{
+    float *y = y_data;
+
+    EACH_VECTOR(i, n, length, {
+        vi32 is_hidden = lanes_load_u8(is_kept + i, n) == 0;
+
+        lanes_store_f32(y + i,
+                        vf32_select(is_hidden, vf32_splat(-INFINITY), lanes_load_f32(y + i, n)), n);
+    });
 }
 
 /* The first @n lanes from @x, and in the others a score that weighs nothing. */
@@ -106,41 +101,29 @@ static inline vf32 load_scores(const float *x, size_t n)
 
     for (int i = 0; i < VF32_LANES; i++)
         lane[i] = i;
-    return vf32_select(lane < (int32_t)n, vf32_load_n(x, n), vf32_splat(-INFINITY));
+    return vf32_select(lane < (int32_t)n, lanes_load_f32(x, n), vf32_splat(-INFINITY));
 }
 
-static void softmax(size_t n, double sink, void *y_data)
+static void softmax(size_t length, double sink, void *y_data)
 {
     float *y = y_data;
-    size_t n_rest = n % VF32_LANES, n_whole = n - n_rest;
-    vf32 rest = load_scores(y + n_whole, n_rest);
     /* A finite top keeps infinity minus infinity out of a row that is all masked. */
-    vf32 tops = vf32_max(rest, vf32_splat(sink > -FLT_MAX ? (float)sink : -FLT_MAX));
+    vf32 tops = vf32_splat(sink > -FLT_MAX ? (float)sink : -FLT_MAX), sums = {0};
 
-    for (size_t i = 0; i < n_whole; i += VF32_LANES)
-        tops = vf32_max(vf32_load(y + i), tops);
+    EACH_VECTOR(i, n, length, tops = vf32_max(load_scores(y + i, n), tops));
 
     float top = vf32_max_lane(tops);
-    vf32 sums = {0};
 
-    for (size_t i = 0; i < n_whole; i += VF32_LANES) {
-        vf32 weights = vf32_exp(vf32_load(y + i) - top);
+    EACH_VECTOR(i, n, length, {
+        vf32 weights = vf32_exp(load_scores(y + i, n) - top);
 
-        vf32_store(y + i, weights);
+        lanes_store_f32(y + i, weights, n);
         sums += weights;
-    }
-    if (n_rest > 0) {
-        rest = vf32_exp(rest - top);
-        sums += rest;
-    }
+    });
 
     float total = vf32_sum(sums) + (sink == -INFINITY ? 0 : expf((float)sink - top));
-    float factor = total == 0 ? 0 : 1 / total;
 
-    for (size_t i = 0; i < n_whole; i += VF32_LANES)
-        vf32_store(y + i, vf32_load(y + i) * factor);
-    if (n_rest > 0)
-        vf32_store_n(y + n_whole, rest * factor, n_rest);
+    affine(length, total == 0 ? 0 : 1 / total, 0, y);
 }
 
 const RowKernels ISA_NAME(row_kernels) = {dot_rows, sum_rows, affine, blend,
