@@ -2,9 +2,9 @@
  * The float32 nodes that matter for speed are rewritten in channels_last.c. */
 #include <math.h>
 
-#include "common/convert.h"
 #include "common/lower.h"
 #include "std_ops/pooling/plan.h"
+#include "std_ops/vision/reals.h"
 
 typedef struct {
     const TenonCall *call;
@@ -42,8 +42,7 @@ static Pooled pool_window(const Pooling *pooling, const PoolStrip *strip, PoolSp
     for (size_t r = 0; r < strip->n_rows; r++) {
         for (size_t t = 0; t < span.n_taps; t++) {
             size_t index = strip->rows[r] + span.first + t * strip->dilation;
-            double value = x->dtype == TENON_F32 ? ((const float *)x->data)[index]
-                                                 : ((const double *)x->data)[index];
+            double value = real_read(x->dtype == TENON_F64, x->data, index);
 
             if (pooling->kind == POOL_AVERAGE)
                 pooled.value += value;
@@ -87,7 +86,7 @@ static TenonStatus pool_task(void *context, size_t begin, size_t end, size_t wor
         for (size_t w = 0; w < strip.n_spans; w++, begin++) {
             Pooled pooled = pool_window(pooling, &strip, strip.spans[w]);
 
-            element_write(y->dtype, y->data, begin, pooled.value);
+            real_write(y->dtype == TENON_F64, y->data, begin, pooled.value);
             if (pooling->is_column_major && pooled.index >= 0)
                 pooled.index = to_column_major(&plan->window, pooled.index);
             if (indices)

@@ -1,8 +1,10 @@
 /* What this folder adds to the plugin. */
 #include "std_ops/families.h"
 
+extern const TenonOp *const dft_ops[], *const spectrum_weight_ops[];
+
 TenonStatus signal_register(TenonPlugin *plugin)
 {
-    (void)plugin;
-    return TENON_OK;
+    TENON_TRY(tenon_plugin_add_ops(plugin, dft_ops));
+    return tenon_plugin_add_ops(plugin, spectrum_weight_ops);
 }

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <tenon/plugin.h>
 
+#include "std_ops/vision/reals.h"
+
 /* The types that can be blended: all but strings and the floats below 16 bits. */
 #define BLENDABLE_DTYPES (TENON_NUMBERS | TENON_DTYPES(TENON_BOOL, TENON_C64, TENON_C128))
 #define IMAGE_DTYPES (BLENDABLE_DTYPES | TENON_DTYPES(TENON_STRING))
@@ -31,19 +33,6 @@ static inline size_t dtype_n_reals(TenonDType dtype)
 static inline bool dtype_has_doubles(TenonDType dtype)
 {
     return dtype == TENON_F64 || dtype == TENON_C128;
-}
-
-static inline double real_read(bool is_double, const void *data, size_t index)
-{
-    return is_double ? ((const double *)data)[index] : ((const float *)data)[index];
-}
-
-static inline void real_write(bool is_double, void *data, size_t index, double value)
-{
-    if (is_double)
-        ((double *)data)[index] = value;
-    else
-        ((float *)data)[index] = (float)value;
 }
 
 /* A pixel's share in a sample. */
