@@ -184,10 +184,12 @@ static TenonStatus absorb_bias(const TenonNode *node, TenonGraph *patch)
 }
 
 #define RULE(rule_name, rule_opcode, function)                                                     \
-    &(const TenonRule)                                                                             \
-    {                                                                                              \
-        TENON_RULE_INIT, .name = rule_name, .opcode = rule_opcode, .apply = function               \
-    }
+    (&(const TenonRule){                                                                           \
+        TENON_RULE_INIT,                                                                           \
+        .name = rule_name,                                                                         \
+        .opcode = rule_opcode,                                                                     \
+        .apply = function,                                                                         \
+    })
 
 const TenonRule *const normalize_rules[] = {
     RULE("rms_norm_from_div", "Div", rms_from_div),

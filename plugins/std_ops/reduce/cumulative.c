@@ -90,16 +90,19 @@ static TenonStatus cumulative_run(TenonCall *call)
 }
 
 #define CUMULATIVE_OP(op_name, first_opset, is_product)                                            \
-    &(const TenonOp)                                                                               \
-    {                                                                                              \
-        TENON_OP_INIT, .name = op_name, .since = first_opset,                                      \
-                       .signature = "x: T, axis: int32|int64 value -> y: T",                       \
-                       .attributes = "exclusive: int = 0, reverse: int = 0",                       \
-                       .dtypes = TENON_NUMBERS,                                                    \
-                       .traits = TENON_PURE | TENON_IN_PLACE | TENON_PARTIAL_INPUTS,               \
-                       .data = &(const bool){is_product}, .infer = cumulative_infer,               \
-                       .prepare = cumulative_prepare, .run = cumulative_run,                       \
-    }
+    (&(const TenonOp){                                                                             \
+        TENON_OP_INIT,                                                                             \
+        .name = op_name,                                                                           \
+        .since = first_opset,                                                                      \
+        .signature = "x: T, axis: int32|int64 value -> y: T",                                      \
+        .attributes = "exclusive: int = 0, reverse: int = 0",                                      \
+        .dtypes = TENON_NUMBERS,                                                                   \
+        .traits = TENON_PURE | TENON_IN_PLACE | TENON_PARTIAL_INPUTS,                              \
+        .data = &(const bool){is_product},                                                         \
+        .infer = cumulative_infer,                                                                 \
+        .prepare = cumulative_prepare,                                                             \
+        .run = cumulative_run,                                                                     \
+    })
 
 const TenonOp *const cumulative_ops[] = {
     CUMULATIVE_OP("CumSum", 11, false),

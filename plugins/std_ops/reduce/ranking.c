@@ -82,15 +82,17 @@ static TenonStatus arg_run(TenonCall *call)
 }
 
 #define ARG_OP(op_name, wants_smallest)                                                            \
-    &(const TenonOp)                                                                               \
-    {                                                                                              \
+    (&(const TenonOp){                                                                             \
         TENON_OP_INIT,                                                                             \
-            .name = op_name, .signature = "data: T -> reduced: int64",                             \
-            .attributes = "axis: int = 0, keepdims: int = 1, select_last_index: int = 0",          \
-            .dtypes = TENON_NUMBERS | TENON_DTYPES(TENON_BOOL),                                    \
-            .traits = TENON_PURE | TENON_PARTIAL_DIMS, .data = &(const bool){wants_smallest},      \
-            .infer = arg_infer, .run = arg_run,                                                    \
-    }
+        .name = op_name,                                                                           \
+        .signature = "data: T -> reduced: int64",                                                  \
+        .attributes = "axis: int = 0, keepdims: int = 1, select_last_index: int = 0",              \
+        .dtypes = TENON_NUMBERS | TENON_DTYPES(TENON_BOOL),                                        \
+        .traits = TENON_PURE | TENON_PARTIAL_DIMS,                                                 \
+        .data = &(const bool){wants_smallest},                                                     \
+        .infer = arg_infer,                                                                        \
+        .run = arg_run,                                                                            \
+    })
 
 typedef struct {
     int64_t key;

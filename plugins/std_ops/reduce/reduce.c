@@ -74,15 +74,19 @@ static TenonStatus reduce_expand_to_reals(TenonCall *call, TenonGraph *patch)
 }
 
 #define REDUCE_OP(op_name, op_dtypes, fold, finish, op_expand)                                     \
-    &(const TenonOp)                                                                               \
-    {                                                                                              \
+    (&(const TenonOp){                                                                             \
         TENON_OP_INIT,                                                                             \
-            .name = op_name, .signature = "data: T, axes?: int32|int64 value -> reduced: T",       \
-            .attributes = "axes?: ints, keepdims: int = 1, noop_with_empty_axes: int = 0",         \
-            .dtypes = op_dtypes, .traits = TENON_PURE | TENON_PARTIAL_DIMS,                        \
-            .data = &(const Reduction){fold, finish}, .infer = reduce_infer,                       \
-            .prepare = reduce_prepare, .run = engine_run, .expand = op_expand,                     \
-    }
+        .name = op_name,                                                                           \
+        .signature = "data: T, axes?: int32|int64 value -> reduced: T",                            \
+        .attributes = "axes?: ints, keepdims: int = 1, noop_with_empty_axes: int = 0",             \
+        .dtypes = op_dtypes,                                                                       \
+        .traits = TENON_PURE | TENON_PARTIAL_DIMS,                                                 \
+        .data = &(const Reduction){fold, finish},                                                  \
+        .infer = reduce_infer,                                                                     \
+        .prepare = reduce_prepare,                                                                 \
+        .run = engine_run,                                                                         \
+        .expand = op_expand,                                                                       \
+    })
 
 #define ORDERED (TENON_NUMBERS | TENON_DTYPES(TENON_BOOL))
 

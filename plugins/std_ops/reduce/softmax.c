@@ -93,13 +93,18 @@ static TenonStatus softmax_run(TenonCall *call)
 }
 
 #define SOFTMAX_OP(op_name, visit)                                                                 \
-    &(const TenonOp)                                                                               \
-    {                                                                                              \
-        TENON_OP_INIT, .name = op_name, .attributes = "axis?: int", .dtypes = TENON_FLOATS,        \
-                       .traits = TENON_PURE | TENON_IN_PLACE | TENON_PARTIAL_DIMS,                 \
-                       .data = &(const Variant){visit}, .infer = softmax_infer,                    \
-                       .prepare = softmax_prepare, .run = softmax_run, .expand = lower_widen,      \
-    }
+    (&(const TenonOp){                                                                             \
+        TENON_OP_INIT,                                                                             \
+        .name = op_name,                                                                           \
+        .attributes = "axis?: int",                                                                \
+        .dtypes = TENON_FLOATS,                                                                    \
+        .traits = TENON_PURE | TENON_IN_PLACE | TENON_PARTIAL_DIMS,                                \
+        .data = &(const Variant){visit},                                                           \
+        .infer = softmax_infer,                                                                    \
+        .prepare = softmax_prepare,                                                                \
+        .run = softmax_run,                                                                        \
+        .expand = lower_widen,                                                                     \
+    })
 
 const TenonOp *const softmax_ops[] = {
     SOFTMAX_OP("Softmax", softmax_strip),

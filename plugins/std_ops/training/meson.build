@@ -1,3 +1,5 @@
 std_ops_sources += files(
   'family.c',
+  'loss.c',
+  'optimizers.c',
 )
