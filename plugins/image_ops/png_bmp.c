@@ -11,11 +11,20 @@
 
 #include "image_ops/codecs.h"
 
+/* stb_image would make up the missing pixels. */
+static bool is_cut_bmp(EncodedImage file)
+{
+    const uint8_t *size = file.bytes + 2;
+
+    return FILE_HAS(file, 0, "BM") && file.n_bytes >= 6 &&
+           (size[0] | size[1] << 8 | size[2] << 16 | (size_t)size[3] << 24) > file.n_bytes;
+}
+
 TenonStatus decode_png_or_bmp(TenonCall *call, EncodedImage file, Image *image)
 {
     int width, height, n_channels;
 
-    if (file.n_bytes > INT_MAX ||
+    if (file.n_bytes > INT_MAX || is_cut_bmp(file) ||
         !stbi_info_from_memory(file.bytes, (int)file.n_bytes, &width, &height, &n_channels))
         return TENON_DECLINED;
     /* A BMP whose rows run from the top states a negative height. */

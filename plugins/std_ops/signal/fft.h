@@ -4,6 +4,11 @@
 #include <complex.h>
 #include <tenon/plugin.h>
 
+/* glibc hides this from Clang. */
+#ifndef CMPLX
+#define CMPLX(real, imaginary) __builtin_complex((double)(real), (double)(imaginary))
+#endif
+
 #define FFT_MAX_LENGTH (1 << 26)
 
 /* Constant once made, so threads may share it. */

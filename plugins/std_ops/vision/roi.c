@@ -229,8 +229,8 @@ static TenonStatus roi_align_run(TenonCall *call)
     align.room.taps = tenon_alloc(call, align.n_taps, 2 * call->n_workers * sizeof(Tap));
     if (!align.room.firsts || !align.room.taps)
         return TENON_OUT_OF_MEMORY;
-    return tenon_parallel_for(call, n_rois, grain_for(y->n_elements / n_rois * 4), roi_align_task,
-                              &align);
+    return tenon_parallel_for(call, n_rois, grain_for(4 * (size_t)dims_product(y->dims, 1, 4)),
+                              roi_align_task, &align);
 }
 
 static const TenonOp roi_align = {
