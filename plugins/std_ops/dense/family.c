@@ -7,5 +7,5 @@ TenonStatus dense_register(TenonPlugin *plugin)
     TENON_TRY(tenon_plugin_add_ops(plugin, conv_fused_ops));
     TENON_TRY(tenon_plugin_add_ops(plugin, gemm_ops));
     TENON_TRY(tenon_plugin_add_ops(plugin, matmul_ops));
-    return TENON_OK;
+    return tenon_plugin_add_rules(plugin, fuse_rules);
 }

@@ -6,6 +6,7 @@ std_ops_sources += files(
   'conv_scattered.c',
   'conv_shape.c',
   'family.c',
+  'fuse_rules.c',
   'fused.c',
   'gemm.c',
   'gemm_op.c',

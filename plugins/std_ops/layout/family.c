@@ -1,8 +1,9 @@
 /* What this folder adds to the plugin. */
 #include "std_ops/families.h"
+#include "std_ops/layout/layout.h"
 
 TenonStatus layout_register(TenonPlugin *plugin)
 {
-    (void)plugin;
-    return TENON_OK;
+    TENON_TRY(tenon_plugin_add_rules(plugin, transpose_rules));
+    return tenon_plugin_add_rules(plugin, sink_rules);
 }

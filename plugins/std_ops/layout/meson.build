@@ -1,4 +1,6 @@
 std_ops_sources += files(
   'family.c',
   'perm.c',
+  'sink_rules.c',
+  'transpose_rules.c',
 )

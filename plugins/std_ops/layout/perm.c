@@ -83,6 +83,14 @@ bool perm_of_node(const TenonNode *node, Perm *out_perm)
     return seen == BIT(rank) - 1;
 }
 
+bool perm_of_input(const TenonNode *node, size_t index, Perm *out_perm)
+{
+    const TenonOperand *x = tenon_node_input(node, index);
+
+    return x && x->producer && x->producer->graph == node->graph &&
+           perm_of_node(x->producer, out_perm);
+}
+
 TenonOperand *perm_apply(TenonGraph *patch, TenonOperand *x, Perm perm)
 {
     return perm_is_identity(perm) ? x : lower_transpose(patch, x, (size_t)perm.rank, perm.at);

@@ -28,6 +28,9 @@ bool perm_is_free(Perm perm, const int64_t *dims);
 /* Whether @node, which may be NULL, is a Transpose whose order is known. */
 bool perm_of_node(const TenonNode *node, Perm *out_perm);
 
+/* Whether such a Transpose, in @node's own graph, makes input @index. */
+bool perm_of_input(const TenonNode *node, size_t index, Perm *out_perm);
+
 /* @x, if @perm is the identity, or else a Transpose of it. */
 TenonOperand *perm_apply(TenonGraph *patch, TenonOperand *x, Perm perm);
 
