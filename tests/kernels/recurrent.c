@@ -8,23 +8,13 @@
 #include <glib.h>
 #include <math.h>
 
+#include "best_isa.h"
 #include "std_ops/recurrent/cell.h"
 
 /* Two vectors of the widest kind, and every tail. */
 #define MAX_LENGTH 48
 
 enum { CLIPS = 1, COUPLES = 2, IS_LINEAR = 4, PEEPS = 8, N_VARIANTS = 16 };
-
-static TenonIsa best_isa(void)
-{
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
-        return TENON_ISA_AVX512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return TENON_ISA_AVX2;
-#endif
-    return TENON_ISA_BASELINE;
-}
 
 /* Exactly @n floats, so that a sanitizer sees any access beyond them. */
 static float *random_floats(GRand *random, size_t n, double bound)

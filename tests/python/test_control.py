@@ -113,7 +113,9 @@ def test_a_carried_value_may_change_its_shape(rng):
 
 def test_loop_keeps_the_strings_of_every_turn():
     step = "again = Identity(go) next = StringConcat(v, x) seen = StringConcat(x, v)"
-    check(loop_model(step, "string"), [np.array(30), TRUE, strings("a", "", "é")])
+    x = strings("a", "", "é")
+    actual = run_tenon(loop_model(step, "string"), [np.array(30), TRUE, x])
+    assert_same(actual, [x * 31, np.stack([x * n for n in range(2, 32)])])
 
 
 def test_loop_stacks_elements_smaller_than_a_byte():

@@ -1,5 +1,5 @@
 /* The recurrent cells with their default activations, on vectors of float32. */
-#include "common/simd/vmath.h"
+#include "common/simd/lanes.h"
 #include "std_ops/recurrent/cell.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -12,16 +12,12 @@ typedef struct {
 
 INLINE vf32 load(Lanes lanes, const float *array, size_t part)
 {
-    array += part * lanes.cell->n + lanes.first;
-    return lanes.n == VF32_LANES ? vf32_load(array) : vf32_load_n(array, lanes.n);
+    return lanes_load_f32(array + part * lanes.cell->n + lanes.first, lanes.n);
 }
 
 INLINE void store(Lanes lanes, float *array, vf32 value)
 {
-    if (lanes.n == VF32_LANES)
-        vf32_store(array + lanes.first, value);
-    else
-        vf32_store_n(array + lanes.first, value, lanes.n);
+    lanes_store_f32(array + lanes.first, value, lanes.n);
 }
 
 INLINE vf32 clipped(Lanes lanes, vf32 sum)
@@ -92,12 +88,7 @@ INLINE void gru_update_lanes(Lanes lanes)
 #define DEFINE_STEP(name)                                                                          \
     static void name##_step(const Cell *cell)                                                      \
     {                                                                                              \
-        size_t i = 0;                                                                              \
-                                                                                                   \
-        for (; i + VF32_LANES <= cell->n; i += VF32_LANES)                                         \
-            name##_lanes((Lanes){cell, i, VF32_LANES});                                            \
-        if (i < cell->n)                                                                           \
-            name##_lanes((Lanes){cell, i, cell->n - i});                                           \
+        EACH_VECTOR(i, n_lanes, cell->n, name##_lanes((Lanes){cell, i, n_lanes}));                 \
     }
 DEFINE_STEP(rnn)
 DEFINE_STEP(lstm)

@@ -28,10 +28,9 @@ static gunichar character_in_case(const Normalizer *normalizer, Case wanted, gun
                                                      : g_unichar_tolower(character);
 }
 
-/* Yields @strings in case @wanted, in the call's memory. */
-static TenonStatus strings_in_case(TenonCall *call, const Normalizer *normalizer, Case wanted,
-                                   size_t n_strings, const TenonString *strings,
-                                   TenonString **out_strings)
+/* @strings in case @wanted, in the call's memory; NULL if there is none. */
+static TenonString *strings_in_case(TenonCall *call, const Normalizer *normalizer, Case wanted,
+                                    size_t n_strings, const TenonString *strings)
 {
     size_t n_bytes = 0;
 
@@ -43,7 +42,7 @@ static TenonStatus strings_in_case(TenonCall *call, const Normalizer *normalizer
     TenonString *changed = tenon_alloc(call, n_strings, sizeof *changed);
 
     if (!end || !changed)
-        return TENON_OUT_OF_MEMORY;
+        return NULL;
     for (size_t i = 0; i < n_strings; i++) {
         const char *begin = end;
 
@@ -52,8 +51,7 @@ static TenonStatus strings_in_case(TenonCall *call, const Normalizer *normalizer
                 character_in_case(normalizer, wanted, string_next(strings[i], &position)), end);
         changed[i] = wanted == CASE_KEEP ? strings[i] : (TenonString){begin, end - begin};
     }
-    *out_strings = changed;
-    return TENON_OK;
+    return changed;
 }
 
 static TenonStatus normalizer_infer(TenonCall *call)
@@ -86,8 +84,10 @@ static TenonStatus normalizer_create(TenonCall *call)
         .n_stop_words = stop_words->n_values,
     };
     TENON_TRY(require_utf8(call, "stopwords", stop_words->n_values, stop_words->strings));
-    TENON_TRY(strings_in_case(call, normalizer, normalizer->key_case, stop_words->n_values,
-                              stop_words->strings, &normalizer->stop_words));
+    normalizer->stop_words = strings_in_case(call, normalizer, normalizer->key_case,
+                                             stop_words->n_values, stop_words->strings);
+    if (!normalizer->stop_words)
+        return TENON_OUT_OF_MEMORY;
     qsort(normalizer->stop_words, normalizer->n_stop_words, sizeof(TenonString), string_compare);
     call->state = normalizer;
     return TENON_OK;
@@ -97,14 +97,17 @@ static TenonStatus normalizer_run(TenonCall *call)
 {
     const Normalizer *normalizer = call->state;
     const TenonTensor *x = call->inputs[0];
-    TenonString *keys, *words;
-    size_t n_kept = 0;
 
     TENON_TRY(require_utf8(call, "X", x->n_elements, x->data));
-    TENON_TRY(
-        strings_in_case(call, normalizer, normalizer->key_case, x->n_elements, x->data, &keys));
-    TENON_TRY(
-        strings_in_case(call, normalizer, normalizer->action, x->n_elements, x->data, &words));
+
+    TenonString *keys =
+        strings_in_case(call, normalizer, normalizer->key_case, x->n_elements, x->data);
+    TenonString *words =
+        strings_in_case(call, normalizer, normalizer->action, x->n_elements, x->data);
+    size_t n_kept = 0;
+
+    if (!keys || !words)
+        return TENON_OUT_OF_MEMORY;
     for (size_t i = 0; i < x->n_elements; i++)
         if (!bsearch(&keys[i], normalizer->stop_words, normalizer->n_stop_words, sizeof *keys,
                      string_compare))
