@@ -19,7 +19,8 @@ typedef uint32_t vu32 __attribute__((vector_size(sizeof(vf32))));
 /* The lanes' sum, always added in the same order. */
 static inline float vf32_sum(vf32 v)
 {
-    float quads[VF32_LANES / 4] __attribute__((vector_size(16)));
+    typedef float Quad __attribute__((vector_size(16)));
+    Quad quads[VF32_LANES / 4];
 
     memcpy(quads, &v, sizeof v);
     for (int i = 1; i < VF32_LANES / 4; i++)
