@@ -16,24 +16,31 @@ typedef struct {
     size_t packed_length; /* of one group */
 } Direct;
 
+GemmMatrix conv_tap_weights(const TenonCall *call, const ConvSizes *sizes, size_t group, size_t tap)
+{
+    const float *scales = fused_input(call, FUSED_SCALE);
+    size_t filter_length = sizes->n_taps * sizes->group_in, first = group * sizes->group_out;
+
+    return (GemmMatrix){
+        .data = fused_input(call, FUSED_W) + first * filter_length + tap,
+        .k = sizes->group_in,
+        .n = sizes->group_out,
+        .k_stride = sizes->n_taps,
+        .n_stride = filter_length,
+        .scales = scales ? scales + first : NULL,
+    };
+}
+
 static TenonStatus direct_pack(TenonCall *call, const void *context, void *bytes)
 {
     const ConvPlan *plan = context;
     const ConvSizes *sizes = &plan->sizes;
     const Direct *direct = plan->details;
-    const float *scales = fused_input(call, FUSED_SCALE);
     size_t k = sizes->n_taps * sizes->group_in;
 
     for (size_t group = 0; group < sizes->n_groups; group++) {
         for (size_t tap = 0; tap < sizes->n_taps; tap++) {
-            GemmMatrix weights = {
-                .data = fused_input(call, FUSED_W) + group * sizes->group_out * k + tap,
-                .k = sizes->group_in,
-                .n = sizes->group_out,
-                .k_stride = sizes->n_taps,
-                .n_stride = k,
-                .scales = scales ? scales + group * sizes->group_out : NULL,
-            };
+            GemmMatrix weights = conv_tap_weights(call, sizes, group, tap);
 
             gemm_pack_rows(call->isa, &weights, tap * sizes->group_in, k,
                            (float *)bytes + group * direct->packed_length);

@@ -14,7 +14,8 @@ static TenonStatus conv_infer(TenonCall *call)
 static TenonStatus conv_prepare(TenonCall *call)
 {
     /* The last takes whatever is left. */
-    static ConvMethod *const methods[] = {conv_scattered, conv_depthwise, conv_direct};
+    static ConvMethod *const methods[] = {conv_scattered, conv_depthwise, conv_winograd,
+                                          conv_direct};
     ConvPlan *plan = tenon_alloc(call, 1, sizeof *plan);
     TenonStatus status = TENON_DECLINED;
     Packing packing;
@@ -45,10 +46,11 @@ static TenonStatus conv_run(TenonCall *call)
                    .infer = conv_infer, .create = fused_create, .prepare = conv_prepare,           \
                    .run = conv_run
 
+/* `winograd` allows that method, which rounds differently and spreads a NaN over a whole tile. */
 static const TenonOp conv = {
     FUSED_CONV_OP,
     .name = "Conv",
-    .attributes = CONV_ATTRIBUTES ", " FUSED_ATTRIBUTES,
+    .attributes = CONV_ATTRIBUTES ", winograd: int = 0, " FUSED_ATTRIBUTES,
     .data = &(const ConvForm){.is_channels_last = true},
 };
 

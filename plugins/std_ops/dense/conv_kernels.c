@@ -27,10 +27,10 @@ UNROLLED void depthwise_lanes(const DepthwiseRow *row, Stretch stretch, size_t n
         size_t w = (row->terms[i].tap * (size_t)axis->kernel + stretch.first_tap) * n_channels;
 
         for (size_t tap = 0; tap < stretch.n_taps; tap++, x += tap_step, w += n_channels) {
-            vf32 weight = load_lanes(row->w + w + channel, n_lanes);
+            vf32 weight = lanes_load_f32(row->w + w + channel, n_lanes);
 
             UNROLLED_FOR (p, n_pixels)
-                sums[p] += load_lanes(row->x + x + p * pixel_step + channel, n_lanes) * weight;
+                sums[p] += lanes_load_f32(row->x + x + p * pixel_step + channel, n_lanes) * weight;
         }
     }
     UNROLLED_FOR (p, n_pixels)
@@ -40,12 +40,8 @@ UNROLLED void depthwise_lanes(const DepthwiseRow *row, Stretch stretch, size_t n
 
 UNROLLED void depthwise_pixels(const DepthwiseRow *row, Stretch stretch, size_t n_pixels)
 {
-    size_t channel = 0;
-
-    for (; channel + VF32_LANES <= row->n_channels; channel += VF32_LANES)
-        depthwise_lanes(row, stretch, n_pixels, channel, VF32_LANES);
-    if (channel < row->n_channels)
-        depthwise_lanes(row, stretch, n_pixels, channel, row->n_channels % VF32_LANES);
+    EACH_VECTOR(channel, n_lanes, row->n_channels,
+                depthwise_lanes(row, stretch, n_pixels, channel, n_lanes));
 }
 
 static Stretch stretch_at(const WindowAxis *axis, size_t pixel)
@@ -87,7 +83,7 @@ static void gather(size_t n_channels, size_t n_terms, const ConvTerm *terms, con
         vf32 sum = {0};
 
         for (size_t i = 0; i < n_terms; i++)
-            sum += load_lanes(
+            sum += lanes_load_f32(
                 x + terms[i].pixel * pixel_stride + terms[i].tap * n_channels + channel, n_lanes);
         finish_lanes(epilogue, sum, channel, channel, n_lanes, y);
     }

@@ -17,4 +17,8 @@ typedef struct {
  * `details`, and says how the weights are packed. Its fill gets @plan as the context. */
 typedef TenonStatus ConvMethod(TenonCall *call, ConvPlan *plan, Packing *out_packing);
 
-ConvMethod conv_depthwise, conv_direct, conv_scattered;
+ConvMethod conv_depthwise, conv_direct, conv_scattered, conv_winograd;
+
+/* In a fill: the [group_in, group_out] weights of one tap of a Conv, with their scales. */
+GemmMatrix conv_tap_weights(const TenonCall *call, const ConvSizes *sizes, size_t group,
+                            size_t tap);

@@ -1,5 +1,6 @@
 /* Rewrites that fold a node into the convolution or matrix product before it. fused.h gives the
  * order of the steps; a node can join only if no later step is taken yet. */
+#include <float.h>
 #include <math.h>
 
 #include "common/lower.h"
@@ -222,7 +223,7 @@ static TenonStatus fuse_clamp(const TenonNode *node, TenonGraph *patch)
 {
     const TenonNode *product = product_before(node, 0, STEP_CLAMP);
     bool is_relu = tenon_node_is(node, "Relu");
-    float low = is_relu ? 0 : -INFINITY, high = INFINITY;
+    float low = is_relu ? 0 : -FLT_MAX, high = is_relu ? INFINITY : FLT_MAX;
 
     if (!product || !(is_relu || tenon_node_is(node, "Clip")) || !is_activation(node))
         return TENON_DECLINED;
@@ -284,16 +285,23 @@ static TenonStatus fuse_transpose(const TenonNode *node, TenonGraph *patch)
     return TENON_DECLINED;
 }
 
-static bool is_inference_batch_norm(const TenonNode *node)
+static TenonStatus allow_winograd(const TenonNode *node, TenonGraph *patch)
+{
+    const TenonValue *w = node->inputs[FUSED_W]->type;
+
+    if (w->rank != 4 || w->dims[2] != 3 || w->dims[3] != 3 || tenon_node_attr(node, "winograd")->i)
+        return TENON_DECLINED;
+    tenon_node_set_int(product_absorb(node, node, patch), "winograd", 1);
+    return TENON_OK;
+}
+
+/* The training form has been expanded by now. */
+static bool has_constant_channels(const TenonNode *node)
 {
     const TenonValue *x = node->inputs[0]->type;
 
-    if (tenon_node_attr(node, "training_mode")->i || !is_float32(node->inputs[0]) || x->rank < 2 ||
-        (node->opset < 7 && !tenon_node_attr(node, "is_test")->i))
+    if (!is_float32(node->inputs[0]) || x->rank < 2)
         return false;
-    for (size_t i = 1; i < node->n_outputs; i++)
-        if (node->outputs[i])
-            return false;
     for (size_t i = 1; i < node->n_inputs; i++) {
         const TenonOperand *parameter = node->inputs[i];
 
@@ -313,7 +321,7 @@ static TenonStatus split_batch_norm(const TenonNode *node, TenonGraph *patch)
     int64_t dims[TENON_MAX_RANK] = {-1};
     Perm perm;
 
-    if (!is_inference_batch_norm(node) ||
+    if (!has_constant_channels(node) ||
         (rank > 2 &&
          !(perm_of_input(node, 0, &perm) && perm_equal(perm, perm_to_channels_first(rank)))))
         return TENON_DECLINED;
@@ -334,6 +342,7 @@ static TenonStatus split_batch_norm(const TenonNode *node, TenonGraph *patch)
 
 const TenonRule *const fuse_rules[] = {
     RULE(split_batch_norm, "BatchNormalization", TENON_PHASE_LAYOUT),
+    RULE(allow_winograd, FUSED_CONV, TENON_PHASE_FUSE),
     RULE(fuse_transpose, NULL, TENON_PHASE_FUSE),
     RULE(fuse_scale, NULL, TENON_PHASE_FUSE),
     RULE(fuse_bias, NULL, TENON_PHASE_FUSE),

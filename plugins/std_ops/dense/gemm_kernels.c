@@ -7,11 +7,11 @@
 
 #include "common/util.h"
 #include "std_ops/dense/epilogue_vf32.h"
+#include "std_ops/movement/transpose_kernels.h"
 
 enum {
     TILE_VECTORS = VF32_REGISTERS / 8,
     PANEL_COLUMNS = TILE_VECTORS * VF32_LANES,
-    LINE_FLOATS = 16,
     /* The rows of a panel that all tiles of a block use before any moves on. */
     SLICE_DEPTH = 512,
 };
@@ -39,20 +39,22 @@ static void pack_narrow(const GemmMatrix *b, size_t n_rows, float *packed)
 /* Packs one vector's worth of columns into rows that are @width apart. */
 static void pack_strip(const GemmMatrix *b, size_t column, size_t width, float *packed)
 {
-    size_t n = MIN(b->n - column, (size_t)VF32_LANES);
+    size_t n = MIN(b->n - column, (size_t)VF32_LANES), stride = b->k_stride;
+    const float *from = b->data + column * b->n_stride;
     vf32 scale = b->scales ? vf32_load_n(b->scales + column, n) : vf32_splat(1);
 
-    for (size_t i = 0; i < b->k; i++) {
-        const float *from = b->data + i * b->k_stride + column * b->n_stride;
-        vf32 row = {0};
-
-        if (b->n_stride == 1)
-            row = load_lanes(from, n);
+    if (b->n_stride != 1) {
+        if (b->k_stride == 1)
+            ISA_NAME(transpose_kernels).transpose_32(n, b->k, from, b->n_stride, packed, width);
         else
-            for (size_t j = 0; j < n; j++)
-                row[j] = from[j * b->n_stride];
-        vf32_store(packed + i * width, row * scale);
+            for (size_t i = 0; i < b->k; i++)
+                for (size_t j = 0; j < n; j++)
+                    packed[i * width + j] = from[i * b->k_stride + j * b->n_stride];
+        from = packed;
+        stride = width;
     }
+    for (size_t i = 0; i < b->k; i++)
+        vf32_store(packed + i * width, lanes_load_f32(from + i * stride, n) * scale);
 }
 
 static void pack_rows(const GemmMatrix *b, size_t first_row, size_t n_rows, float *packed)
@@ -75,7 +77,8 @@ typedef struct {
     const size_t *tap_offsets;
     size_t n_taps, depth;
     const float *b;
-    const float *ahead; /* fetched into the cache, a line for each step of k */
+    const float *ahead; /* to fetch into the cache, */
+    size_t ahead_step;  /* moving on so far with each step of k */
     float *c;
     size_t c_stride;
     size_t n_last_lanes;
@@ -98,16 +101,16 @@ UNROLLED void tile_finish(const Tile *tile, size_t n_rows, size_t n_vectors, siz
 #define LANES(v) ((v) + 1 < n_vectors ? VF32_LANES : n_last_lanes)
     if (epilogue->bias)
         FOR_EACH_IN_TILE (r, v)
-            sums[r][v] += load_lanes(epilogue->bias + v * VF32_LANES, LANES(v));
+            sums[r][v] += lanes_load_f32(epilogue->bias + v * VF32_LANES, LANES(v));
     if (epilogue->addend)
         FOR_EACH_IN_TILE (r, v)
-            sums[r][v] += load_lanes(
+            sums[r][v] += lanes_load_f32(
                 epilogue->addend + r * epilogue->addend_stride + v * VF32_LANES, LANES(v));
     if (epilogue->is_clamped)
         FOR_EACH_IN_TILE (r, v)
             sums[r][v] = clamp(sums[r][v], epilogue->low, epilogue->high);
     FOR_EACH_IN_TILE (r, v)
-        store_lanes(c + r * c_stride + v * VF32_LANES, sums[r][v], LANES(v));
+        lanes_store_f32(c + r * c_stride + v * VF32_LANES, sums[r][v], LANES(v));
 #undef LANES
 }
 
@@ -126,7 +129,7 @@ UNROLLED void tile_multiply(const Tile *tile, size_t n_rows, size_t n_vectors)
             FOR_EACH_IN_TILE (r, v)
                 sums[r][v] += tile->a[r][i] * vf32_load(b + v * VF32_LANES);
             b += n_vectors * VF32_LANES;
-            ahead += n_vectors * VF32_LANES / 4;
+            ahead += tile->ahead_step;
         }
     }
     if (tile->n_last_lanes == VF32_LANES)
@@ -164,14 +167,16 @@ static void multiply_slice(const Gemm *gemm, GemmBlock block, Tile *tile, size_t
                            size_t skip)
 {
     size_t column = block.column_begin, width = panel_width(gemm->n, column);
-    size_t slice_length = tile->n_taps * tile->depth * width;
+    size_t depth = tile->n_taps * tile->depth;
     size_t n_tiles = divide_up(block.row_end - block.row_begin, GEMM_TILE_ROWS);
     const float *addend = first_k ? gemm->c : gemm->epilogue.addend;
 
     tile->b = gemm->b + column * gemm->k + first_k * width;
+    /* The next slice follows this one in memory, and each tile fetches its share of it. */
+    tile->ahead_step = divide_up(width, n_tiles);
     tile->epilogue = gemm->epilogue;
     tile->epilogue.bias = gemm->epilogue.bias && !first_k ? gemm->epilogue.bias + column : NULL;
-    tile->epilogue.is_clamped &= first_k + tile->n_taps * tile->depth == gemm->k;
+    tile->epilogue.is_clamped &= first_k + depth == gemm->k;
     if (first_k)
         tile->epilogue.addend_stride = gemm->c_stride;
 
@@ -182,8 +187,7 @@ static void multiply_slice(const Gemm *gemm, GemmBlock block, Tile *tile, size_t
 
         for (size_t r = 0; r < n_rows; r++)
             tile->a[r] = row_of_a(gemm, row + r) + skip;
-        /* The next slice follows this one in memory; four tiles fetch a quarter each. */
-        tile->ahead = tile->b + (t < 4 && n_tiles > 1 ? slice_length + t * slice_length / 4 : 0);
+        tile->ahead = tile->b + depth * (width + t * tile->ahead_step);
         tile->c = gemm->c + row * gemm->c_stride + column;
         if (addend)
             tile->epilogue.addend = addend + row * tile->epilogue.addend_stride + column;

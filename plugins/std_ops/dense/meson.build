@@ -5,6 +5,7 @@ std_ops_sources += files(
   'conv_fused.c',
   'conv_scattered.c',
   'conv_shape.c',
+  'conv_winograd.c',
   'family.c',
   'fuse_rules.c',
   'fused.c',
@@ -16,4 +17,5 @@ std_ops_sources += files(
 std_ops_kernels += files(
   'conv_kernels.c',
   'gemm_kernels.c',
+  'winograd_kernels.c',
 )

@@ -240,31 +240,19 @@ static TenonStatus sink_with_lists(const TenonNode *node, TenonGraph *patch, siz
     return TENON_OK;
 }
 
-/* Before opset 11 the pads are an attribute. */
-static TenonStatus sink_through_old_pad(const TenonNode *node, TenonGraph *patch)
-{
-    const TenonAttr *pads = tenon_node_attr(node, "pads");
-    int64_t order[2 * TENON_MAX_RANK];
-    Perm perm;
-
-    if (!sink_find(node, 1, &perm) || pads->n_values != 2 * (size_t)perm.rank)
-        return TENON_DECLINED;
-    list_order(perm, order);
-    for (size_t i = 0; i < pads->n_values; i++)
-        order[i] = pads->ints[order[i]];
-    tenon_node_set_ints(sink(node, patch, 1, perm.rank, perm), "pads", pads->n_values, order);
-    return TENON_OK;
-}
-
 static TenonStatus sink_through_pad(const TenonNode *node, TenonGraph *patch)
 {
-    return tenon_node_input(node, 1) ? sink_with_lists(node, patch, 3, BIT(1))
-                                     : sink_through_old_pad(node, patch);
+    return sink_with_lists(node, patch, 3, BIT(1));
 }
 
 static TenonStatus sink_through_resize(const TenonNode *node, TenonGraph *patch)
 {
     return sink_with_lists(node, patch, SIZE_MAX, BIT(1) | BIT(2) | BIT(3));
+}
+
+static TenonStatus sink_through_upsample(const TenonNode *node, TenonGraph *patch)
+{
+    return sink_with_lists(node, patch, SIZE_MAX, BIT(1));
 }
 
 static TenonStatus sink_through_slice(const TenonNode *node, TenonGraph *patch)
@@ -316,6 +304,7 @@ const TenonRule *const sink_rules[] = {
     RULE(sink_through_split, "Split", TENON_PHASE_LAYOUT),
     RULE(sink_through_pad, "Pad", TENON_PHASE_LAYOUT),
     RULE(sink_through_resize, "Resize", TENON_PHASE_LAYOUT),
+    RULE(sink_through_upsample, "Upsample", TENON_PHASE_LAYOUT),
     RULE(sink_through_slice, "Slice", TENON_PHASE_LAYOUT),
     RULE(sink_through_reduction, NULL, TENON_PHASE_LAYOUT),
     NULL,

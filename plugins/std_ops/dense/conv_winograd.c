@@ -1,0 +1,257 @@
+/* A 3x3 convolution at stride 1 by Winograd's method, which saves up to three quarters of the
+ * multiplications. For a block of tiles at a time: transform the input, make one matrix product for
+ * each point, and transform those back. */
+#include "common/util.h"
+#include "std_ops/dense/conv_method.h"
+#include "std_ops/dense/gemm_kernels.h"
+#include "std_ops/dense/winograd_kernels.h"
+
+enum {
+    /* The floats of a block's points, before and after the products, that the cache can keep. */
+    BLOCK_FLOATS = 96 * 1024,
+    /* Weights above this size come from afar for every block, which then had better be large. */
+    CACHED_WEIGHTS = 192 * 1024,
+    STREAMED_BLOCK_TILES = 64,
+    /* Keeps the points of a tile out of each other's cache sets. */
+    POINT_GAP = 16,
+};
+
+typedef struct {
+    size_t size, n_points;
+    size_t n_down, n_across, n_tiles; /* of one image, and of all */
+    size_t block_tiles, n_blocks;
+    size_t in_stride, out_stride; /* from one point's matrix to the next */
+    size_t packed_length;         /* of one point's weights */
+    size_t points_offset;
+} Winograd;
+
+static Winograd winograd_plan(TenonIsa isa, const ConvPlan *plan, size_t size)
+{
+    const ConvSizes *sizes = &plan->sizes;
+    Winograd winograd = {
+        .size = size,
+        .n_points = (size + 2) * (size + 2),
+        .n_down = divide_up((size_t)plan->shape.window.axis[0].n_out, size),
+        .n_across = divide_up((size_t)plan->shape.window.axis[1].n_out, size),
+        .packed_length = gemm_packed_length(isa, sizes->n_in_channels, sizes->n_out_channels),
+    };
+    size_t tile_floats = winograd.n_points * (sizes->n_in_channels + sizes->n_out_channels);
+    bool is_streamed = winograd.packed_length > CACHED_WEIGHTS / winograd.n_points;
+    size_t most_tiles =
+        MAX(BLOCK_FLOATS / tile_floats, is_streamed ? STREAMED_BLOCK_TILES : GEMM_TILE_ROWS);
+
+    winograd.n_tiles = sizes->n_images * winograd.n_down * winograd.n_across;
+    winograd.block_tiles = round_up(
+        divide_up(winograd.n_tiles, divide_up(winograd.n_tiles, most_tiles)), GEMM_TILE_ROWS);
+    winograd.n_blocks = divide_up(winograd.n_tiles, winograd.block_tiles);
+    winograd.in_stride = round_up(winograd.block_tiles * sizes->n_in_channels, 16) + POINT_GAP;
+    winograd.out_stride = round_up(winograd.block_tiles * sizes->n_out_channels, 16) + POINT_GAP;
+    return winograd;
+}
+
+/* Estimates in cycles of one core, which does two vector multiply-adds in each, and in which about
+ * one float arrives from memory. They know nothing of threads, so that results do not either. */
+static double product_cycles(TenonIsa isa, size_t n_rows, double n_weights)
+{
+    return MAX((double)n_rows / (double)(2 * gemm_kernels(isa)->n_lanes), 1) * n_weights;
+}
+
+static double winograd_cycles(TenonIsa isa, const ConvSizes *sizes, const Winograd *winograd)
+{
+    size_t n_lanes = gemm_kernels(isa)->n_lanes;
+    size_t n_vectors =
+        divide_up(sizes->n_in_channels, n_lanes) + divide_up(sizes->n_out_channels, n_lanes);
+    double transforms = 5.0 * (double)winograd->n_tiles * (double)n_vectors;
+
+    return (double)winograd->n_points *
+           (transforms + product_cycles(isa, winograd->n_tiles, (double)winograd->packed_length));
+}
+
+static TenonStatus winograd_pack(TenonCall *call, const void *context, void *bytes)
+{
+    const ConvPlan *plan = context;
+    const Winograd *winograd = plan->details;
+
+    for (size_t tap = 0; tap < 9; tap++) {
+        GemmMatrix weights = conv_tap_weights(call, &plan->sizes, 0, tap);
+
+        gemm_pack(call->isa, &weights, (float *)bytes + tap * winograd->packed_length);
+    }
+    winograd_kernels(call->isa)->weights(winograd->size, winograd->packed_length, bytes);
+    return TENON_OK;
+}
+
+typedef struct {
+    const Operands *operands;
+    size_t first_tile;
+    float *in_points, *out_points; /* [points, tiles, channels] */
+} Block;
+
+/* Which of @side places from @start on are among 0..@n. */
+static void clip(int64_t start, size_t side, int64_t n, size_t *out_begin, size_t *out_end)
+{
+    *out_begin = (size_t)MAX(-start, 0);
+    *out_end = (size_t)MAX(MIN(n - start, (int64_t)side), 0);
+}
+
+/* Tile @index of the output, or the patch of the input that it reads. */
+static WinogradTile tile_locate(const ConvPlan *plan, size_t index, bool is_input)
+{
+    const Winograd *winograd = plan->details;
+    const WindowAxis *axis = plan->shape.window.axis;
+    size_t size = winograd->size, side = is_input ? size + 2 : size;
+    size_t band = index / winograd->n_across;
+    int64_t image = (int64_t)(band / winograd->n_down);
+    int64_t top = (int64_t)(band % winograd->n_down * size) - (is_input ? axis[0].pad_begin : 0);
+    int64_t left =
+        (int64_t)(index % winograd->n_across * size) - (is_input ? axis[1].pad_begin : 0);
+    int64_t height = is_input ? axis[0].n_in : axis[0].n_out;
+    int64_t width = is_input ? axis[1].n_in : axis[1].n_out;
+    size_t n_channels = is_input ? plan->sizes.n_in_channels : plan->sizes.n_out_channels;
+    WinogradTile tile = {
+        .size = size,
+        .n_channels = n_channels,
+        .point_stride = is_input ? winograd->in_stride : winograd->out_stride,
+        .row_stride = (size_t)width * n_channels,
+        .offset = ((image * height + top) * width + left) * (int64_t)n_channels,
+    };
+
+    clip(top, side, height, &tile.row_begin, &tile.row_end);
+    clip(left, side, width, &tile.column_begin, &tile.column_end);
+    return tile;
+}
+
+static TenonStatus input_task(void *context, size_t begin, size_t end, size_t worker)
+{
+    const Block *block = context;
+    const TenonCall *call = block->operands->call;
+
+    (void)worker;
+    for (size_t i = begin; i < end; i++) {
+        WinogradTile patch = tile_locate(call->plan, block->first_tile + i, true);
+
+        winograd_kernels(call->isa)->input(&patch, block->operands->x,
+                                           block->in_points + i * patch.n_channels);
+    }
+    return TENON_OK;
+}
+
+static TenonStatus output_task(void *context, size_t begin, size_t end, size_t worker)
+{
+    const Block *block = context;
+    const TenonCall *call = block->operands->call;
+    const Epilogue *epilogue = &block->operands->epilogue;
+
+    (void)worker;
+    for (size_t i = begin; i < end; i++) {
+        WinogradTile tile = tile_locate(call->plan, block->first_tile + i, false);
+
+        winograd_kernels(call->isa)->output(&tile, block->out_points + i * tile.n_channels,
+                                            epilogue, block->operands->y);
+        for (size_t row = 0; epilogue->span && row < tile.row_end; row++) {
+            float *y = block->operands->y + tile.offset + row * tile.row_stride;
+
+            epilogue->span(epilogue->span_state, tile.column_end * tile.n_channels, y, y);
+        }
+    }
+    return TENON_OK;
+}
+
+static void select_point(const void *context, size_t point, Gemm *gemm)
+{
+    const Winograd *winograd = context;
+
+    gemm->a += point * winograd->in_stride;
+    gemm->b += point * winograd->packed_length;
+    gemm->c += point * winograd->out_stride;
+}
+
+static size_t block_length(const Winograd *winograd)
+{
+    return winograd->n_points * (winograd->in_stride + winograd->out_stride);
+}
+
+/* Where there are few blocks, the idle threads join in each one's three steps. */
+static TenonStatus block_task(void *context, size_t index, size_t end, size_t worker)
+{
+    const Operands *operands = context;
+    const TenonCall *call = operands->call;
+    const ConvPlan *plan = call->plan;
+    const Winograd *winograd = plan->details;
+    size_t slot = winograd->n_blocks <= call->n_workers ? index : worker;
+    float *points =
+        (float *)tenon_scratch(call, winograd->points_offset) + slot * block_length(winograd);
+    Block block = {operands, index * winograd->block_tiles, points,
+                   points + winograd->n_points * winograd->in_stride};
+    Gemm gemm = {
+        .isa = call->isa,
+        .m = MIN(winograd->block_tiles, winograd->n_tiles - block.first_tile),
+        .n = plan->sizes.n_out_channels,
+        .k = plan->sizes.n_in_channels,
+        .a = block.in_points,
+        .a_stride = plan->sizes.n_in_channels,
+        .b = operands->w,
+        .c = block.out_points,
+        .c_stride = plan->sizes.n_out_channels,
+    };
+
+    (void)end;
+    TENON_TRY(tenon_parallel_for(call, gemm.m, grain_for(winograd->n_points * gemm.k), input_task,
+                                 &block));
+    TENON_TRY(gemm_run_batch(call, &gemm, winograd->n_points, select_point, winograd));
+    return tenon_parallel_for(call, gemm.m, grain_for(winograd->n_points * gemm.n), output_task,
+                              &block);
+}
+
+static TenonStatus winograd_convolve(const Operands *operands)
+{
+    const Winograd *winograd = ((const ConvPlan *)operands->call->plan)->details;
+
+    return tenon_parallel_for(operands->call, winograd->n_blocks, 1, block_task, (void *)operands);
+}
+
+static bool winograd_applies(const TenonCall *call, const ConvPlan *plan)
+{
+    const Window *window = &plan->shape.window;
+
+    for (int i = 0; i < window->n_axes; i++)
+        if (window->axis[i].kernel != 3 || window->axis[i].stride != 1 ||
+            window->axis[i].dilation != 1)
+            return false;
+    return window->n_axes == 2 && plan->sizes.n_groups == 1 &&
+           plan->sizes.n_in_channels >= WINOGRAD_MIN_CHANNELS &&
+           tenon_input_is_constant(call, FUSED_W) && tenon_attr(call, "winograd")->i;
+}
+
+TenonStatus conv_winograd(TenonCall *call, ConvPlan *plan, Packing *out_packing)
+{
+    const ConvSizes *sizes = &plan->sizes;
+
+    if (!winograd_applies(call, plan))
+        return TENON_DECLINED;
+
+    Winograd small = winograd_plan(call->isa, plan, 2), large = winograd_plan(call->isa, plan, 4);
+    double small_cycles = winograd_cycles(call->isa, sizes, &small);
+    double large_cycles = winograd_cycles(call->isa, sizes, &large);
+    double direct_cycles =
+        product_cycles(call->isa, sizes->n_images * sizes->n_out_pixels,
+                       9.0 * (double)sizes->n_in_channels * (double)sizes->n_out_channels);
+
+    /* A small gain is not worth the larger weights and rounding errors. */
+    if (MIN(small_cycles, large_cycles) > 0.8 * direct_cycles)
+        return TENON_DECLINED;
+
+    Winograd *winograd = tenon_alloc(call, 1, sizeof *winograd);
+
+    if (!winograd)
+        return TENON_OUT_OF_MEMORY;
+    *winograd = large_cycles < 0.9 * small_cycles ? large : small;
+    plan->details = winograd;
+    plan->product = winograd_convolve;
+    *out_packing =
+        (Packing){winograd->size == 2 ? "winograd2" : "winograd4",
+                  size_times(winograd->n_points, winograd->packed_length), winograd_pack, plan};
+    return tenon_reserve_scratch(call, block_length(winograd),
+                                 MIN(winograd->n_blocks, call->n_workers) * sizeof(float),
+                                 &winograd->points_offset);
+}
