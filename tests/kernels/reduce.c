@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "best_isa.h"
 #include "std_ops/reduce/fold.h"
 
 /* The same values in both types. The floats end with the strip, so a sanitizer sees any overrun. */
@@ -63,21 +64,10 @@ static void assert_pair_agrees(const Pair *pair)
         assert_near(pair->floats[i], pair->doubles[i], 2e-6);
 }
 
-static bool cpu_has(TenonIsa isa)
-{
-#ifdef __x86_64__
-    if (isa == TENON_ISA_AVX2)
-        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    if (isa == TENON_ISA_AVX512)
-        return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq");
-#endif
-    return isa == TENON_ISA_BASELINE;
-}
-
 /* Every tail of rows and of columns, and lengths past a float32 partial sum, with gaps between. */
 static void check_all_strips(Check check)
 {
-    for (TenonIsa isa = TENON_ISA_BASELINE; isa <= TENON_ISA_AVX512 && cpu_has(isa); isa++) {
+    for (TenonIsa isa = TENON_ISA_BASELINE; isa <= best_isa(); isa++) {
         const FoldKernels *kernels = fold_kernels_f32(isa);
 
         for (size_t n = 0; n <= 140; n++) {

@@ -142,8 +142,9 @@ static void fold_reals(const Work *work, const Strip *strip, double *out_totals)
 static int64_t integer_identity(Fold fold, TenonDType dtype)
 {
     bool is_signed = tenon_dtype_in(dtype, TENON_SIGNED);
-    size_t n_value_bits = dtype == TENON_BOOL ? 1 : tenon_dtype_info(dtype).n_bits - is_signed;
-    int64_t highest = (int64_t)(UINT64_MAX >> (64 - n_value_bits));
+    size_t n_bits = dtype == TENON_BOOL ? 1 : tenon_dtype_info(dtype).n_bits;
+    int64_t highest =
+        (int64_t)((n_bits < 64 ? (UINT64_C(1) << n_bits) - 1 : UINT64_MAX) >> is_signed);
 
     if (fold == FOLD_MAX)
         return is_signed ? ~highest : 0;

@@ -1,28 +1,17 @@
 /* The passes over a strip of float32, on vectors: along a row, or across columns. */
-#include "common/simd/vmath.h"
+#include "common/simd/lanes.h"
 #include "std_ops/reduce/fold.h"
 
 /* For functions that are written once and specialised by a constant argument. */
 #define SPECIALISED static inline __attribute__((always_inline))
+/* For the parts of those that are not worth a copy each. */
+#define SHARED static __attribute__((noinline))
 
 /* Terms that a lane takes in float32 before it joins a total in float64. It bounds the rounding
  * error whatever the line's length. */
 #define N_TERMS 64
 #define N_ACCUMULATORS 4
 #define STRIP_VECTORS (STRIP_MAX_LINES / VF32_LANES)
-
-SPECIALISED vf32 load(const float *p, size_t n)
-{
-    return n >= VF32_LANES ? vf32_load(p) : vf32_load_n(p, n);
-}
-
-SPECIALISED void store(float *p, vf32 v, size_t n)
-{
-    if (n >= VF32_LANES)
-        vf32_store(p, v);
-    else
-        vf32_store_n(p, v, n);
-}
 
 SPECIALISED vi32 lane_numbers(void)
 {
@@ -91,10 +80,10 @@ SPECIALISED float merge_lanes(Fold fold, vf32 v)
 SPECIALISED vf32 terms_at(Fold fold, const float *x, float *y, size_t at, size_t n, vf32 shift,
                           vf32 rest)
 {
-    vf32 v = term(fold, load(x + at, n), shift, rest);
+    vf32 v = term(fold, lanes_load_f32(x + at, n), shift, rest);
 
     if (y)
-        store(y + at, v, n);
+        lanes_store_f32(y + at, v, n);
     return v;
 }
 
@@ -113,9 +102,10 @@ SPECIALISED float fold_span(Fold fold, const float *x, float *y, size_t at, size
     vf32 total = merge(fold, merge(fold, totals[0], totals[1]), merge(fold, totals[2], totals[3]));
 
     for (; at < end; at += VF32_LANES) {
-        vf32 v = terms_at(fold, x, y, at, end - at, shift, rest);
+        size_t n = MIN(end - at, VF32_LANES);
+        vf32 v = terms_at(fold, x, y, at, n, shift, rest);
 
-        total = merge(fold, total, vf32_select(lane_numbers() < (int)(end - at), v, identity));
+        total = merge(fold, total, vf32_select(lane_numbers() < (int)n, v, identity));
     }
     return merge_lanes(fold, total);
 }
@@ -144,7 +134,7 @@ typedef union {
     vf32 vectors[STRIP_VECTORS];
 } Columns;
 
-static void columns_fill(Columns *columns, size_t n, const double *values, float otherwise)
+SHARED void columns_fill(Columns *columns, size_t n, const double *values, float otherwise)
 {
     for (size_t k = 0; k < divide_up(n, VF32_LANES); k++)
         columns->vectors[k] = vf32_splat(otherwise);
@@ -152,12 +142,24 @@ static void columns_fill(Columns *columns, size_t n, const double *values, float
         columns->lanes[j] = (float)values[j];
 }
 
-static void columns_fill_shift(Columns *high, Columns *rest, size_t n, const double *shift)
+SHARED void columns_fill_shift(Columns *high, Columns *rest, size_t n, const double *shift)
 {
     columns_fill(high, n, shift, 0);
     columns_fill(rest, n, NULL, 0);
     for (size_t j = 0; shift && j < n; j++)
         rest->lanes[j] = shift_rest(shift[j]);
+}
+
+SHARED void totals_clear(Fold fold, size_t n, double *totals)
+{
+    for (size_t j = 0; j < n; j++)
+        totals[j] = fold_identity(fold);
+}
+
+SHARED void totals_merge(Fold fold, size_t n, const Columns *more, double *totals)
+{
+    for (size_t j = 0; j < n; j++)
+        totals[j] = fold_merge(fold, totals[j], more->lanes[j]);
 }
 
 SPECIALISED void fold_columns(Fold fold, const Strip *strip, const float *x, const double *shift,
@@ -168,20 +170,19 @@ SPECIALISED void fold_columns(Fold fold, const Strip *strip, const float *x, con
     size_t at = strip->offset;
 
     columns_fill_shift(&high, &rest, n, shift);
-    for (size_t j = 0; j < n; j++)
-        out_totals[j] = fold_identity(fold);
+    totals_clear(fold, n, out_totals);
     for (size_t first = 0; first < length; first += N_TERMS) {
         columns_fill(&totals, n, NULL, (float)fold_identity(fold));
         for (size_t i = first; i < MIN(first + N_TERMS, length); i++, at += step) {
 #pragma GCC unroll 1
             for (size_t j = 0, k = 0; j < n; j += VF32_LANES, k++) {
-                vf32 v = terms_at(fold, x, y, at + j, n - j, high.vectors[k], rest.vectors[k]);
+                size_t n_lanes = MIN(n - j, VF32_LANES);
+                vf32 v = terms_at(fold, x, y, at + j, n_lanes, high.vectors[k], rest.vectors[k]);
 
                 totals.vectors[k] = merge(fold, totals.vectors[k], v);
             }
         }
-        for (size_t j = 0; j < n; j++)
-            out_totals[j] = fold_merge(fold, out_totals[j], totals.lanes[j]);
+        totals_merge(fold, n, &totals, out_totals);
     }
 }
 
@@ -233,13 +234,13 @@ typedef struct {
 
 SPECIALISED void affine_vector(const RowAffine *row, const float *x, float *y, size_t i, size_t n)
 {
-    vf32 v = (load(x + i, n) - row->shift - row->rest) * row->scale + row->offset;
+    vf32 v = (lanes_load_f32(x + i, n) - row->shift - row->rest) * row->scale + row->offset;
 
     if (row->weight)
-        v *= load(row->weight + i, n);
+        v *= lanes_load_f32(row->weight + i, n);
     if (row->bias)
-        v += load(row->bias + i, n);
-    store(y + i, v, n);
+        v += lanes_load_f32(row->bias + i, n);
+    lanes_store_f32(y + i, v, n);
 }
 
 static void affine_rows(const Strip *strip, const float *x, const Affine *affine, float *y)
@@ -247,7 +248,7 @@ static void affine_rows(const Strip *strip, const float *x, const Affine *affine
     const size_t length = strip->length;
 
     for (size_t j = 0; j < strip->n_lines; j++) {
-        size_t at = strip_at(strip, j, 0), i = 0;
+        size_t at = strip_at(strip, j, 0);
         RowAffine row = {
             .shift = affine->shift ? (float)affine->shift[j] : 0,
             .rest = affine->shift ? shift_rest(affine->shift[j]) : 0,
@@ -257,10 +258,7 @@ static void affine_rows(const Strip *strip, const float *x, const Affine *affine
             .bias = row_values(affine->bias, j),
         };
 
-        for (; i + VF32_LANES <= length; i += VF32_LANES)
-            affine_vector(&row, x + at, y + at, i, VF32_LANES);
-        if (i < length)
-            affine_vector(&row, x + at, y + at, i, length - i);
+        EACH_VECTOR(i, n, length, affine_vector(&row, x + at, y + at, i, n));
     }
 }
 
@@ -275,9 +273,10 @@ static void affine_columns(const Strip *strip, const float *x, const Affine *aff
     for (size_t i = 0, at = strip->offset; i < strip->length; i++, at += strip->step) {
 #pragma GCC unroll 1
         for (size_t j = 0, k = 0; j < n; j += VF32_LANES, k++) {
-            vf32 v = load(x + at + j, n - j) - high.vectors[k] - rest.vectors[k];
+            size_t n_lanes = MIN(n - j, VF32_LANES);
+            vf32 v = lanes_load_f32(x + at + j, n_lanes) - high.vectors[k] - rest.vectors[k];
 
-            store(y + at + j, v * scale.vectors[k] + offset.vectors[k], n - j);
+            lanes_store_f32(y + at + j, v * scale.vectors[k] + offset.vectors[k], n_lanes);
         }
     }
 }

@@ -62,7 +62,7 @@ Strip lines_strip(Lines lines, size_t index)
         return strip;
     }
 
-    size_t n_across = divide_up(lines.n_inner, width);
+    size_t n_across = MAX(divide_up(lines.n_inner, width), 1);
     size_t outer = index / n_across, inner = index % n_across * width;
 
     strip.first_line = outer * lines.n_inner + inner;
