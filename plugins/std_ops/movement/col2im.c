@@ -108,8 +108,7 @@ static void add_along(const Folding *plan, Strided *route, const char *src, char
     for (size_t i = 0, n_rows = strided_count(route); i < n_rows; i++) {
         StridedPlace place = strided_place(route, i);
 
-        plan->add(REDUCE_ADD, row.n, src + place.src, dst + place.dst,
-                  (size_t)(row.dst_step / size));
+        plan->add(REDUCE_ADD, row.n, src + place.src, dst + place.dst, (size_t)row.dst_step);
     }
 }
 

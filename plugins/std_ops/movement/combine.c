@@ -8,10 +8,10 @@
 /* Sums and products are taken in Exact, where they cannot overflow undefinedly. */
 #define DEFINE_COMBINE(tag, T, Exact, pick)                                                        \
     static void combine_##tag(Reduction reduction, size_t n, const void *src, void *dst,           \
-                              size_t dst_stride)                                                   \
+                              size_t dst_step)                                                     \
     {                                                                                              \
         for (size_t i = 0; i < n; i++) {                                                           \
-            T *a = (T *)dst + i * dst_stride, b = ((const T *)src)[i];                             \
+            T *a = (T *)((char *)dst + i * dst_step), b = ((const T *)src)[i];                     \
                                                                                                    \
             *a = reduction == REDUCE_ADD   ? (T)((Exact)(*a) + (Exact)b)                           \
                  : reduction == REDUCE_MUL ? (T)((Exact)(*a) * (Exact)b)                           \
@@ -27,10 +27,9 @@ FOR_EACH_REAL_TYPE(DEFINE_REAL)
 DEFINE_COMBINE(c64, float _Complex, float _Complex, *a)
 DEFINE_COMBINE(c128, double _Complex, double _Complex, *a)
 
-static void combine_bool(Reduction reduction, size_t n, const void *src, void *dst,
-                         size_t dst_stride)
+static void combine_bool(Reduction reduction, size_t n, const void *src, void *dst, size_t dst_step)
 {
-    combine_u8(reduction == REDUCE_ADD ? REDUCE_MAX : reduction, n, src, dst, dst_stride);
+    combine_u8(reduction == REDUCE_ADD ? REDUCE_MAX : reduction, n, src, dst, dst_step);
 }
 
 TenonStatus combine_find(const TenonCall *call, TenonDType dtype, Reduction reduction,

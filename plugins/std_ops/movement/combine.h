@@ -8,10 +8,9 @@ typedef enum { REDUCE_NONE, REDUCE_ADD, REDUCE_MUL, REDUCE_MAX, REDUCE_MIN } Red
 
 #define REDUCTION_ATTRIBUTE "reduction: none|add|mul|max|min = none"
 
-/* dst[i * dst_stride] = dst[i * dst_stride] (@reduction) src[i]. Integers wrap, bools take `or` for
- * the sum, and NaN wins. */
-typedef void (*Combine)(Reduction reduction, size_t n, const void *src, void *dst,
-                        size_t dst_stride);
+/* Joins the @n elements of @src to those of @dst, which are @dst_step bytes apart. Integers wrap,
+ * bools take `or` for the sum, and NaN wins. */
+typedef void (*Combine)(Reduction reduction, size_t n, const void *src, void *dst, size_t dst_step);
 
 /* The function for @dtype and a @reduction other than none. Fails with UNSUPPORTED_TYPE. */
 TENON_MUST_USE TenonStatus combine_find(const TenonCall *call, TenonDType dtype,

@@ -104,10 +104,9 @@ static TenonStatus constant_of_shape_infer(TenonCall *call)
 static void packed_fill(const TenonTensor *y, unsigned element)
 {
     size_t n_bits = tenon_dtype_info(y->dtype).n_bits, n_bytes = tenon_tensor_n_bytes(y);
-    unsigned mask = BIT(n_bits) - 1;
     uint8_t *bytes = y->data;
 
-    memset(bytes, (int)((element & mask) * (0xff / mask)), n_bytes);
+    memset(bytes, (int)(n_bits == 4 ? (element & 0xf) * 0x11 : (element & 3) * 0x55), n_bytes);
     bytes[n_bytes - 1] >>= 8 * n_bytes - n_bits * y->n_elements;
 }
 

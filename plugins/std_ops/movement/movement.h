@@ -8,8 +8,9 @@
 #define FOR_EACH_MOVEMENT_FILE(X)                                                                  \
     X(col2im)                                                                                      \
     X(concat)                                                                                      \
-    X(constant) X(gather) X(pad) X(pattern) X(repeat) X(scatter) X(select) X(shape) X(slice)       \
-        X(transpose) X(view)
+    X(constant)                                                                                    \
+    X(gather) X(pad) X(pattern) X(repeat) X(scatter) X(select) X(shape) X(slice) X(transpose)      \
+        X(view)
 
 #define DECLARE_OPS(name) extern const TenonOp *const name##_ops[];
 FOR_EACH_MOVEMENT_FILE(DECLARE_OPS)

@@ -37,7 +37,7 @@ static TenonStatus scatter_run(TenonCall *call)
             char *place = (char *)y->data + offsets[i] * block_size;
 
             if (combine)
-                combine(reduction, map->block_length, update, place, 1);
+                combine(reduction, map->block_length, update, place, element_size_of(y));
             else
                 element_copy(place, update, block_size);
         }

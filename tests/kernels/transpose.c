@@ -1,0 +1,78 @@
+/* The transposition kernel of each instruction set, against a naive twin. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "std_ops/movement/transpose_kernels.h"
+
+/* Two vectors of the widest set and a little: every tail, after no full vector and after some. */
+#define MAX_SIDE 35
+
+static bool cpu_has(TenonIsa isa)
+{
+#ifdef __x86_64__
+    if (isa == TENON_ISA_AVX512)
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    if (isa == TENON_ISA_AVX2)
+        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#endif
+    return isa == TENON_ISA_BASELINE;
+}
+
+/* Signalling NaNs, which arithmetic would change, each with a payload of its own. */
+static float *nans_new(size_t n, uint32_t first_payload)
+{
+    float *values = malloc(n * sizeof *values);
+
+    assert_non_null(values);
+    for (size_t i = 0; i < n; i++) {
+        uint32_t bits = 0x7f800000 + first_payload + (uint32_t)i;
+
+        memcpy(&values[i], &bits, sizeof bits);
+    }
+    return values;
+}
+
+/* The buffers end with their last element, and the @gap after each row must stay as it is. */
+static void check_transpose(TenonIsa isa, size_t n_rows, size_t n_columns, size_t gap)
+{
+    size_t src_stride = n_columns + gap, dst_stride = n_rows + gap;
+    size_t n_dst = n_columns * dst_stride - gap;
+    float *src = nans_new(n_rows * src_stride - gap, 1);
+    float *actual = nans_new(n_dst, 1 << 16), *expected = nans_new(n_dst, 1 << 16);
+
+    for (size_t row = 0; row < n_rows; row++)
+        for (size_t column = 0; column < n_columns; column++)
+            memcpy(&expected[column * dst_stride + row], &src[row * src_stride + column],
+                   sizeof(float));
+    transpose_kernels(isa)->transpose_32(n_rows, n_columns, src, src_stride, actual, dst_stride);
+    assert_memory_equal(actual, expected, n_dst * sizeof(float));
+    free(src);
+    free(actual);
+    free(expected);
+}
+
+static void transpose_keeps_every_bit_at_every_tail(void **state)
+{
+    (void)state;
+    for (TenonIsa isa = TENON_ISA_BASELINE; isa <= TENON_ISA_AVX512 && cpu_has(isa); isa++) {
+        for (size_t n_rows = 1; n_rows <= MAX_SIDE; n_rows++) {
+            for (size_t n_columns = 1; n_columns <= MAX_SIDE; n_columns++) {
+                check_transpose(isa, n_rows, n_columns, 0);
+                check_transpose(isa, n_rows, n_columns, 3);
+            }
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(transpose_keeps_every_bit_at_every_tail)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
