@@ -7,22 +7,11 @@
 
 #include <cmocka.h>
 
+#include "best_isa.h"
 #include "std_ops/movement/transpose_kernels.h"
 
 /* Two vectors of the widest set and a little: every tail, after no full vector and after some. */
 #define MAX_SIDE 35
-
-static bool cpu_has(TenonIsa isa)
-{
-#ifdef __x86_64__
-    if (isa == TENON_ISA_AVX512)
-        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-    if (isa == TENON_ISA_AVX2)
-        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-#endif
-    return isa == TENON_ISA_BASELINE;
-}
 
 /* Signalling NaNs, which arithmetic would change, each with a payload of its own. */
 static float *nans_new(size_t n, uint32_t first_payload)
@@ -60,7 +49,7 @@ static void check_transpose(TenonIsa isa, size_t n_rows, size_t n_columns, size_
 static void transpose_keeps_every_bit_at_every_tail(void **state)
 {
     (void)state;
-    for (TenonIsa isa = TENON_ISA_BASELINE; isa <= TENON_ISA_AVX512 && cpu_has(isa); isa++) {
+    for (TenonIsa isa = TENON_ISA_BASELINE; isa <= best_isa(); isa++) {
         for (size_t n_rows = 1; n_rows <= MAX_SIDE; n_rows++) {
             for (size_t n_columns = 1; n_columns <= MAX_SIDE; n_columns++) {
                 check_transpose(isa, n_rows, n_columns, 0);
