@@ -9,6 +9,8 @@ project(
 
 cc = meson.get_compiler('c')
 add_project_arguments(
+  '-ffunction-sections',
+  '-fdata-sections',
   cc.get_supported_arguments(
     '-Wshadow',
     '-Wmissing-prototypes',
@@ -21,10 +23,49 @@ add_project_arguments(
 )
 
 libm = cc.find_library('m')
-glib = dependency('glib-2.0', version: '>=2.68')
+glib = dependency('glib-2.0', version: '>=2.72')
 public_headers = include_directories('core/include')
 
 # Name to entry file, static libraries and dependencies, for each plugin that ships with Tenon.
 bundled = {}
 
+subdir('core')
 subdir('plugins')
+subdir('loaders/onnx')
+subdir('tools')
+
+plugin_dir = get_option('libdir') / 'tenon' / 'plugins'
+bundled_files = []
+foreach name, parts : bundled
+  module = shared_module(
+    name,
+    parts['entry'],
+    name_prefix: '',
+    link_with: parts['libs'] + [common_lib],
+    link_args: '-Wl,--gc-sections',
+    dependencies: parts['deps'] + [libm],
+    install: true,
+    install_dir: plugin_dir,
+    kwargs: plugin_build,
+  )
+  bundled_files += module
+  # Without its index a plugin still works; it is only opened at once.
+  if meson.can_run_host_binaries()
+    bundled_files += custom_target(
+      name + '.index',
+      output: name + '.index',
+      command: [plugin_index, module],
+      capture: true,
+      install: true,
+      install_dir: plugin_dir,
+    )
+  endif
+endforeach
+
+# libtenon looks for the bundled plugins beside itself, in the build folder as in an install.
+run_command('mkdir', '-p', meson.current_build_dir() / 'core/tenon', check: true)
+run_command('ln', '-sfn', '../..', meson.current_build_dir() / 'core/tenon/plugins', check: true)
+
+if get_option('tests')
+  subdir('tests')
+endif

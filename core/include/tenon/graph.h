@@ -35,7 +35,7 @@ struct TenonAttr {
     float f;
     int64_t i; /* also the position of a string among the choices that its operator declares */
     const char *s;
-    size_t n_values;
+    size_t n_values; /* of a list; or the bytes of @s, which you need give only if it holds a NUL */
     const int64_t *ints;
     const float *floats;
     const TenonString *strings;
@@ -70,7 +70,8 @@ struct TenonNode {
     TenonOperand *const *outputs; /* likewise */
     size_t n_attrs;
     const TenonAttr *const *attrs; /* those that the node states; no defaults */
-    /* Who serves the node; NULL until it has been inferred, and for a call of a function. */
+    /* Who serves the node, once it has been inferred. For a call of one of the model's own
+     * functions, there is no operator and the plugin is "function". */
     const TenonOp *op;
     const char *plugin;
 };

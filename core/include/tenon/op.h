@@ -253,9 +253,9 @@ TENON_MUST_USE static inline TenonStatus tenon_check_cancelled(const TenonCall *
 
 /* Infers @graph, an attribute of the node, from a type for each of its inputs, and yields one for
  * each output in @out_types, which may be NULL. In `infer_types`, once: @inputs must hold for
- * every later run, and graph->outputs[i]->type keeps the answer. In `run`: what is known of the
- * outputs for these very shapes, without running. A subgraph that its operator does not infer is
- * inferred from the types that its inputs declare. */
+ * every later run, and graph->outputs[i]->type keeps the answer. In `infer` and `run`: what is
+ * known of the outputs for these very shapes, good until the next such call. A subgraph that its
+ * operator does not infer is inferred from the types that its inputs declare. */
 TENON_MUST_USE static inline TenonStatus tenon_subgraph_infer(TenonCall *call,
                                                               const TenonGraph *graph,
                                                               const TenonValue *const *inputs,

@@ -28,6 +28,7 @@ TENON_API const char *tenon_error_message(void);
  * library. Fails if a `plugin` option's file does not load; any other that does not is listed.
  *
  *   plugin=PATH            a plugin, or a folder of them; repeatable
+ *   search=on|off          `off` loads only the plugins of the options
  *   threads=N              1 to 1024, the caller included; default: the CPUs that it may use
  *   isa=baseline|avx2|avx512   caps the instruction set; default: TENON_ISA, else no cap
  *   subnormals=keep|flush  whether runs treat subnormal floats as zero; default: keep */
@@ -145,8 +146,8 @@ TENON_API TENON_MUST_USE TenonStatus tenon_session_new(TenonModel *model,
                                                        TenonSession **out_session);
 TENON_API void tenon_session_free(TenonSession *session);
 
-/* Binds @value to input @name, for every run until the next binding. A tensor's data is not
- * copied: it must stay valid through those runs, and may change between them. An output of this
+/* Binds @value to input @name, for every run until the next binding. A numeric tensor's data is
+ * not copied: it must stay valid through those runs, and may change between them. An output of this
  * session may be bound too. Fails with NOT_FOUND, TYPE_MISMATCH or SHAPE_MISMATCH. */
 TENON_API TENON_MUST_USE TenonStatus tenon_session_bind(TenonSession *session, const char *name,
                                                         const TenonValue *value);

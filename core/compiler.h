@@ -1,0 +1,55 @@
+/* The passes that turn a copy of the host's graph into the one that runs. */
+#pragma once
+
+#include "call.h"
+
+/* The most nodes that a graph may have had, expansions and function bodies included. */
+#define MAX_NODES 4000000
+
+struct Compiler {
+    GPtrArray *missing;      /* of text: OpCodes that nobody serves */
+    GHashTable *missing_set; /* the same */
+    size_t n_unserved;       /* nodes with such an OpCode */
+    int depth;               /* of subgraphs and patches being settled */
+};
+
+/* settle.c */
+
+/* Gives each node of an ordered graph an operator and infers it, then expands or folds it if that
+ * applies. A node that nobody serves is noted in @compiler, and is no failure yet. */
+TenonStatus settle_graph(Compiler *compiler, Graph *graph);
+
+/* Likewise for a subgraph, whose inputs take @input_types unless that is NULL. */
+TenonStatus settle_subgraph(Compiler *compiler, Graph *graph, const TenonValue *const *input_types);
+
+/* fold.c */
+
+/* Replaces the node by its results, if they are known and not too large. */
+TenonStatus fold_constants(Call *call);
+
+/* Lets each pure node of @nodes, which are in running order, stand for its later twins. */
+void merge_twins(const GPtrArray *nodes);
+
+bool node_is_unused(const Node *node);
+
+/* Removes @node, and then whatever only it kept alive. */
+void drop_node(Node *node);
+
+/* patch.c */
+
+/* An empty graph in which to build replacements for operands of @anchor's graph. */
+Graph *patch_new(Node *anchor);
+
+/* Also removes the nodes of a patch that was not applied. */
+void patch_free(Graph *patch);
+
+/* Settles @patch, checks it against what it replaces, and moves its nodes to the anchor's graph.
+ * The patch still lists them afterwards, and its outputs are the replacements. */
+TenonStatus patch_apply(Compiler *compiler, Graph *patch);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, patch_free)
+
+/* rewrite.c */
+
+/* Applies the plugins' rules to a settled graph, but for those that `disable` options name. */
+TenonStatus rewrite_graph(Compiler *compiler, Graph *graph, const char *const *options);

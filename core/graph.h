@@ -1,0 +1,170 @@
+/* Graphs as the core holds them. Each struct extends its public part, which mirrors its arrays. */
+#pragma once
+
+#include "attr.h"
+
+/* How deep subgraphs, function calls and expansions nest. */
+#define MAX_NESTING 64
+#define MAX_ATTRS 1024
+
+typedef struct Candidate Candidate;
+typedef struct Graph Graph;
+typedef struct Node Node;
+typedef struct Program Program;
+
+/* The tables that a top-level graph shares with its subgraphs, functions and patches. */
+typedef struct {
+    TenonRuntime *runtime;
+    Graph *root;
+    GPtrArray *operands, *nodes, *graphs;
+    GStringChunk *names;
+    GPtrArray *symbols;
+    GHashTable *symbol_dims;
+    GHashTable *functions; /* OpCode to Graph */
+    TenonStatus status;    /* the builder's first failure */
+    char *message;
+} Store;
+
+typedef struct Operand {
+    TenonOperand pub;
+    Store *store;
+    Graph *graph; /* where it is an input or is produced; NULL for a constant, seen everywhere */
+    Value type;
+    Value constant; /* perhaps unaligned, until operand_value() */
+    GPtrArray *users;
+    GArray *use_slots; /* for each user, which of its inputs this is */
+    struct Operand *replacement;
+} Operand;
+
+struct Node {
+    TenonNode pub;
+    Store *store;
+    Operand **inputs, **outputs;
+    guint *use_positions; /* for each input, this node's place among its users */
+    GPtrArray *attrs;
+    GPtrArray *captures; /* the outer operands that its subgraphs read, as of graph_order() */
+    const Node *origin;  /* the model's own node that this one stands for; perhaps itself */
+    bool is_removed, is_queued;
+    enum { UNSEEN, NEEDED, OPEN, PLACED } mark;
+
+    const Candidate *candidate;
+    bool is_overridden, is_function_call;
+    const void *state;
+    Region *state_memory;
+};
+
+struct Graph {
+    TenonGraph pub;
+    Store *store;
+    Node *holder; /* whose attribute it is, or what it is a patch for; else NULL */
+    GPtrArray *inputs, *nodes;
+    Node *exit;          /* its inputs are the graph's outputs, so that they count as used */
+    GPtrArray *captures; /* the outer operands that it reads, as of graph_order() */
+    GPtrArray *replaced; /* in a patch alone: the operand that each output replaces */
+    GPtrArray *defaults; /* in a function alone: attributes */
+    bool is_settled;
+    Program *program;
+};
+
+#define GRAPH(pub) ((Graph *)(pub))
+#define NODE(pub) ((Node *)(pub))
+#define OPERAND(pub) ((Operand *)(pub))
+
+/* graph.c: lifetimes, and the builder, whose contracts <tenon/graph.h> states. */
+
+Graph *graph_new(Store *store, Node *holder);
+void graph_free(gpointer graph);
+
+/* Keeps @status and its message, if it is the first failure, for store_check() to report. */
+void store_note(Store *store, TenonStatus status);
+TenonStatus store_check(const Store *store);
+
+TenonOperand *graph_add_operand(TenonGraph *graph, const char *name);
+TenonOperand *graph_add_input(TenonGraph *graph, const char *name, const TenonValue *type);
+TenonOperand *graph_add_constant(TenonGraph *graph, const char *name, const TenonValue *value);
+void graph_add_output(TenonGraph *graph, TenonOperand *operand, const TenonValue *type);
+TenonNode *graph_add_node(TenonGraph *graph, const char *opcode, int opset, const char *name,
+                          size_t n_inputs, TenonOperand *const *inputs, size_t n_outputs,
+                          TenonOperand *const *outputs);
+TenonGraph *graph_add_function(TenonGraph *graph, const char *opcode, size_t n_defaults,
+                               const TenonAttr *const *defaults);
+void graph_replace(TenonGraph *graph, TenonOperand *old, TenonOperand *replacement);
+int64_t graph_symbol(TenonGraph *graph, const char *name);
+const char *graph_symbol_name(const TenonGraph *graph, int64_t dim);
+const char *graph_describe(const TenonGraph *graph, const TenonValue *value);
+
+/* Updates the public part after a change to the arrays. */
+void graph_sync(Graph *graph);
+
+/* Makes @node, which is in no graph or in a patch, part of @graph. */
+void graph_adopt(Graph *graph, Node *node);
+
+Graph *graph_parent(const Graph *graph);
+bool graph_is_within(const Graph *graph, const Graph *outer);
+
+/* Appends the nodes of @graph and of its subgraphs, each subgraph before its holder. */
+void graph_collect_nodes(const Graph *graph, GPtrArray *nodes);
+
+/* node.c: nodes, operands and the edges between them. */
+
+Node *node_new(Graph *graph, const char *opcode, int opset, const char *name);
+void node_free(gpointer node);
+const TenonAttr *node_attr(const TenonNode *node, const char *name);
+void node_set_attr(TenonNode *node, const char *name, const TenonAttr *attr);
+void node_set_input(TenonNode *node, size_t index, TenonOperand *operand);
+void node_set_output(Node *node, size_t index, Operand *operand);
+TenonGraph *node_add_subgraph(TenonNode *node, const char *name);
+bool node_is(const TenonNode *node, const char *opcode);
+
+/* The next subgraph from attribute number *@cursor on, which starts at 0; NULL after the last. */
+Graph *node_next_subgraph(const Node *node, guint *cursor);
+bool node_has_subgraphs(const Node *node);
+
+/* What a node reads: its inputs, of which some may be NULL, then its captures. */
+static inline size_t node_n_reads(const Node *node)
+{
+    return node->pub.n_inputs + node->captures->len;
+}
+
+static inline Operand *node_read_at(const Node *node, size_t index)
+{
+    size_t n_inputs = node->pub.n_inputs;
+
+    return index < n_inputs ? node->inputs[index] : node->captures->pdata[index - n_inputs];
+}
+
+/* Unlinks @node from its operands. graph_order() takes it off its graph's list. */
+void node_remove(Node *node);
+
+/* Yields @status, with the node's name and OpCode before the message of a failure. */
+TenonStatus node_blame(const Node *node, TenonStatus status);
+
+/* Bytes that two nodes share only if they have the same operator, attributes and inputs, or with
+ * @only_constants the same constant inputs. */
+GBytes *node_fingerprint(const Node *node, bool only_constants, const char *key);
+
+Operand *operand_new(Store *store, const char *name);
+void operand_free(gpointer operand);
+TenonStatus operand_set_constant(Operand *operand, const TenonValue *value);
+TenonStatus operand_value(TenonOperand *operand, const TenonValue **out_value);
+void operand_redirect(Operand *old, Operand *replacement);
+
+/* graph_copy.c */
+
+/* A new top-level graph. @twins, or NULL, learns each copied node's and operand's copy. */
+Graph *graph_clone(const Graph *graph, GHashTable *twins);
+TenonNode *graph_copy_node(TenonGraph *graph, const TenonNode *node);
+void graph_inline(TenonGraph *graph, const TenonGraph *body, TenonOperand *const *inputs,
+                  TenonOperand **out_outputs);
+
+/* Builds in @patch the body of @function, in place of the node that calls it. */
+TenonStatus graph_inline_call(Graph *patch, const Graph *function, const Node *caller);
+
+/* Copies @body into the empty @subgraph. */
+void graph_copy_subgraph(Graph *subgraph, const Graph *body);
+
+/* graph_order.c */
+
+/* Drops the nodes that no output needs, checks that the others read only what is defined and form
+ * no cycle, sorts them into running order and finds their captures. Subgraphs too. */
+TenonStatus graph_order(Graph *graph);

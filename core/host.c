@@ -1,0 +1,64 @@
+/* The table of all that plugins can call. */
+#include "runtime.h"
+#include "session.h"
+
+G_GNUC_PRINTF(2, 0)
+static void graph_warn(const TenonGraph *graph, const char *format, va_list arguments)
+{
+    const TenonRuntime *runtime = GRAPH(graph)->store->runtime;
+    g_autofree char *message = printable_valist(format, arguments);
+
+    if (runtime->log)
+        runtime->log(runtime->log_context, message);
+}
+
+static const void *graph_extension(const TenonGraph *graph, const char *name)
+{
+    return tenon_runtime_extension(GRAPH(graph)->store->runtime, name);
+}
+
+const TenonHost host_table = {
+    .struct_size = sizeof(TenonHost),
+    .set_message = error_set_valist,
+    .describe = graph_describe,
+    .value_new = value_new,
+    .value_free = value_free,
+    .plugin_begin = plugin_begin,
+    .plugin_add_op = plugin_add_op,
+    .plugin_add_rule = plugin_add_rule,
+    .plugin_add_loader = plugin_add_loader,
+    .plugin_add_extension = plugin_add_extension,
+    .source_open = source_open,
+    .graph_add_operand = graph_add_operand,
+    .graph_add_input = graph_add_input,
+    .graph_add_constant = graph_add_constant,
+    .graph_add_output = graph_add_output,
+    .graph_add_node = graph_add_node,
+    .graph_copy_node = graph_copy_node,
+    .graph_inline = graph_inline,
+    .graph_add_function = graph_add_function,
+    .graph_replace = graph_replace,
+    .graph_symbol = graph_symbol,
+    .graph_symbol_name = graph_symbol_name,
+    .graph_warn = graph_warn,
+    .graph_extension = graph_extension,
+    .node_attr = node_attr,
+    .node_set_attr = node_set_attr,
+    .node_set_input = node_set_input,
+    .node_add_subgraph = node_add_subgraph,
+    .node_is = node_is,
+    .operand_value = operand_value,
+    .set_type = call_set_type,
+    .set_shape = call_set_shape,
+    .alloc_output = call_alloc_output,
+    .set_output = call_set_output,
+    .alloc = call_alloc,
+    .session_state = call_session_state,
+    .reserve_scratch = call_reserve_scratch,
+    .pack = call_pack,
+    .parallel_for = call_parallel_for,
+    .check_cancelled = call_check_cancelled,
+    .subgraph_infer = call_subgraph_infer,
+    .subgraph_run = call_subgraph_run,
+    .subgraph_span = call_subgraph_span,
+};

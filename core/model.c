@@ -1,0 +1,202 @@
+/* Compiling a graph into a model: the order of the passes. */
+#include "model.h"
+
+#include "compiler.h"
+#include "options.h"
+#include "platform.h"
+#include "runtime.h"
+
+#define MODEL_OPTIONS "shape|output|rewrites|disable"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonGraph, tenon_graph_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonModel, tenon_model_free)
+
+/* Folding and packing compute, so a compiler sets the float mode as a run does. */
+typedef struct {
+    Compiler compiler;
+    uint64_t float_mode;
+} Compilation;
+
+static Compilation compilation_begin(const TenonRuntime *runtime)
+{
+    return (Compilation){
+        {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal)},
+        platform_enter_float_mode(runtime->flushes_subnormals),
+    };
+}
+
+static void compilation_end(Compilation *compilation)
+{
+    platform_restore_float_mode(compilation->float_mode);
+    g_hash_table_unref(compilation->compiler.missing_set);
+    g_ptr_array_unref(compilation->compiler.missing);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Compilation, compilation_end)
+
+static TenonStatus check_ends(const Graph *graph)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+
+    if (graph->pub.n_outputs == 0)
+        return fail(TENON_INVALID_GRAPH, "the graph has no outputs");
+    FOR_EACH_IN (const TenonOperand, input, graph->inputs) {
+        if (!type_is_known(input->type))
+            return fail(TENON_INVALID_GRAPH, "input '%s' has no type", input->name);
+        if (!g_hash_table_add(names, (gpointer)input->name))
+            return fail(TENON_INVALID_GRAPH, "two inputs are called '%s'", input->name);
+    }
+    return TENON_OK;
+}
+
+static TenonStatus verify(Graph *clone, const TenonGraph *source, const char *const *options)
+{
+    if (GRAPH(source) != GRAPH(source)->store->root)
+        return fail(TENON_INVALID_ARGUMENT, "only a top-level graph can be compiled");
+    TENON_TRY(store_check(clone->store));
+    TENON_TRY(options_check(options, MODEL_OPTIONS));
+    TENON_TRY(profile_apply(clone, options));
+    TENON_TRY(check_ends(clone));
+    return graph_order(clone);
+}
+
+/* Missing operators explain more than the failures that follow from them, so they come first. */
+static TenonStatus report_missing(const Compiler *compiler, const Graph *graph, TenonStatus status)
+{
+    if (compiler->missing->len == 0)
+        return status;
+
+    g_autoptr(GString) opcodes = g_string_new(NULL);
+    g_autofree char *search = registry_describe_search(graph->store->runtime->registry);
+
+    FOR_EACH_IN (const char, opcode, compiler->missing)
+        list_append(opcodes, opcode);
+    return fail(TENON_UNSUPPORTED_OPERATOR,
+                "no plugin serves %s (%s). Name a plugin with the `plugin` option, or put its "
+                "folder in TENON_PLUGIN_PATH",
+                opcodes->str, search);
+}
+
+static TenonStatus create_nodes(TenonModel *model)
+{
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+
+    graph_collect_nodes(model->graph, nodes);
+    FOR_EACH_IN (Node, node, nodes) {
+        g_auto(Call) call = {0};
+
+        TENON_TRY(call_init(&call, node, model->packs));
+
+        TenonStatus status = call_create(&call);
+
+        if (status == TENON_DECLINED)
+            status = fail(TENON_UNSUPPORTED_OPERATOR, "its operator declined it");
+        TENON_TRY(node_blame(node, status));
+    }
+    return TENON_OK;
+}
+
+static void release_unused_constants(const Store *store)
+{
+    FOR_EACH_IN (Operand, operand, store->operands)
+        if (operand->pub.n_users == 0)
+            value_clear(&operand->constant);
+}
+
+static TenonStatus compile(TenonModel *model, const TenonGraph *source, const char *const *options)
+{
+    Graph *graph = model->graph;
+    g_auto(Compilation) compilation = compilation_begin(graph->store->runtime);
+    Compiler *compiler = &compilation.compiler;
+    int skips_rewrites;
+
+    TENON_TRY(verify(graph, source, options));
+    TENON_TRY(options_choose(options, "rewrites", "on|off", &skips_rewrites));
+    for (size_t i = 0; i < graph->pub.n_outputs; i++)
+        g_ptr_array_add(model->output_names, (gpointer)graph->pub.outputs[i]->name);
+
+    TENON_TRY(report_missing(compiler, graph, settle_graph(compiler, graph)));
+    if (!skips_rewrites)
+        TENON_TRY(report_missing(compiler, graph, rewrite_graph(compiler, graph, options)));
+    release_unused_constants(graph->store);
+    TENON_TRY(create_nodes(model));
+    return program_build(graph, NULL, &model->n_programs);
+}
+
+TenonStatus tenon_model_compile(const TenonGraph *graph, const char *const *options,
+                                TenonModel **out_model)
+{
+    g_autoptr(TenonModel) model = g_new0(TenonModel, 1);
+
+    *out_model = NULL;
+    model->n_refs = 1;
+    model->graph = graph_clone(GRAPH(graph), NULL);
+    model->output_names = g_ptr_array_new();
+    model->packs = packs_new();
+    TENON_TRY(compile(model, graph, options));
+    *out_model = g_steal_pointer(&model);
+    return TENON_OK;
+}
+
+TenonStatus tenon_model_load(TenonRuntime *runtime, const char *path, const char *const *options,
+                             TenonModel **out_model)
+{
+    g_autoptr(TenonGraph) graph = NULL;
+
+    *out_model = NULL;
+    TENON_TRY(tenon_graph_load(runtime, path, &graph));
+    return tenon_model_compile(graph, options, out_model);
+}
+
+void tenon_model_free(TenonModel *model)
+{
+    if (!model || --model->n_refs > 0)
+        return;
+    tenon_graph_free(&model->graph->pub);
+    g_ptr_array_unref(model->output_names);
+    packs_free(model->packs);
+    g_free(model);
+}
+
+const TenonGraph *tenon_model_graph(const TenonModel *model)
+{
+    return &model->graph->pub;
+}
+
+const char *tenon_model_output_name(const TenonModel *model, size_t index)
+{
+    return index < model->output_names->len ? model->output_names->pdata[index] : NULL;
+}
+
+static TenonStatus copy_findings(const Graph *graph, GHashTable *twins)
+{
+    FOR_EACH_IN (Node, node, graph->store->nodes) {
+        const Node *twin = g_hash_table_lookup(twins, node);
+
+        if (twin) {
+            node->pub.op = twin->pub.op;
+            node->pub.plugin = twin->is_function_call ? "function" : twin->pub.plugin;
+        }
+    }
+    FOR_EACH_IN (Operand, operand, graph->store->operands) {
+        const Operand *twin = g_hash_table_lookup(twins, operand);
+
+        while (twin && twin->replacement)
+            twin = twin->replacement;
+        /* An input's type is the model's own statement, which a `shape` option must not change. */
+        if (twin && (operand->pub.producer || operand->graph != graph))
+            TENON_TRY(value_set_type_and_shape(&operand->type, twin->pub.type));
+    }
+    return TENON_OK;
+}
+
+TenonStatus tenon_graph_infer(TenonGraph *graph, const char *const *options)
+{
+    g_autoptr(GHashTable) twins = g_hash_table_new(NULL, NULL);
+    g_autoptr(TenonGraph) clone = &graph_clone(GRAPH(graph), twins)->pub;
+    g_auto(Compilation) compilation = compilation_begin(GRAPH(graph)->store->runtime);
+
+    TENON_TRY(verify(GRAPH(clone), graph, options));
+    TENON_TRY(settle_graph(&compilation.compiler, GRAPH(clone)));
+    return copy_findings(GRAPH(graph), twins);
+}

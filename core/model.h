@@ -1,0 +1,18 @@
+/* A compiled graph, which sessions share and never change. */
+#pragma once
+
+#include "program.h"
+
+struct TenonModel {
+    atomic_size_t n_refs;
+    Graph *graph;
+    GPtrArray *output_names;
+    Packs *packs;
+    size_t n_programs;
+};
+
+/* profile.c: applies the `shape` and `output` options. */
+TenonStatus profile_apply(Graph *graph, const char *const *options);
+
+/* The input called @name; else fails with NOT_FOUND, listing those that there are. */
+TenonStatus graph_find_input(const Graph *graph, const char *name, guint *out_index);

@@ -1,0 +1,59 @@
+/* Reading the "key=value" lists that the host API takes. */
+#include "options.h"
+
+int choice_find(const char *choices, const char *word, size_t n_bytes)
+{
+    for (int position = 0;; position++) {
+        size_t length = strcspn(choices, "|");
+
+        if (length == n_bytes && memcmp(choices, word, length) == 0)
+            return position;
+        if (!choices[length])
+            return -1;
+        choices += length + 1;
+    }
+}
+
+TenonStatus options_check(const char *const *options, const char *keys)
+{
+    for (; options && *options; options++) {
+        size_t length = strcspn(*options, "=");
+
+        if (choice_find(keys, *options, length) < 0 || !(*options)[length])
+            return fail(TENON_INVALID_ARGUMENT, "option '%s' is not KEY=VALUE with a KEY of %s",
+                        *options, keys);
+    }
+    return TENON_OK;
+}
+
+const char *options_next(const char *const **cursor, const char *key)
+{
+    size_t length = strlen(key);
+
+    while (*cursor && **cursor) {
+        const char *option = *(*cursor)++;
+
+        if (strncmp(option, key, length) == 0 && option[length] == '=')
+            return option + length + 1;
+    }
+    return NULL;
+}
+
+const char *options_get(const char *const *options, const char *key, const char *fallback)
+{
+    for (const char *value; (value = options_next(&options, key));)
+        fallback = value;
+    return fallback;
+}
+
+TenonStatus options_choose(const char *const *options, const char *key, const char *choices,
+                           int *out_choice)
+{
+    const char *value = options_get(options, key, NULL);
+
+    *out_choice = value ? choice_find(choices, value, strlen(value)) : 0;
+    if (*out_choice < 0)
+        return fail(TENON_INVALID_ARGUMENT, "option %s is '%s', but must be %s", key, value,
+                    choices);
+    return TENON_OK;
+}

@@ -1,0 +1,20 @@
+/* Reading the "key=value" lists that the host API takes. */
+#pragma once
+
+#include "error.h"
+
+/* Fails unless each option's key is among @keys, which are separated by '|'. */
+TenonStatus options_check(const char *const *options, const char *keys);
+
+/* The value of the next option with @key, moving @cursor past it; NULL when none is left. */
+const char *options_next(const char *const **cursor, const char *key);
+
+/* The value of the last option with @key, or @fallback. */
+const char *options_get(const char *const *options, const char *key, const char *fallback);
+
+/* The position of @key's value among @choices, whose first is the default. */
+TenonStatus options_choose(const char *const *options, const char *key, const char *choices,
+                           int *out_choice);
+
+/* The position of the @n_bytes at @word among @choices, which are separated by '|'; or -1. */
+int choice_find(const char *choices, const char *word, size_t n_bytes);

@@ -1,0 +1,103 @@
+/* A model's packed weights, each filled once and shared by the nodes and sessions that agree. */
+#include <pthread.h>
+
+#include "call.h"
+
+struct Packs {
+    pthread_mutex_t lock;
+    GHashTable *by_fingerprint;
+};
+
+Packs *packs_new(void)
+{
+    Packs *packs = g_new(Packs, 1);
+
+    pthread_mutex_init(&packs->lock, NULL);
+    packs->by_fingerprint = g_hash_table_new_full(
+        g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)owner_unref);
+    return packs;
+}
+
+void packs_free(Packs *packs)
+{
+    g_hash_table_unref(packs->by_fingerprint);
+    pthread_mutex_destroy(&packs->lock);
+    g_free(packs);
+}
+
+/* Points @view at a constant, or at a passing copy if it lies unaligned in its file. */
+static TenonStatus reveal(const Operand *constant, Value *view)
+{
+    TENON_TRY(value_assign(view, &constant->constant.pub));
+    return value_is_aligned(&view->pub) ? TENON_OK : value_copy_content(view);
+}
+
+/* Calls @fill with a call in which the constant `packed` inputs have their data. */
+static TenonStatus fill_pack(const Call *call, TenonPackFill fill, const void *context, void *bytes)
+{
+    size_t n_inputs = call->pub.n_inputs;
+    g_autofree const TenonValue **inputs = g_memdup2(call->inputs, n_inputs * sizeof *inputs);
+    g_autofree Value *views = g_new(Value, n_inputs);
+    Call filling = *call;
+    TenonStatus status = TENON_OK;
+
+    filling.pub.inputs = filling.inputs = inputs;
+    filling.stage = STAGE_FILL;
+    filling.stage_memory = NULL;
+    for (size_t i = 0; i < n_inputs; i++) {
+        value_init(&views[i]);
+        if (status == TENON_OK && tenon_input_is_constant(&call->pub, i) && !inputs[i]->data) {
+            status = reveal(call->node->inputs[i], &views[i]);
+            inputs[i] = &views[i].pub;
+        }
+    }
+    if (status == TENON_OK)
+        status = fill(&filling.pub, context, bytes);
+    for (size_t i = 0; i < n_inputs; i++) {
+        value_release_pages(&views[i].pub);
+        value_clear(&views[i]);
+    }
+    region_clear(&filling.stage_memory);
+    return status;
+}
+
+static TenonStatus find_or_fill(const Call *call, GBytes *fingerprint, size_t n_bytes,
+                                TenonPackFill fill, const void *context, const void **out_bytes)
+{
+    const TenonOwner *known = g_hash_table_lookup(call->packs->by_fingerprint, fingerprint);
+
+    if (known && known->n_bytes != n_bytes)
+        return fail(TENON_PLUGIN_ERROR, "one key names packs of %zu and of %zu bytes",
+                    known->n_bytes, n_bytes);
+    if (known) {
+        *out_bytes = known->bytes;
+        return TENON_OK;
+    }
+
+    g_autoptr(TenonOwner) pack = owner_new(n_bytes);
+
+    if (!pack)
+        return TENON_OUT_OF_MEMORY;
+    TENON_TRY(fill_pack(call, fill, context, memset(pack->bytes, 0, n_bytes)));
+    *out_bytes = pack->bytes;
+    g_hash_table_insert(call->packs->by_fingerprint, g_bytes_ref(fingerprint),
+                        g_steal_pointer(&pack));
+    return TENON_OK;
+}
+
+TenonStatus call_pack(TenonCall *pub, const char *key, size_t n_bytes, TenonPackFill fill,
+                      const void *context, const void **out_bytes)
+{
+    Call *call = CALL(pub);
+
+    TENON_TRY(call_require_stage(call, STAGE_CREATE | STAGE_PREPARE, "tenon_pack"));
+
+    g_autoptr(GBytes) fingerprint = node_fingerprint(call->node, true, key);
+
+    pthread_mutex_lock(&call->packs->lock);
+
+    TenonStatus status = find_or_fill(call, fingerprint, n_bytes, fill, context, out_bytes);
+
+    pthread_mutex_unlock(&call->packs->lock);
+    return status;
+}

@@ -1,0 +1,100 @@
+/* All that depends on the CPU or on Linux. */
+#include "platform.h"
+
+#include <dlfcn.h>
+#include <glib.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+
+TenonIsa platform_best_isa(void)
+{
+    /* Every CPU with AVX2 and FMA has F16C. */
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return TENON_ISA_BASELINE;
+    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
+        !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
+        return TENON_ISA_AVX2;
+    return TENON_ISA_AVX512;
+}
+
+uint64_t platform_enter_float_mode(bool flushes_subnormals)
+{
+    enum { STICKY_FLAGS = 0x3f, TRAPS_OFF = 0x1f80, FLUSH = 0x8040 };
+    unsigned before = _mm_getcsr();
+
+    platform_restore_float_mode((before & STICKY_FLAGS) | TRAPS_OFF |
+                                (flushes_subnormals ? FLUSH : 0));
+    return before;
+}
+
+void platform_restore_float_mode(uint64_t mode)
+{
+    if (_mm_getcsr() != mode)
+        _mm_setcsr((unsigned)mode);
+}
+
+void platform_pause(void)
+{
+    _mm_pause();
+}
+#elif defined(__aarch64__)
+TenonIsa platform_best_isa(void)
+{
+    return TENON_ISA_BASELINE;
+}
+
+uint64_t platform_enter_float_mode(bool flushes_subnormals)
+{
+    enum { FLUSH = 1 << 24 };
+    uint64_t before;
+
+    __asm__ volatile("mrs %0, fpcr" : "=r"(before));
+    platform_restore_float_mode(flushes_subnormals ? FLUSH : 0);
+    return before;
+}
+
+void platform_restore_float_mode(uint64_t mode)
+{
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
+}
+
+void platform_pause(void)
+{
+    __asm__ volatile("yield");
+}
+#else
+#error "Tenon runs on x86-64 and AArch64"
+#endif
+
+size_t platform_n_cpus(void)
+{
+    cpu_set_t allowed;
+
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return (size_t)CPU_COUNT(&allowed);
+    return g_get_num_processors();
+}
+
+char *platform_library_folder(void)
+{
+    Dl_info library;
+
+    if (!dladdr((void *)platform_library_folder, &library) || !library.dli_fname)
+        return NULL;
+
+    g_autofree char *name = g_path_get_basename(library.dli_fname);
+    g_autofree char *path = realpath(library.dli_fname, NULL);
+
+    return path && g_str_has_prefix(name, "libtenon") ? g_path_get_dirname(path) : NULL;
+}
+
+void platform_release_pages(const void *bytes, size_t n_bytes)
+{
+    size_t lead = (uintptr_t)bytes % (size_t)sysconf(_SC_PAGESIZE);
+
+    madvise((char *)bytes - lead, lead + n_bytes, MADV_DONTNEED);
+}

@@ -1,0 +1,22 @@
+/* All that depends on the CPU or on Linux. */
+#pragma once
+
+#include <tenon/base.h>
+
+/* The CPUs that this process may run on. */
+size_t platform_n_cpus(void);
+
+TenonIsa platform_best_isa(void);
+
+/* Rounds to nearest, with traps off and subnormals kept or flushed. Returns the mode to restore. */
+uint64_t platform_enter_float_mode(bool flushes_subnormals);
+void platform_restore_float_mode(uint64_t mode);
+
+/* Tells the CPU that this thread is spinning. */
+void platform_pause(void);
+
+/* The folder of libtenon, to be freed; NULL if Tenon is linked into the program. */
+char *platform_library_folder(void);
+
+/* Gives back the memory under part of a read-only file mapping; it is read again on demand. */
+void platform_release_pages(const void *bytes, size_t n_bytes);

@@ -1,0 +1,37 @@
+/* One plugin: opening it, and what its entry function registers. */
+#pragma once
+
+#include "schema.h"
+
+/* An operator as one plugin offers it. */
+struct Candidate {
+    TenonOp op; /* a copy at this release's size, with its opset range filled in */
+    const TenonOp *descriptor;
+    char *opcode;
+    Schema *schema;
+    const TenonPlugin *plugin;
+};
+
+struct TenonPlugin {
+    const TenonHost *host;
+    TenonPluginInfo info;
+    char *name, *path, *error;
+    GHashTable *index; /* the lines of its index file, while it waits to be opened; else NULL */
+    void *library;
+    bool has_begun;
+    GPtrArray *candidates, *ops, *rules, *loaders, *extension_names, *extension_tables;
+};
+
+/* @path is NULL for a plugin that is linked in. */
+TenonPlugin *plugin_new(const char *path, TenonPluginRank rank);
+void plugin_free(gpointer plugin);
+
+/* Loads the file, or calls @entry if that is given. A plugin that fails offers nothing. */
+TenonStatus plugin_open(TenonPlugin *plugin, TenonPluginEntry entry);
+
+/* For the host table; <tenon/plugin.h> has the contracts. */
+TenonStatus plugin_begin(TenonPlugin *plugin, const char *name, size_t host_size);
+TenonStatus plugin_add_op(TenonPlugin *plugin, const TenonOp *op);
+TenonStatus plugin_add_rule(TenonPlugin *plugin, const TenonRule *rule);
+TenonStatus plugin_add_loader(TenonPlugin *plugin, const TenonLoader *loader);
+TenonStatus plugin_add_extension(TenonPlugin *plugin, const char *name, const void *table);

@@ -1,0 +1,126 @@
+/* What a host's models share: plugins, threads and settings. */
+#include "runtime.h"
+
+#include "options.h"
+#include "platform.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonRuntime, tenon_runtime_free)
+
+static const char *const isa_names[] = {"baseline", "avx2", "avx512"};
+
+const char *tenon_version(void)
+{
+    return TENON_VERSION;
+}
+
+static TenonStatus choose_isa(const char *const *options, TenonIsa *out_isa)
+{
+    const char *cap = options_get(options, "isa", g_getenv("TENON_ISA"));
+
+    *out_isa = platform_best_isa();
+    if (!cap || !*cap)
+        return TENON_OK;
+    for (TenonIsa isa = 0; isa < G_N_ELEMENTS(isa_names); isa++) {
+        if (strcmp(cap, isa_names[isa]) == 0) {
+            *out_isa = MIN(*out_isa, isa);
+            return TENON_OK;
+        }
+    }
+    return fail(TENON_INVALID_ARGUMENT,
+                "TENON_ISA or option isa is '%s', but must be baseline|avx2|avx512", cap);
+}
+
+static TenonStatus count_threads(const char *const *options, size_t *out_n_threads)
+{
+    const char *text = options_get(options, "threads", NULL);
+    guint64 n_threads = MIN(platform_n_cpus(), MAX_THREADS);
+
+    if (text && !g_ascii_string_to_unsigned(text, 10, 1, MAX_THREADS, &n_threads, NULL))
+        return fail(TENON_INVALID_ARGUMENT, "option threads is '%s', but must be from 1 to %d",
+                    text, MAX_THREADS);
+    *out_n_threads = n_threads;
+    return TENON_OK;
+}
+
+TenonStatus tenon_runtime_new(const char *const *options, TenonRuntime **out_runtime)
+{
+    g_autoptr(TenonRuntime) runtime = g_new0(TenonRuntime, 1);
+    int flushes, skips_search;
+
+    *out_runtime = NULL;
+    runtime->host = &host_table;
+    runtime->n_refs = 1;
+    TENON_TRY(options_check(options, "plugin|search|threads|isa|subnormals"));
+    TENON_TRY(options_choose(options, "subnormals", "keep|flush", &flushes));
+    runtime->flushes_subnormals = flushes;
+    TENON_TRY(choose_isa(options, &runtime->isa));
+    TENON_TRY(count_threads(options, &runtime->n_threads));
+    TENON_TRY(options_choose(options, "search", "on|off", &skips_search));
+    TENON_TRY(registry_new(options, !skips_search, &runtime->registry));
+    TENON_TRY(pool_new(runtime->n_threads, flushes, &runtime->pool));
+    *out_runtime = g_steal_pointer(&runtime);
+    return TENON_OK;
+}
+
+TenonRuntime *runtime_ref(TenonRuntime *runtime)
+{
+    runtime->n_refs++;
+    return runtime;
+}
+
+void tenon_runtime_free(TenonRuntime *runtime)
+{
+    if (!runtime || --runtime->n_refs > 0)
+        return;
+    g_clear_pointer(&runtime->pool, pool_free);
+    g_clear_pointer(&runtime->registry, registry_free);
+    g_free(runtime);
+}
+
+size_t tenon_runtime_n_threads(const TenonRuntime *runtime)
+{
+    return runtime->n_threads;
+}
+
+const char *tenon_runtime_isa(const TenonRuntime *runtime)
+{
+    return isa_names[runtime->isa];
+}
+
+void tenon_runtime_set_log(TenonRuntime *runtime, void (*log)(void *context, const char *message),
+                           void *context)
+{
+    runtime->log = log;
+    runtime->log_context = context;
+}
+
+TenonStatus tenon_runtime_add_plugin(TenonRuntime *runtime, TenonPluginEntry entry,
+                                     TenonPluginRank rank)
+{
+    if (!entry || (unsigned)rank > TENON_RANK_BUNDLED)
+        return fail(TENON_INVALID_ARGUMENT, "a plugin needs an entry function and a rank");
+    return registry_add(runtime->registry, entry, rank);
+}
+
+const TenonPluginInfo *tenon_runtime_plugin(TenonRuntime *runtime, size_t index)
+{
+    const TenonPlugin *plugin = registry_plugin(runtime->registry, index);
+
+    return plugin ? &plugin->info : NULL;
+}
+
+const TenonOp *tenon_runtime_candidate(TenonRuntime *runtime, const char *opcode, size_t index,
+                                       const TenonPluginInfo **out_plugin)
+{
+    g_autoptr(GPtrArray) candidates = registry_candidates(runtime->registry, opcode);
+    const Candidate *candidate = index < candidates->len ? candidates->pdata[index] : NULL;
+
+    if (out_plugin)
+        *out_plugin = candidate ? &candidate->plugin->info : NULL;
+    return candidate ? candidate->descriptor : NULL;
+}
+
+const void *tenon_runtime_extension(TenonRuntime *runtime, const char *name)
+{
+    return registry_extension(runtime->registry, name);
+}

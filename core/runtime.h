@@ -1,0 +1,23 @@
+/* What a host's models share: plugins, threads and settings. */
+#pragma once
+
+#include "pool.h"
+#include "registry.h"
+
+struct TenonRuntime {
+    const TenonHost *host;
+    atomic_size_t n_refs;
+    Registry *registry;
+    Pool *pool;
+    size_t n_threads;
+    TenonIsa isa;
+    bool flushes_subnormals;
+    void (*log)(void *context, const char *message);
+    void *log_context;
+};
+
+/* tenon_runtime_free() undoes it. */
+TenonRuntime *runtime_ref(TenonRuntime *runtime);
+
+/* source.c; for the host table. */
+TenonStatus source_open(TenonSource *source, const char *name, TenonSource **out_source);

@@ -1,0 +1,141 @@
+/* Holding a node against its operator's signature and attributes. */
+#include "options.h"
+#include "schema.h"
+
+/* What each capital letter of a signature stands for at one node. */
+typedef const TenonValue *Bindings['Z' - 'A' + 1];
+
+const Port *port_at(const GArray *ports, size_t index)
+{
+    if (ports->len == 0)
+        return NULL;
+
+    const Port *port = &g_array_index(ports, Port, MIN(index, ports->len - 1));
+
+    return index < ports->len || (port->flags & PORT_REPEATED) ? port : NULL;
+}
+
+bool port_accepts(const Port *port, const TenonValue *type)
+{
+    if (type->kind == TENON_TENSOR)
+        return tenon_dtype_in(type->dtype, port->types.dtypes);
+    return (port->types.containers >> type->kind & 1) != 0;
+}
+
+static TenonStatus refuse_type(const Port *port, size_t index, const TenonValue *type)
+{
+    g_autoptr(GString) accepted = g_string_new(NULL);
+    static const char *const containers[] = {"", "a sequence", "an optional", "a map"};
+
+    for (TenonDType dtype = TENON_F32; tenon_dtype_info(dtype).n_bits; dtype++)
+        if (tenon_dtype_in(dtype, port->types.dtypes))
+            list_append(accepted, tenon_dtype_name(dtype));
+    for (unsigned kind = TENON_SEQUENCE; kind <= TENON_MAP; kind++)
+        if (port->types.containers >> kind & 1)
+            list_append(accepted, containers[kind]);
+    return fail(TENON_UNSUPPORTED_TYPE, "%s (input %zu) is %s, but must be one of: %s", port->name,
+                index, type_describe(type, NULL), accepted->str);
+}
+
+static TenonStatus check_inputs(const Schema *schema, const Node *node, Bindings bindings)
+{
+    for (size_t i = 0; i < MAX(node->pub.n_inputs, schema->inputs->len); i++) {
+        const TenonOperand *input = tenon_node_input(&node->pub, i);
+        const Port *port = port_at(schema->inputs, i);
+
+        if (input && !port)
+            return fail(TENON_INVALID_GRAPH, "it has %zu inputs, but takes at most %u",
+                        node->pub.n_inputs, schema->inputs->len);
+        if (!input && port && !(port->flags & PORT_OPTIONAL))
+            return fail(TENON_INVALID_GRAPH, "%s (input %zu) is missing", port->name, i);
+        if (!input)
+            continue;
+        if (!port_accepts(port, input->type))
+            return refuse_type(port, i, input->type);
+        if (!port->variable)
+            continue;
+
+        const TenonValue **bound = &bindings[port->variable - 'A'];
+
+        if (*bound && !types_equal(*bound, input->type))
+            return fail(TENON_TYPE_MISMATCH,
+                        "%s (input %zu) is %s, but must have the type of an earlier input, %s",
+                        port->name, i, type_describe(input->type, NULL),
+                        type_describe(*bound, NULL));
+        *bound = input->type;
+    }
+    return TENON_OK;
+}
+
+static TenonStatus check_attr(const AttrSpec *spec, TenonAttr *attr)
+{
+    if (attr->kind != spec->kind)
+        return fail(TENON_INVALID_ATTRIBUTE, "attribute '%s' holds %s, but must hold %s",
+                    attr->name, attr_kind_name(attr->kind), attr_kind_name(spec->kind));
+    if (spec->choices)
+        attr->i = choice_find(spec->choices, attr->s, strlen(attr->s));
+    if (spec->choices && attr->i < 0)
+        return fail(TENON_INVALID_ATTRIBUTE, "attribute '%s' is '%s', but must be %s", attr->name,
+                    attr->s, spec->choices);
+    return TENON_OK;
+}
+
+static const AttrSpec *find_spec(const Schema *schema, const char *name)
+{
+    for (guint i = 0; i < schema->attrs->len; i++)
+        if (strcmp(g_array_index(schema->attrs, AttrSpec, i).name, name) == 0)
+            return &g_array_index(schema->attrs, AttrSpec, i);
+    return NULL;
+}
+
+static TenonStatus check_attrs(const Schema *schema, const Node *node)
+{
+    FOR_EACH_IN (TenonAttr, attr, node->attrs) {
+        const AttrSpec *spec = find_spec(schema, attr->name);
+
+        if (!spec)
+            return fail(TENON_INVALID_ATTRIBUTE, "the operator has no attribute '%s'", attr->name);
+        TENON_TRY(check_attr(spec, attr));
+    }
+    for (guint i = 0; i < schema->attrs->len; i++) {
+        const AttrSpec *spec = &g_array_index(schema->attrs, AttrSpec, i);
+
+        if (spec->is_required && !attr_find(node->attrs, spec->name))
+            return fail(TENON_INVALID_ATTRIBUTE, "attribute '%s' is missing", spec->name);
+    }
+    return TENON_OK;
+}
+
+static TenonStatus type_output(const Port *port, Bindings bindings, Value *type)
+{
+    uint64_t dtypes = port->types.dtypes;
+
+    if (port->variable && bindings[port->variable - 'A'])
+        return value_set_type(type, bindings[port->variable - 'A']);
+    value_clear(type);
+    if (!port->types.containers && __builtin_popcountll(dtypes) == 1)
+        type->pub.dtype = (TenonDType)__builtin_ctzll(dtypes);
+    return TENON_OK;
+}
+
+TenonStatus schema_check(const Schema *schema, Node *node)
+{
+    Bindings bindings = {0};
+
+    TENON_TRY(check_inputs(schema, node, bindings));
+    TENON_TRY(check_attrs(schema, node));
+    for (size_t i = 0; i < MAX(node->pub.n_outputs, schema->outputs->len); i++) {
+        const Port *port = port_at(schema->outputs, i);
+        bool is_present = i < node->pub.n_outputs && node->outputs[i];
+
+        if (is_present && !port)
+            return fail(TENON_INVALID_GRAPH, "it has %zu outputs, but gives at most %u",
+                        node->pub.n_outputs, schema->outputs->len);
+        if (!is_present && (!port || (port->flags & PORT_OPTIONAL)))
+            continue;
+        if (!is_present)
+            node_set_output(node, i, operand_new(node->store, NULL));
+        TENON_TRY(type_output(port, bindings, &node->outputs[i]->type));
+    }
+    return TENON_OK;
+}

@@ -1,0 +1,157 @@
+/* From a file or from memory to a graph, through whichever loader recognises the bytes. */
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "runtime.h"
+
+typedef struct {
+    TenonSource pub;
+    const char *folder; /* or NULL */
+    GHashTable *opened; /* path to Source, for the model and all the files beside it */
+} Source;
+
+static void source_free(gpointer source)
+{
+    owner_unref(((Source *)source)->pub.owner);
+    g_free(source);
+}
+
+static TenonStatus map_file(const char *path, TenonOwner **out_owner)
+{
+    g_autoptr(GError) error = NULL;
+    struct stat status;
+
+    if (stat(path, &status) != 0)
+        return fail(errno == ENOENT || errno == ENOTDIR ? TENON_FILE_NOT_FOUND : TENON_FILE_ERROR,
+                    "%s: %s", path, g_strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return fail(TENON_FILE_ERROR, "%s is %s", path,
+                    S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
+
+    GMappedFile *file = g_mapped_file_new(path, FALSE, &error);
+
+    if (!file)
+        return fail(TENON_FILE_ERROR, "%s", error->message);
+    *out_owner = owner_new_mapped(file);
+    return *out_owner ? TENON_OK : TENON_OUT_OF_MEMORY;
+}
+
+static TenonSource source_over(const void *bytes, size_t n_bytes, TenonOwner *owner)
+{
+    return (TenonSource){&host_table, sizeof(TenonSource), bytes, n_bytes, owner};
+}
+
+static bool leaves_folder(const char *name)
+{
+    g_auto(GStrv) parts = g_strsplit(name, "/", -1);
+
+    return g_path_is_absolute(name) || g_strv_contains((const char *const *)parts, "..");
+}
+
+TenonStatus source_open(TenonSource *pub, const char *name, TenonSource **out_source)
+{
+    const Source *model = (Source *)pub;
+
+    if (!model->folder)
+        return fail(TENON_FILE_NOT_FOUND,
+                    "the model refers to the file '%s', but came from memory without a folder",
+                    name);
+    if (leaves_folder(name))
+        return fail(TENON_MALFORMED_MODEL, "the file '%s' is not within the model's folder", name);
+
+    g_autofree char *path = g_build_filename(model->folder, name, NULL);
+    Source *source = g_hash_table_lookup(model->opened, path);
+
+    if (!source) {
+        TenonOwner *owner = NULL;
+
+        TENON_TRY(map_file(path, &owner));
+        source = g_memdup2(model, sizeof *model);
+        source->pub = source_over(owner->bytes, owner->n_bytes, owner);
+        g_hash_table_insert(model->opened, g_steal_pointer(&path), source);
+    }
+    *out_source = &source->pub;
+    return TENON_OK;
+}
+
+static TenonStatus try_loaders(TenonRuntime *runtime, Source *source, const char *suffix,
+                               TenonGraph **out_graph)
+{
+    g_autoptr(GPtrArray) loaders = registry_loaders(runtime->registry, suffix);
+
+    FOR_EACH_IN (const TenonLoader, loader, loaders) {
+        TenonGraph *graph = tenon_graph_new(runtime);
+
+        error_clear();
+
+        TenonStatus status = error_explain(loader->load(&source->pub, graph));
+
+        if (status == TENON_OK)
+            status = store_check(GRAPH(graph)->store);
+        if (status == TENON_OK)
+            *out_graph = graph;
+        else
+            tenon_graph_free(graph);
+        if (status != TENON_DECLINED)
+            return status;
+    }
+    return TENON_DECLINED;
+}
+
+static TenonStatus report_unknown(TenonRuntime *runtime, const TenonSource *source)
+{
+    g_autoptr(GPtrArray) loaders = registry_loaders(runtime->registry, NULL);
+    g_autoptr(GString) formats = g_string_new(NULL);
+    char start[25] = {0};
+
+    if (loaders->len == 0) {
+        g_autofree char *search = registry_describe_search(runtime->registry);
+
+        return fail(TENON_UNKNOWN_FORMAT, "no plugin loads models (%s)", search);
+    }
+    FOR_EACH_IN (const TenonLoader, loader, loaders)
+        list_append(formats, loader->name);
+    for (size_t i = 0; i < MIN(source->n_bytes, sizeof start - 1); i++)
+        start[i] = (char)(g_ascii_isprint(source->bytes[i]) ? source->bytes[i] : '.');
+    return fail(TENON_UNKNOWN_FORMAT, "this is no model in a known format (%s): it begins \"%s\"",
+                formats->str, start);
+}
+
+static TenonStatus load(TenonRuntime *runtime, TenonSource bytes, const char *folder,
+                        const char *suffix, TenonGraph **out_graph)
+{
+    g_autoptr(GHashTable) opened =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_free);
+    Source source = {bytes, folder, opened};
+    TenonStatus status = TENON_DECLINED;
+
+    if (bytes.n_bytes == 0 || !bytes.bytes)
+        return fail(TENON_EMPTY_FILE, "the model is empty: it has 0 bytes");
+    if (suffix)
+        status = try_loaders(runtime, &source, suffix, out_graph);
+    if (status == TENON_DECLINED)
+        status = try_loaders(runtime, &source, NULL, out_graph);
+    return status == TENON_DECLINED ? report_unknown(runtime, &bytes) : status;
+}
+
+TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path, TenonGraph **out_graph)
+{
+    g_autoptr(TenonOwner) owner = NULL;
+
+    *out_graph = NULL;
+    if (!path)
+        return fail(TENON_INVALID_ARGUMENT, "the model's path is NULL");
+    TENON_TRY(map_file(path, &owner));
+
+    g_autofree char *folder = g_path_get_dirname(path);
+    TenonSource bytes = source_over(owner->bytes, owner->n_bytes, owner);
+
+    return error_in(load(runtime, bytes, folder, strrchr(path, '.'), out_graph), "%s", path);
+}
+
+TenonStatus tenon_graph_load_memory(TenonRuntime *runtime, const void *bytes, size_t n_bytes,
+                                    const char *folder, TenonGraph **out_graph)
+{
+    *out_graph = NULL;
+    return load(runtime, source_over(bytes, n_bytes, NULL), folder, NULL, out_graph);
+}

@@ -1,0 +1,239 @@
+/* The content of values: allocating, sharing and copying it. */
+#include "platform.h"
+#include "value.h"
+
+bool value_has_content(const TenonValue *value)
+{
+    return value->data || value->items;
+}
+
+bool value_is_aligned(const TenonValue *value)
+{
+    return (uintptr_t)value->data % CLAMP(tenon_dtype_size(value->dtype), 1, 8) == 0;
+}
+
+void value_drop_content(Value *value)
+{
+    g_clear_pointer(&value->pub.owner, owner_unref);
+    value->pub.data = NULL;
+    value->pub.items = NULL;
+    value->pub.n_items = 0;
+}
+
+/* Takes over @owner, whose bytes become the tensor's data. */
+static void adopt_data(Value *value, TenonOwner *owner)
+{
+    value_drop_content(value);
+    value->pub.owner = owner;
+    value->pub.data = owner->bytes;
+}
+
+TenonStatus value_allocate(Value *value)
+{
+    size_t n_bytes = tenon_tensor_n_bytes(&value->pub);
+    TenonOwner *owner = owner_new(n_bytes);
+
+    if (!owner)
+        return TENON_OUT_OF_MEMORY;
+    if (value->pub.dtype == TENON_STRING)
+        memset(owner->bytes, 0, n_bytes);
+    adopt_data(value, owner);
+    return TENON_OK;
+}
+
+/* The strings' bytes follow their array, in one allocation. */
+static TenonOwner *copy_strings(const TenonString *strings, size_t n_strings)
+{
+    size_t n_bytes = n_strings * sizeof *strings;
+
+    for (size_t i = 0; i < n_strings && n_bytes <= MAX_BYTES; i++)
+        n_bytes += MIN(strings[i].n_bytes, MAX_BYTES) + 1;
+
+    TenonOwner *owner = owner_new(n_bytes);
+
+    if (!owner)
+        return NULL;
+
+    TenonString *copies = (TenonString *)owner->bytes;
+    char *text = (char *)(copies + n_strings);
+
+    for (size_t i = 0; i < n_strings; i++) {
+        copies[i] = (TenonString){text, strings[i].n_bytes};
+        if (strings[i].n_bytes > 0)
+            memcpy(text, strings[i].bytes, strings[i].n_bytes);
+        text += strings[i].n_bytes;
+        *text++ = '\0';
+    }
+    return owner;
+}
+
+TenonStatus value_copy_content(Value *value)
+{
+    size_t n_bytes = tenon_tensor_n_bytes(&value->pub);
+    bool has_strings = value->pub.dtype == TENON_STRING;
+    TenonOwner *owner =
+        has_strings ? copy_strings(value->pub.data, value->pub.n_elements) : owner_new(n_bytes);
+
+    if (!owner)
+        return TENON_OUT_OF_MEMORY;
+    if (!has_strings && n_bytes > 0)
+        memcpy(owner->bytes, value->pub.data, n_bytes);
+    value_release_pages(&value->pub);
+    adopt_data(value, owner);
+    return TENON_OK;
+}
+
+void value_release_pages(const TenonValue *value)
+{
+    if (value->owner && value->owner->file && value->n_elements > 0)
+        platform_release_pages(value->data, tenon_tensor_n_bytes(value));
+}
+
+/* A container's owner holds the pointers to its items, followed by the items. */
+#define ITEM_SIZE (sizeof(Value *) + sizeof(Value))
+
+static void clear_items(TenonOwner *owner)
+{
+    for (size_t i = 0; i < owner->n_bytes / ITEM_SIZE; i++)
+        value_clear(((Value **)owner->bytes)[i]);
+}
+
+static TenonStatus check_items(const TenonValue *container, const TenonValue *const *items,
+                               size_t n_items)
+{
+    if (container->kind == TENON_OPTIONAL && n_items > 1)
+        return fail(TENON_INVALID_ARGUMENT, "an optional has %zu items", n_items);
+    if (container->kind == TENON_MAP && (n_items != 2 || items[0]->dtype != container->dtype ||
+                                         items[0]->rank != 1 || !shapes_equal(items[0], items[1])))
+        return fail(TENON_INVALID_ARGUMENT, "a map needs a vector of %s keys and as many values",
+                    tenon_dtype_name(container->dtype));
+    for (size_t i = container->kind == TENON_MAP; i < n_items; i++)
+        if (!types_equal(items[i], container->item_type))
+            return fail(TENON_TYPE_MISMATCH, "item %zu of a %s is %s", i,
+                        type_describe(container, NULL), type_describe(items[i], NULL));
+    return TENON_OK;
+}
+
+static TenonStatus copy_items(Value *value, const TenonValue *source)
+{
+    size_t n_items = source->n_items, n_bytes;
+
+    TENON_TRY(size_multiply(n_items, ITEM_SIZE, &n_bytes));
+    if (n_items > 0 && !source->items)
+        return fail(TENON_INVALID_ARGUMENT, "a container of %zu items has no array", n_items);
+
+    g_autoptr(TenonOwner) owner = owner_new(n_bytes);
+
+    if (!owner)
+        return TENON_OUT_OF_MEMORY;
+
+    Value **items = (Value **)owner->bytes;
+
+    for (size_t i = 0; i < n_items; i++) {
+        items[i] = (Value *)(items + n_items) + i;
+        value_init(items[i]);
+    }
+    owner->finalize = clear_items;
+    for (size_t i = 0; i < n_items; i++)
+        TENON_TRY(value_assign(items[i], source->items[i]));
+    TENON_TRY(check_items(&value->pub, (const TenonValue *const *)items, n_items));
+
+    value->pub.items = (const TenonValue *const *)items;
+    value->pub.n_items = n_items;
+    value->pub.owner = g_steal_pointer(&owner);
+    return TENON_OK;
+}
+
+static TenonStatus take_items(Value *value, const TenonValue *source)
+{
+    if (!owner_holds(source->owner, source->items, source->n_items * sizeof(Value *)))
+        return copy_items(value, source);
+    value_view(value, source);
+    return TENON_OK;
+}
+
+static TenonStatus take_data(Value *value, const TenonValue *source, bool may_borrow)
+{
+    static _Alignas(ALIGNMENT) const char no_elements[1];
+
+    if (!tenon_shape_is_known(&value->pub) || (!source->data && value->pub.n_elements > 0))
+        return fail(TENON_INVALID_ARGUMENT, "a tensor of %s lacks its shape or its data",
+                    type_describe(source, NULL));
+    value->pub.data = value->pub.n_elements > 0 ? source->data : (void *)no_elements;
+    if (owner_holds(source->owner, value->pub.data, tenon_tensor_n_bytes(&value->pub)))
+        value->pub.owner = owner_ref(source->owner);
+    else if (value->pub.n_elements > 0 && (!may_borrow || source->dtype == TENON_STRING))
+        return value_copy_content(value);
+    return TENON_OK;
+}
+
+static TenonStatus take(Value *value, const TenonValue *source, bool may_borrow)
+{
+    /* @source may lie in what @value is about to let go of. */
+    g_autoptr(TenonOwner) former = owner_ref(value->pub.owner);
+
+    TENON_TRY(value_set_type_and_shape(value, source));
+    if (!type_is_known(source))
+        return fail(TENON_INVALID_ARGUMENT, "a value lacks its element type or item type");
+
+    TenonStatus status = source->kind == TENON_TENSOR ? take_data(value, source, may_borrow)
+                                                      : take_items(value, source);
+
+    if (status != TENON_OK)
+        value_drop_content(value);
+    return status;
+}
+
+TenonStatus value_assign(Value *value, const TenonValue *source)
+{
+    return take(value, source, false);
+}
+
+TenonStatus value_borrow(Value *value, const TenonValue *source)
+{
+    return take(value, source, true);
+}
+
+void value_view(Value *value, const TenonValue *source)
+{
+    TenonOwner *former = value->pub.owner;
+
+    value->pub.owner = owner_ref(source->owner);
+    value->pub.data = source->data;
+    value->pub.items = source->items;
+    value->pub.n_items = source->n_items;
+    owner_unref(former);
+}
+
+static TenonStatus fill_like(Value *value, const TenonValue *like)
+{
+    TENON_TRY(value_set_type_and_shape(value, like));
+    if (tenon_shape_is_known(like) && type_is_known(like) &&
+        (!like->data || value->pub.n_elements == 0)) {
+        TENON_TRY(value_allocate(value));
+        memset(value->pub.data, 0, tenon_tensor_n_bytes(&value->pub));
+        return TENON_OK;
+    }
+    TENON_TRY(value_assign(value, like));
+    return value_is_aligned(&value->pub) ? TENON_OK : value_copy_content(value);
+}
+
+TenonStatus value_new(const TenonValue *like, TenonValue **out_value)
+{
+    Value *value = g_new(Value, 1);
+
+    value_init(value);
+
+    TenonStatus status = fill_like(value, like);
+
+    *out_value = &value->pub;
+    if (status != TENON_OK)
+        g_clear_pointer(out_value, value_free);
+    return status;
+}
+
+void value_free(TenonValue *value)
+{
+    value_clear((Value *)value);
+    g_free(value);
+}

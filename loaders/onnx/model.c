@@ -1,0 +1,81 @@
+/* Recognising and reading ModelProto. */
+#include "graph.h"
+#include "loader.h"
+
+enum {
+    MODEL_IR_VERSION = 1,
+    MODEL_VERSION = 5,
+    MODEL_GRAPH = 7,
+    MODEL_OPSETS = 8,
+    MODEL_FUNCTION = 25
+};
+
+/* Opset imports came with this version of the format. */
+#define FIRST_IR_WITH_OPSETS 3
+
+static bool fits_a_model(const Field *field)
+{
+    bool is_number = field->number == MODEL_IR_VERSION || field->number == MODEL_VERSION;
+
+    return field->number > 0 && (field->number > MODEL_OPSETS ||
+                                 field->wire_type == (is_number ? WIRE_VARINT : WIRE_BYTES));
+}
+
+/* ONNX has no magic number. A model is what has an IR version among fields of the right kinds. */
+static TenonStatus recognise(TenonSource *source, Span rest)
+{
+    bool has_version = false, has_graph = false;
+    FieldResult result;
+    Field field;
+
+    while ((result = wire_take_field(&rest, &field)) == FIELD_READ && fits_a_model(&field)) {
+        has_version |= field.number == MODEL_IR_VERSION;
+        has_graph |= field.number == MODEL_GRAPH;
+    }
+
+    bool is_cut = result == FIELD_CUT_SHORT && (field.number == 0 || fits_a_model(&field));
+
+    if (!has_version || !(has_graph || is_cut || result == FIELD_END))
+        return TENON_DECLINED;
+    if (is_cut && field.payload.n_bytes > rest.n_bytes)
+        return tenon_fail(source, TENON_TRUNCATED_MODEL,
+                          "the ONNX model is cut short: it has %zu bytes, and needs at least %zu "
+                          "more",
+                          source->n_bytes, field.payload.n_bytes - rest.n_bytes);
+    if (is_cut || !has_graph)
+        return tenon_fail(source, TENON_TRUNCATED_MODEL,
+                          "the ONNX model is cut short after %zu bytes", source->n_bytes);
+    if (result != FIELD_END)
+        return tenon_fail(source, TENON_MALFORMED_MODEL, "the ONNX model is damaged near byte %zu",
+                          source->n_bytes - rest.n_bytes);
+    return TENON_OK;
+}
+
+static TenonStatus load(TenonSource *source, TenonGraph *graph)
+{
+    Span message = {source->bytes, source->n_bytes};
+
+    TENON_TRY(recognise(source, message));
+
+    AUTO_MESSAGE Onnx__ModelProto *proto = wire_unpack(
+        source, &onnx__model_proto__descriptor, message, LIFT(MODEL_GRAPH) | LIFT(MODEL_FUNCTION));
+    g_autoptr(GHashTable) opsets = g_hash_table_new(g_str_hash, g_str_equal);
+    Scope model = {.source = source, .opsets = opsets};
+
+    if (!proto)
+        return TENON_MALFORMED_MODEL;
+    if (proto->ir_version < FIRST_IR_WITH_OPSETS)
+        g_hash_table_insert(opsets, "", GINT_TO_POINTER(1));
+    else if (proto->n_opset_import == 0)
+        return tenon_fail(source, TENON_TRUNCATED_MODEL,
+                          "the ONNX model imports no opset, so it may be cut short");
+    TENON_TRY(opsets_read(graph, proto->n_opset_import, proto->opset_import, opsets));
+
+    TENON_TRY(graph_read(&model, wire_find(message, MODEL_GRAPH), graph));
+    for (Span function; wire_next(&message, MODEL_FUNCTION, &function);)
+        TENON_TRY(function_read(&model, function, graph));
+    return TENON_OK;
+}
+
+const TenonLoader onnx_loader = {TENON_LOADER_INIT, .name = "ONNX", .suffix = ".onnx",
+                                 .load = load};

@@ -1,0 +1,54 @@
+/* What the commands of the `tenon` program share. */
+#pragma once
+
+#include <glib.h>
+#include <stdio.h>
+#include <tenon/tenon.h>
+
+enum { EXIT_USAGE = 2 };
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonGraph, tenon_graph_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonModel, tenon_model_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonSession, tenon_session_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonValue, tenon_value_free)
+
+/* One invocation: its arguments, and the runtime that they ask for. */
+typedef struct {
+    char **operands; /* the arguments that are no options */
+    GPtrArray *model_options, *session_options;
+    TenonRuntime *runtime;
+} Cli;
+
+typedef struct {
+    const char *name;
+    const char *operands; /* as --help shows them */
+    const char *summary;
+    guint min_operands, max_operands;
+    bool takes_inputs;
+    const GOptionEntry *options;
+    /* Returns the exit status; a TenonStatus becomes one through cli_exit(). */
+    int (*main)(const Cli *cli);
+} Command;
+
+extern const Command bench_command, conform_command, info_command, plugins_command, run_command;
+
+/* Reports a failure on stderr, and yields the exit status. */
+int cli_exit(TenonStatus status);
+
+/* Reports wrong usage on stderr, and yields EXIT_USAGE. */
+int cli_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Yields @status. If that is a failure, puts "@context: " before its message. */
+TenonStatus cli_context(const Cli *cli, TenonStatus status, const char *context);
+
+static inline const char *const *option_list(const GPtrArray *options)
+{
+    return (const char *const *)options->pdata;
+}
+
+/* Loads a model as the options say, and opens a session on it. */
+TenonStatus cli_open(const Cli *cli, const char *path, TenonModel **out_model,
+                     TenonSession **out_session);
+
+/* An array that frees its TenonValues. */
+GPtrArray *values_new(void);

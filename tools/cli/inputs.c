@@ -1,0 +1,167 @@
+/* From the files that people have to a model's inputs. */
+#include "inputs.h"
+
+#include <math.h>
+
+#include "elements.h"
+#include "image.h"
+#include "npy.h"
+
+static char **input_arguments;
+static ImageOptions image_options;
+
+/* "0.5" or "1/255". */
+static bool parse_number(const char *text, double *out_number)
+{
+    char *end;
+
+    *out_number = g_ascii_strtod(text, &end);
+    if (end != text && *end == '/')
+        *out_number /= g_ascii_strtod(end + 1, &end);
+    return end != text && !*end && isfinite(*out_number);
+}
+
+static gboolean parse_per_channel(const char *option, const char *text, gpointer data,
+                                  GError **error)
+{
+    PerChannel *values = strcmp(option, "--mean") == 0 ? &image_options.mean : &image_options.scale;
+    g_auto(GStrv) parts = g_strsplit(text, ",", MAX_CHANNELS);
+    bool is_valid = *parts;
+
+    (void)data;
+    for (values->n_values = 0; is_valid && parts[values->n_values]; values->n_values++)
+        is_valid = parse_number(g_strstrip(parts[values->n_values]), &values->at[values->n_values]);
+    if (!is_valid)
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                    "%s is '%s', but must be like 0.5, 1/255 or 124,116,104", option, text);
+    return is_valid;
+}
+
+const GOptionEntry input_options[] = {
+    {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &input_arguments,
+     "An input: .npy, ONNX .pb or an image. Unnamed ones go in order", "[NAME=]FILE"},
+    {"resize", 0, 0, G_OPTION_ARG_NONE, &image_options.resizes,
+     "Stretch images to the input's size", NULL},
+    {"mean", 0, 0, G_OPTION_ARG_CALLBACK, parse_per_channel,
+     "Subtract this from an image's pixels, which run from 0 to 255", "M|R,G,B"},
+    {"scale", 0, 0, G_OPTION_ARG_CALLBACK, parse_per_channel,
+     "Then multiply them by this, such as 1/255", "S|R,G,B"},
+    {NULL},
+};
+
+TenonStatus find_pb_codec(const Cli *cli, const TenonValueCodec **out_codec)
+{
+    *out_codec = tenon_runtime_extension(cli->runtime, TENON_ONNX_VALUE_CODEC);
+    if (!*out_codec)
+        return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT, ".pb files need the onnx plugin");
+    return TENON_OK;
+}
+
+static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, const TenonValue *type,
+                          TenonValue **out_value)
+{
+    const TenonValueCodec *codec;
+
+    if (npy_recognises(bytes, n_bytes))
+        return npy_read(cli, bytes, n_bytes, out_value);
+    if (n_bytes == 0 && type->kind == TENON_TENSOR)
+        return tenon_fail(cli->runtime, TENON_EMPTY_FILE, "the file is empty");
+    TENON_TRY(find_pb_codec(cli, &codec));
+
+    /* Protobuf has no magic number, but no image parses as a tensor. */
+    TenonStatus as_pb = codec->read(cli->runtime, bytes, n_bytes, type, out_value);
+
+    if (as_pb == TENON_OK)
+        return TENON_OK;
+
+    TenonStatus as_image = image_read(cli, bytes, n_bytes, type, &image_options, out_value);
+
+    if (as_image != TENON_DECLINED)
+        return as_image;
+    return cli_context(cli, TENON_UNKNOWN_FORMAT, "it is no .npy file, image or valid .pb file");
+}
+
+TenonStatus value_read(const Cli *cli, const char *path, const TenonValue *type,
+                       TenonValue **out_value)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *bytes = NULL;
+    gsize n_bytes;
+
+    if (!g_file_get_contents(path, &bytes, &n_bytes, &error))
+        return tenon_fail(cli->runtime,
+                          error->code == G_FILE_ERROR_NOENT ? TENON_FILE_NOT_FOUND
+                                                            : TENON_FILE_ERROR,
+                          "%s", error->message);
+    return cli_context(cli, decode(cli, bytes, n_bytes, type, out_value), path);
+}
+
+static TenonStatus bind_file(const Cli *cli, TenonSession *session, const TenonOperand *input,
+                             const char *path, TenonValue **out_value)
+{
+    TENON_TRY(value_read(cli, path, input->type, out_value));
+    if ((*out_value)->kind == TENON_TENSOR && input->type->kind == TENON_TENSOR &&
+        (*out_value)->dtype != input->type->dtype) {
+        g_autoptr(TenonValue) as_stored = g_steal_pointer(out_value);
+
+        TENON_TRY(
+            cli_context(cli, tensor_convert(cli, as_stored, input->type->dtype, out_value), path));
+    }
+    return cli_context(cli, tenon_session_bind(session, input->name, *out_value), path);
+}
+
+/* The input that "NAME=FILE" names, or n_inputs. Names and paths may both hold a '='. */
+static size_t find_named(const TenonGraph *graph, const char *argument)
+{
+    size_t index = 0;
+
+    while (index < graph->n_inputs && !(g_str_has_prefix(argument, graph->inputs[index]->name) &&
+                                        argument[strlen(graph->inputs[index]->name)] == '='))
+        index++;
+    return index;
+}
+
+static TenonStatus assign_paths(const Cli *cli, const TenonGraph *graph, TenonSession *session,
+                                const char **paths)
+{
+    g_autoptr(GPtrArray) unnamed = g_ptr_array_new();
+
+    for (char **argument = input_arguments; argument && *argument; argument++) {
+        size_t index = find_named(graph, *argument);
+        g_autofree char *name = g_strndup(*argument, strcspn(*argument, "="));
+
+        if (index < graph->n_inputs && paths[index])
+            return tenon_fail(cli->runtime, TENON_INVALID_ARGUMENT, "input '%s' is given twice",
+                              graph->inputs[index]->name);
+        if (index < graph->n_inputs)
+            paths[index] = *argument + strlen(graph->inputs[index]->name) + 1;
+        else if (strchr(*argument, '=') && !g_file_test(*argument, G_FILE_TEST_EXISTS))
+            return tenon_session_bind(session, name, NULL); /* fails, listing the real names */
+        else
+            g_ptr_array_add(unnamed, *argument);
+    }
+    for (size_t i = 0; i < graph->n_inputs && unnamed->len > 0; i++)
+        if (!paths[i])
+            paths[i] = g_ptr_array_steal_index(unnamed, 0);
+    if (unnamed->len > 0)
+        return tenon_fail(cli->runtime, TENON_INVALID_ARGUMENT,
+                          "%s is one input too many: the model has %zu",
+                          (const char *)unnamed->pdata[0], graph->n_inputs);
+    return TENON_OK;
+}
+
+TenonStatus inputs_bind(const Cli *cli, const TenonModel *model, TenonSession *session,
+                        GPtrArray **out_values)
+{
+    const TenonGraph *graph = tenon_model_graph(model);
+    g_autofree const char **paths = g_new0(const char *, graph->n_inputs);
+    GPtrArray *values = *out_values = values_new();
+
+    g_ptr_array_set_size(values, (gint)graph->n_inputs);
+    TENON_TRY(assign_paths(cli, graph, session, paths));
+    for (size_t i = 0; i < graph->n_inputs; i++)
+        if (paths[i])
+            TENON_TRY(bind_file(cli, session, graph->inputs[i], paths[i],
+                                (TenonValue **)&values->pdata[i]));
+    return TENON_OK;
+}

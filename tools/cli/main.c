@@ -1,0 +1,154 @@
+/* The `tenon` program: picks the command, and reads the options that all commands have. */
+#include <errno.h>
+#include <locale.h>
+
+#include "cli.h"
+#include "inputs.h"
+
+static const Command *const commands[] = {
+    &run_command, &info_command, &bench_command, &plugins_command, &conform_command,
+};
+
+static char **plugins, **threads, **settings, **shapes, **outputs;
+
+/* Declared as file names, so that they arrive as the bytes that were typed, in any locale. */
+static const GOptionEntry common_options[] = {
+    {"plugin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &plugins, "Load a plugin, or a folder of them",
+     "FILE"},
+    {"threads", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &threads, "Use N threads (default: all CPUs)",
+     "N"},
+    {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings, "Set an option, such as rewrites=off",
+     "KEY=VALUE"},
+    {"shape", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &shapes, "Fix an input's shape",
+     "NAME=1x3x224x224"},
+    {"output", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &outputs,
+     "Compute this operand, in place of the model's outputs", "NAME"},
+    {NULL},
+};
+
+static void print_commands(FILE *stream)
+{
+    fputs("Usage: tenon COMMAND [OPTION]...\n\nRuns neural networks.\n\nCommands:\n", stream);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(stream, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nSee 'tenon COMMAND --help' for its options, and 'tenon --version'.\n", stream);
+}
+
+static void add_options(GPtrArray *options, const char *prefix, char **values)
+{
+    for (; values && *values; values++)
+        g_ptr_array_add(options, g_strconcat(prefix, *values, NULL));
+}
+
+static void sort_options(Cli *cli, GPtrArray *runtime_options)
+{
+    add_options(runtime_options, "plugin=", plugins);
+    add_options(runtime_options, "threads=", threads);
+    add_options(cli->model_options, "shape=", shapes);
+    add_options(cli->model_options, "output=", outputs);
+    for (char **setting = settings; setting && *setting; setting++) {
+        GPtrArray *options = cli->model_options;
+
+        if (g_regex_match_simple("^(plugin|search|threads|isa|subnormals)=", *setting, 0, 0))
+            options = runtime_options;
+        else if (g_str_has_prefix(*setting, "reuse="))
+            options = cli->session_options;
+        g_ptr_array_add(options, g_strdup(*setting));
+    }
+    g_ptr_array_add(runtime_options, NULL);
+    g_ptr_array_add(cli->model_options, NULL);
+    g_ptr_array_add(cli->session_options, NULL);
+}
+
+static void warn(void *context, const char *message)
+{
+    (void)context;
+    fprintf(stderr, "tenon: warning: %s\n", message);
+}
+
+static int execute(const Command *command, char **operands)
+{
+    g_autoptr(GPtrArray) runtime_options = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) model_options = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) session_options = g_ptr_array_new_with_free_func(g_free);
+    Cli cli = {operands, model_options, session_options};
+
+    sort_options(&cli, runtime_options);
+
+    TenonStatus status = tenon_runtime_new(option_list(runtime_options), &cli.runtime);
+
+    if (status == TENON_INVALID_ARGUMENT)
+        return cli_usage_error("%s", tenon_error_message());
+    if (status != TENON_OK)
+        return cli_exit(status);
+    tenon_runtime_set_log(cli.runtime, warn, NULL);
+
+    int exit_status = command->main(&cli);
+
+    tenon_runtime_free(cli.runtime);
+    return exit_status;
+}
+
+static int parse_and_execute(const Command *command, int argc, char **argv)
+{
+    static char **operands;
+    g_autofree char *program = g_strconcat("tenon ", command->name, NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
+    g_autoptr(GError) error = NULL;
+    const GOptionEntry remaining[] = {
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands}, {NULL}};
+
+    g_set_prgname(program);
+    g_option_context_set_summary(context, command->summary);
+    if (command->takes_inputs)
+        g_option_context_add_main_entries(context, input_options, NULL);
+    g_option_context_add_main_entries(context, command->options, NULL);
+    g_option_context_add_main_entries(context, common_options, NULL);
+    g_option_context_add_main_entries(context, remaining, NULL);
+    if (!g_option_context_parse(context, &argc, &argv, &error))
+        return cli_usage_error("%s", error->message);
+
+    guint n_operands = operands ? g_strv_length(operands) : 0;
+
+    if (n_operands < command->min_operands)
+        return cli_usage_error("%s needs %s", command->name, command->operands);
+    if (n_operands > command->max_operands)
+        return cli_usage_error("%s takes only %s, not '%s' too%s", command->name, command->operands,
+                               operands[command->max_operands],
+                               command->takes_inputs ? "; an input goes after -i" : "");
+    return execute(command, operands ? operands : (char *[]){NULL});
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_commands(stderr);
+        return EXIT_USAGE;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (strcmp(argv[1], commands[i]->name) == 0)
+            return parse_and_execute(commands[i], argc - 1, argv + 1);
+
+    if (strcmp(argv[1], "--version") == 0)
+        printf("tenon %s\n", tenon_version());
+    else if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1]))
+        print_commands(stdout);
+    else
+        return cli_usage_error("there is no command '%s'", argv[1]);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    /* The character set alone: numbers keep their decimal point. */
+    setlocale(LC_CTYPE, "");
+    g_set_prgname("tenon");
+
+    int exit_status = dispatch(argc, argv);
+
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fprintf(stderr, "tenon: cannot write the output: %s\n", g_strerror(errno));
+        return EXIT_FAILURE;
+    }
+    return exit_status;
+}

@@ -1,0 +1,22 @@
+tenon_program = executable(
+  'tenon',
+  files(
+    'bench.c',
+    'cli.c',
+    'conform.c',
+    'dot.c',
+    'elements.c',
+    'image.c',
+    'info.c',
+    'inputs.c',
+    'main.c',
+    'npy.c',
+    'plugins.c',
+    'run.c',
+    'text.c',
+  ),
+  c_args: '-D_GNU_SOURCE',
+  dependencies: [tenon_dep, glib, libm, dependency('jansson'), dependency('gdk-pixbuf-2.0')],
+  install: true,
+  install_rpath: '$ORIGIN/..' / get_option('libdir'),
+)

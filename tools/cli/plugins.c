@@ -1,0 +1,122 @@
+/* `tenon plugins`: which plugins there are, and who serves an OpCode. */
+#include "text.h"
+
+static gboolean prints_json;
+
+static const GOptionEntry options[] = {
+    {"json", 0, 0, G_OPTION_ARG_NONE, &prints_json, "Print JSON", NULL},
+    {NULL},
+};
+
+static json_t *describe_op(const TenonOp *op, const TenonPluginInfo *plugin)
+{
+    g_autofree char *opcode = opcode_of(op);
+    json_t *dtypes = json_array();
+
+    for (TenonDType dtype = TENON_F32; tenon_dtype_info(dtype).n_bits; dtype++)
+        if (tenon_dtype_in(dtype, op->dtypes ? op->dtypes : TENON_ANY_DTYPE))
+            json_array_append_new(dtypes, json_text(tenon_dtype_name(dtype)));
+    return json_pack("{so so si so si so so so}", "opcode", json_text(opcode), "plugin",
+                     json_text(plugin->name), "since", MAX(op->since, 1), "until",
+                     op->until ? json_integer(op->until) : json_null(), "priority", op->priority,
+                     "signature", json_text(op->signature ? op->signature : "x: T -> y: T"),
+                     "attributes", json_text(op->attributes ? op->attributes : ""), "dtypes",
+                     dtypes);
+}
+
+static json_t *describe_plugin(const TenonPluginInfo *plugin)
+{
+    json_t *ops = json_array(), *rules = json_array(), *loaders = json_array();
+
+    for (size_t i = 0; i < plugin->n_ops; i++)
+        json_array_append_new(ops, describe_op(plugin->ops[i], plugin));
+    for (size_t i = 0; i < plugin->n_rules; i++)
+        json_array_append_new(rules, json_text(plugin->rules[i]->name));
+    for (size_t i = 0; i < plugin->n_loaders; i++)
+        json_array_append_new(loaders, json_text(plugin->loaders[i]->name));
+    return json_pack("{so so sb so so so so}", "name", json_text(plugin->name), "path",
+                     json_text(plugin->path), "bundled", plugin->rank == TENON_RANK_BUNDLED,
+                     "error", json_text(plugin->error), "operators", ops, "rewrites", rules,
+                     "loaders", loaders);
+}
+
+/* Prints a list on as many lines as it needs, unless it is empty. */
+static void print_list(const char *title, const json_t *items, const char *key)
+{
+    enum { WIDTH = 84 };
+    g_autofree char *list = join_texts(items, key);
+    g_auto(GStrv) words = g_strsplit(list, ", ", -1);
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    for (char **word = words; *word; word++) {
+        if (!word[1] || strcmp(*word, word[1]) != 0)
+            g_string_append_printf(line, "%s%s", *word, word[1] ? ", " : "");
+        if (!word[1] || line->len + strlen(word[1]) > WIDTH) {
+            print_line("  %-12s%s", title, line->str);
+            g_string_truncate(line, 0);
+            title = "";
+        }
+    }
+}
+
+static void print_plugin(const json_t *plugin)
+{
+    print_line("%s (%s): %s", text_in(plugin, "name"),
+               json_is_true(json_object_get(plugin, "bundled")) ? "bundled" : "user",
+               text_in(plugin, "path"));
+    if (*text_in(plugin, "error"))
+        print_line("  did not load: %s", text_in(plugin, "error"));
+    print_list("loaders:", json_object_get(plugin, "loaders"), NULL);
+    print_list("operators:", json_object_get(plugin, "operators"), "opcode");
+    print_list("rewrites:", json_object_get(plugin, "rewrites"), NULL);
+}
+
+static void print_candidate(const json_t *op)
+{
+    g_autofree char *until = number_in(op, "until") > 0
+                                 ? g_strdup_printf("to %.0f", number_in(op, "until"))
+                                 : g_strdup("on");
+
+    print_line("%s in %s, opset %.0f %s", text_in(op, "opcode"), text_in(op, "plugin"),
+               number_in(op, "since"), until);
+    print_line("  %-12s%s", "signature:", text_in(op, "signature"));
+    if (g_regex_match_simple("\\bT\\b(?!=)", text_in(op, "signature"), 0, 0) &&
+        !strstr(text_in(op, "signature"), "T="))
+        print_list("T:", json_object_get(op, "dtypes"), NULL);
+    if (*text_in(op, "attributes"))
+        print_line("  %-12s%s", "attributes:", text_in(op, "attributes"));
+}
+
+static int plugins_main(const Cli *cli)
+{
+    const char *opcode = cli->operands[0];
+    g_autoptr(json_t) entries = json_array();
+    const TenonPluginInfo *plugin;
+    const TenonOp *op;
+
+    for (size_t i = 0; !opcode && (plugin = tenon_runtime_plugin(cli->runtime, i)); i++)
+        json_array_append_new(entries, describe_plugin(plugin));
+    for (size_t i = 0; opcode && (op = tenon_runtime_candidate(cli->runtime, opcode, i, &plugin));
+         i++)
+        json_array_append_new(entries, describe_op(op, plugin));
+
+    g_autoptr(json_t) report = json_pack("{sO}", opcode ? "candidates" : "plugins", entries);
+
+    if (prints_json)
+        print_json(report);
+    for (size_t i = 0; !prints_json && i < json_array_size(entries); i++)
+        (opcode ? print_candidate : print_plugin)(json_array_get(entries, i));
+    if (opcode && json_array_size(entries) == 0)
+        return cli_exit(
+            tenon_fail(cli->runtime, TENON_UNSUPPORTED_OPERATOR, "no plugin serves %s", opcode));
+    return EXIT_SUCCESS;
+}
+
+const Command plugins_command = {
+    .name = "plugins",
+    .operands = "[OPCODE]",
+    .summary = "List the plugins, or who serves an OpCode, in the order that they are asked",
+    .max_operands = 1,
+    .options = options,
+    .main = plugins_main,
+};

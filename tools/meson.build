@@ -1,0 +1,3 @@
+plugin_index = executable('plugin_index', 'plugin_index.c', dependencies: [tenon_dep, glib])
+
+subdir('cli')
