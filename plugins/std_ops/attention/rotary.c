@@ -71,10 +71,11 @@ static TenonStatus read_shapes(const TenonCall *call, RotaryPlan *plan)
 
 static TenonStatus rotary_infer(TenonCall *call)
 {
-    bool is_known = true;
+    const TenonTensor *positions = tenon_input(call, POSITIONS);
+    bool is_known = !positions || tenon_shape_is_known(positions);
 
-    for (size_t i = 0; i < call->n_inputs; i++)
-        is_known &= !call->inputs[i] || tenon_shape_is_known(call->inputs[i]);
+    for (size_t i = X; i <= SIN; i++)
+        is_known &= tenon_shape_is_known(call->inputs[i]);
     if (is_known)
         TENON_TRY(read_shapes(call, &(RotaryPlan){0}));
     return tenon_infer_like_input(call);
