@@ -173,7 +173,7 @@ static TenonStatus take(Value *value, const TenonValue *source, bool may_borrow)
     g_autoptr(TenonOwner) former = owner_ref(value->pub.owner);
 
     TENON_TRY(value_set_type_and_shape(value, source));
-    if (!type_is_known(source))
+    if (!type_is_known(&value->pub))
         return fail(TENON_INVALID_ARGUMENT, "a value lacks its element type or item type");
 
     TenonStatus status = source->kind == TENON_TENSOR ? take_data(value, source, may_borrow)

@@ -51,8 +51,8 @@ static TenonStatus extractor_run(TenonCall *call)
             return tenon_fail(call, TENON_INVALID_DATA,
                               "index %" PRId64 " is out of range for the last axis of %s",
                               indices[i], tenon_describe(call, x));
-    return tenon_parallel_for(call, call->outputs[0]->n_elements / n_indices, grain_for(n_indices),
-                              extractor_task, call);
+    return tenon_parallel_for(call, (size_t)dims_product(x->dims, 0, x->rank - 1),
+                              grain_for(n_indices), extractor_task, call);
 }
 
 static const TenonOp array_feature_extractor = {

@@ -16,7 +16,14 @@ tenon_program = executable(
     'text.c',
   ),
   c_args: '-D_GNU_SOURCE',
-  dependencies: [tenon_dep, glib, libm, dependency('jansson'), dependency('gdk-pixbuf-2.0')],
+  dependencies: [
+    tenon_dep,
+    glib,
+    libm,
+    dependency('gio-2.0'),
+    dependency('jansson'),
+    dependency('gdk-pixbuf-2.0'),
+  ],
   install: true,
   install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )
