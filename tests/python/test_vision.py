@@ -107,7 +107,8 @@ def test_complex_numbers_blend_part_by_part(rng, opcode, dtype):
 
 
 def test_a_large_resize_is_shared_among_threads(rng):
-    check(*resize(floats(rng, 1, 3, 97, 131), [1, 1, 2, 3], mode="linear"), "--threads", 3)
+    # ONNX Runtime's float32 positions are exact only for scales that are powers of two.
+    check(*resize(floats(rng, 1, 3, 97, 131), [1, 1, 2, 4], mode="linear"), "--threads", 3)
 
 
 @pytest.mark.parametrize("align_corners", [0, 1])

@@ -213,6 +213,8 @@ static double source_of(const Filter *filter, double at)
     double n_in = (double)axis->n_in, n_out = (double)axis->n_out;
     double n_exact = as_float32(n_in * axis->scale), centred = (at + 0.5) / axis->scale;
 
+    if (filter->mode == RESIZE_NEAREST)
+        centred = as_float32(centred);
     switch (filter->transform) {
     case ASYMMETRIC:
         return at / axis->scale;
