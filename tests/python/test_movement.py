@@ -145,7 +145,7 @@ AS_IN_ONNXRUNTIME = [
     ("DepthToSpace", [IMAGE], {"blocksize": 3, "opset": 9}),
     ("DepthToSpace", [IMAGE], {"blocksize": 2, "mode": "CRD"}),
     ("SpaceToDepth", [IMAGE], {"blocksize": 3}),
-    ("ReverseSequence", [X, ints(2, 0, 1)], {}),
+    ("ReverseSequence", [X, ints(2, 1, 2)], {}),
     ("ReverseSequence", [X, ints(3, 2)], {"batch_axis": 0, "time_axis": 1}),
     ("ConstantOfShape", [ints()], {}),
     ("ConstantOfShape", [ints(2, 0)], {}),
@@ -205,9 +205,18 @@ def test_range_spans_all_of_int64():
     expect([ints(INT64_MIN, -1, INT64_MAX - 1)], "Range", inputs)
 
 
+def test_reversing_no_steps_copies_the_sequence():
+    """So says the specification; ONNX Runtime gives zeros."""
+    expect(
+        [ints([4, 2, 3], [1, 5, 6])], "ReverseSequence", [ints([1, 2, 3], [4, 5, 6]), ints(2, 0, 1)]
+    )
+
+
 def test_range_of_float16_counts_in_float32():
     expected = np.arange(2040, 2060).astype(np.float16)
-    expect([expected], "Range", list(np.float16([2040, 2060, 1])), opset=27)
+    model, feeds = node_model("Range", list(np.float16([2040, 2060, 1])))
+    model.opset_import[0].version = 27
+    assert_same(run_tenon(model, feeds), [expected], rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.int2, ml_dtypes.float4_e2m1fn])

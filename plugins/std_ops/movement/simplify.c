@@ -17,11 +17,15 @@ static bool input_is_all(const TenonNode *node, size_t index, int64_t expected)
     return true;
 }
 
-/* Whether output 0 has the rank and the dims of input 0, at most @n_open of them unknown. */
+/* Whether output 0 has the rank and the dims of input 0, at most @n_open of them unknown.
+ * An argument that only the run gives may be wrong, and the node must stay to say so. */
 static bool keeps_shape(const TenonNode *node, int n_open)
 {
     const TenonTensor *x = node->inputs[0]->type, *y = node->outputs[0]->type;
 
+    for (size_t i = 1; i < node->n_inputs; i++)
+        if (node->inputs[i] && !node->inputs[i]->is_constant)
+            return false;
     if (x->rank < 0 || x->rank != y->rank)
         return false;
     for (int axis = 0; axis < x->rank; axis++) {
