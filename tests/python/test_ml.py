@@ -390,7 +390,12 @@ def tree_features(rng, dtype, n_rows=150):
 def test_tree_regressor_matches_onnxruntime(rng, aggregate, n_targets, targets):
     attrs = table_forest(rng, "target", targets) | {"base_values": normal(rng, n_targets)}
     attrs |= {"n_targets": n_targets, "aggregate_function": aggregate}
-    check(*ml_model("TreeEnsembleRegressor", tree_features(rng, np.float32), **attrs))
+    model = ml_model("TreeEnsembleRegressor", tree_features(rng, np.float32), **attrs)
+    (expected,) = run_onnxruntime(*model)
+    # ONNX Runtime forgets the base value of a target that no leaf names.
+    for target in set(range(n_targets)) - set(targets):
+        expected[:, target] = attrs["base_values"][target]
+    assert_same(run_tenon(*model), [expected])
 
 
 @pytest.mark.parametrize(("dtype", "transform"), list(zip(FEATURE_TYPES, TRANSFORMS, strict=True)))
@@ -481,12 +486,39 @@ def linked_forest(rng, dtype, n_branches=40, n_leaves=12):
     return attrs
 
 
+def walk_linked_forest(model, feeds):
+    """TreeEnsemble as specified. The `onnx` evaluator ends a set at a member 0, and hands out the
+    sets in the order of its walk, not of the nodes."""
+    attrs = {
+        a.name: onnx.numpy_helper.to_array(a.t) if a.HasField("t") else a.ints or a.i
+        for a in model.graph.node[0].attribute
+    }
+    members, modes = attrs["membership_values"], attrs["nodes_modes"]
+    sets = iter(np.split(members, np.flatnonzero(np.isnan(members)) + 1))
+    splits = [next(sets) if mode == 6 else attrs["nodes_splits"][i] for i, mode in enumerate(modes)]
+    tests = [np.less_equal, np.less, np.greater_equal, np.greater, np.equal, np.not_equal, np.isin]
+    (x,), roots = feeds, attrs["tree_roots"]
+    y = np.zeros((len(x), attrs["n_targets"]))
+    for row, scores in zip(x, y, strict=True):
+        for at in roots:
+            is_leaf = False
+            while not is_leaf:
+                value = row[attrs["nodes_featureids"][at]]
+                holds = tests[modes[at]](value, splits[at])
+                if np.isnan(value):
+                    holds = attrs["nodes_missing_value_tracks_true"][at]
+                side = "nodes_true" if holds else "nodes_false"
+                is_leaf, at = attrs[side + "leafs"][at], attrs[side + "nodeids"][at]
+            scores[attrs["leaf_targetids"][at]] += attrs["leaf_weights"][at]
+    return [(y if attrs["aggregate_function"] == 1 else y / len(roots)).astype(x.dtype)]
+
+
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 @pytest.mark.parametrize("aggregate", [0, 1])
-def test_tree_ensemble_matches_the_reference(rng, dtype, aggregate):
+def test_tree_ensemble_matches_a_plain_walk(rng, dtype, aggregate):
     attrs = linked_forest(rng, dtype) | {"aggregate_function": aggregate}
     model = ml_model("TreeEnsemble", tree_features(rng, dtype), opset=5, **attrs)
-    check(*model, oracle=run_reference, atol=4e-3 if dtype is np.float16 else 1e-6)
+    check(*model, oracle=walk_linked_forest, atol=4e-3 if dtype is np.float16 else 1e-6)
 
 
 def chain(n, **changes):

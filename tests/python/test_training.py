@@ -60,7 +60,9 @@ def test_optimisers_step_two_tensors_as_the_reference_does(
 ):
     tensors = [rng.uniform(0.1, 1, shape).astype(dtype) for shape in [(2, 3), 4] * (2 + n_states)]
     inputs = [np.float32(0.1), np.int64(count), *tensors]
-    check(*optimiser(name, inputs, n_outputs=2 * (1 + n_states), **attrs), oracle=run_reference)
+    model = optimiser(name, inputs, n_outputs=2 * (1 + n_states), **attrs)
+    # The evaluator's Adam turns several tensors into float32, whatever their type.
+    assert_same(run_tenon(*model), [y.astype(dtype) for y in run_reference(*model)])
 
 
 def test_an_optimiser_refuses_an_incomplete_set_of_tensors():
