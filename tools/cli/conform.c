@@ -157,11 +157,16 @@ static void visit(const Cli *cli, const char *folder, int depth, Tally *tally)
 
         for (guint i = 0; depth < MAX_DEPTH && i < entries->len; i++)
             visit(cli, entries->pdata[i], depth + 1, tally);
-    } else if (run_case(cli, models, data_sets) == TENON_OK) {
+        return;
+    }
+
+    TenonStatus status = run_case(cli, models, data_sets);
+
+    if (status == TENON_OK) {
         tally->n_passed++;
     } else {
         tally->n_failed++;
-        print_line("FAIL %s: %s", folder, tenon_error_message());
+        print_line("FAIL %s: %s (%s)", folder, tenon_error_message(), tenon_status_name(status));
         fflush(stdout);
     }
 }
