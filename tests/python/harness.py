@@ -48,7 +48,9 @@ def finish(model, opset, domains):
     del model.opset_import[:]
     for domain, version in {"": opset, **(domains or {})}.items():
         model.opset_import.append(helper.make_opsetid(domain, version))
-    model.ir_version = max(8, helper.find_min_ir_version_for([helper.make_opsetid("", opset)]))
+    # The package's table of versions stops short of its newest opset.
+    needed = helper.find_min_ir_version_for(model.opset_import[:1], ignore_unknown=True)
+    model.ir_version = max(8, needed)
     return model
 
 
