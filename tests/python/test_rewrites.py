@@ -255,3 +255,17 @@ def test_random_graphs_give_the_same_results_however_they_run(seed):
     assert_same(rewritten, expected, atol=2e-4)
     assert_same(run_tenon(model, feeds, "--threads", 3, isa=isa), rewritten, rtol=0, atol=0)
     assert_same(run_tenon(model, feeds, "--set", "rewrites=off", isa=isa), expected, atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Transpose<perm = [0, 1]>(x)",
+        "t = Transpose<perm = [1, 0]>(x) y = Transpose<perm = [1, 0]>(t)",
+    ],
+)
+def test_one_idle_transpose_stays_to_check_an_unknown_rank(rng, body):
+    model = text_model(f"(float[] x) => (float[] y) {{ {body} }}")
+    x = normal(rng, 2, 3)
+    assert compiled_opcodes(model) == ["Transpose"]
+    assert_same(run_tenon(model, [x]), [x])

@@ -13,7 +13,7 @@ static TenonStatus merge_transposes(const TenonNode *node, TenonGraph *patch)
     if (perm_of_input(node, 0, &earlier) && earlier.rank == perm.rank) {
         x = x->producer->inputs[0];
         perm = perm_compose(earlier, perm);
-    } else if (!perm_is_identity(perm)) {
+    } else if (!perm_is_identity(perm) || x->type->rank < 0) {
         return TENON_DECLINED;
     }
     /* While the rank is unknown, a Transpose has to stay to check it. */
