@@ -91,6 +91,11 @@ SUBJECTS = ["", "a", "ab", "ab\n", "abab", "AB", "a\rb", "é", "É", "12", "١٢
         "[[:alpha:]]{1,2}",
         r"(?s).*\ba.*",
         r"(?P<name>a)b\n?",
+        r"\W+",
+        r".\b",
+        "a\0b",
+        r"(?m)ab\n^",
+        pytest.param("|".join(f"a?{n}" for n in range(500)), id="many alternatives"),
     ],
 )
 def test_regex_matches_as_re2_does(pattern):

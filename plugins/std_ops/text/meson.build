@@ -6,4 +6,4 @@ std_ops_sources += files(
   'text.c',
   'tfidf.c',
 )
-std_ops_deps += glib
+std_ops_deps += [glib, dependency('libpcre2-8')]

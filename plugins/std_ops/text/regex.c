@@ -1,41 +1,76 @@
-/* RegexFullMatch. The specification asks for RE2's syntax, which GLib's PCRE reads alike under the
- * options here. Matching follows all alternatives at once, as RE2 does, and never backtracks. */
+/* RegexFullMatch. The specification asks for RE2's syntax, which PCRE2 reads alike under the
+ * options here. Matching follows all alternatives at once, as RE2 does, and never backtracks.
+ *
+ * GRegex will not do: it always widens \d, \w and \b from ASCII to all of Unicode. */
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
 #include "std_ops/text/text.h"
 
-/* RAW with a (*UTF) prefix reads UTF-8 but keeps \d, \s, \w and \b to ASCII. */
-#define OPTIONS (G_REGEX_RAW | G_REGEX_ANCHORED | G_REGEX_DOLLAR_ENDONLY | G_REGEX_NEWLINE_LF)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pcre2_compile_context, pcre2_compile_context_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pcre2_match_data, pcre2_match_data_free)
 
-static TenonStatus pattern_compile(const TenonCall *call, const char *pattern, const char *before,
-                                   const char *after, GRegex **out_regex)
+#define OPTIONS                                                                                    \
+    (PCRE2_UTF | PCRE2_NEVER_UCP | PCRE2_ANCHORED | PCRE2_DOLLAR_ENDONLY | PCRE2_ALT_CIRCUMFLEX |  \
+     PCRE2_NO_AUTO_POSSESS)
+
+static TenonStatus pattern_fail(const TenonCall *call, int error)
 {
-    g_autofree char *whole = g_strconcat("(*UTF)", before, pattern, after, NULL);
-    g_autoptr(GError) error = NULL;
+    const char *pattern = tenon_attr(call, "pattern")->s;
+    PCRE2_UCHAR reason[256];
 
-    *out_regex = g_regex_new(whole, OPTIONS, 0, &error);
-    if (!*out_regex)
-        return tenon_fail(call, TENON_INVALID_ATTRIBUTE, "pattern '%s' is not valid: %s", pattern,
-                          error->message);
-    return TENON_OK;
+    pcre2_get_error_message(error, reason, sizeof reason);
+    return tenon_fail(call, TENON_INVALID_ATTRIBUTE, "pattern '%s' is not valid: %s",
+                      pattern ? pattern : "", (const char *)reason);
 }
 
 static TenonStatus regex_create(TenonCall *call)
 {
-    const char *stated = tenon_attr(call, "pattern")->s, *pattern = stated ? stated : "";
-    g_autoptr(GRegex) bare = NULL;
-    GRegex *anchored;
+    const TenonAttr *pattern = tenon_attr(call, "pattern");
+    g_autoptr(pcre2_compile_context) context = pcre2_compile_context_create(NULL);
+    PCRE2_SIZE offset;
+    int error;
 
-    TENON_TRY(require_utf8(call, "pattern", 1, &(TenonString){pattern, strlen(pattern)}));
-    /* Alone first, since the group round it would balance a pattern like "a)(b". */
-    TENON_TRY(pattern_compile(call, pattern, "", "", &bare));
-    TENON_TRY(pattern_compile(call, pattern, "(?:", "\\E)\\z", &anchored));
-    call->state = anchored;
-    return TENON_OK;
+    if (!context)
+        return TENON_OUT_OF_MEMORY;
+    pcre2_set_newline(context, PCRE2_NEWLINE_LF);
+    call->state = pcre2_compile((PCRE2_SPTR)(pattern->s ? pattern->s : ""), pattern->n_values,
+                                OPTIONS, &error, &offset, context);
+    return call->state ? TENON_OK : pattern_fail(call, error);
 }
 
 static void regex_destroy(const void *state)
 {
-    if (state)
-        g_regex_unref((GRegex *)state);
+    pcre2_code_free((pcre2_code *)state);
+}
+
+/* Where PCRE2 keeps the alternatives that are still open. It grows on demand. */
+typedef struct {
+    int *slots;
+    size_t n_slots;
+} Workspace;
+
+static TenonStatus workspace_grow(TenonCall *call, Workspace *workspace)
+{
+    workspace->n_slots = MAX(2 * workspace->n_slots, 1024);
+    workspace->slots = tenon_alloc(call, workspace->n_slots, sizeof *workspace->slots);
+    return workspace->slots ? TENON_OK : TENON_OUT_OF_MEMORY;
+}
+
+static TenonStatus match_whole(TenonCall *call, TenonString string, pcre2_match_data *longest,
+                               Workspace *workspace, bool *out_matches)
+{
+    PCRE2_SPTR bytes = (PCRE2_SPTR)(string.n_bytes ? string.bytes : "");
+    int result;
+
+    while ((result = pcre2_dfa_match(call->state, bytes, string.n_bytes, 0, 0, longest, NULL,
+                                     workspace->slots, workspace->n_slots)) ==
+           PCRE2_ERROR_DFA_WSSIZE)
+        TENON_TRY(workspace_grow(call, workspace));
+    if (result < 0 && result != PCRE2_ERROR_NOMATCH)
+        return pattern_fail(call, result);
+    *out_matches = result >= 0 && pcre2_get_ovector_pointer(longest)[1] == string.n_bytes;
+    return TENON_OK;
 }
 
 static TenonStatus regex_run(TenonCall *call)
@@ -43,15 +78,15 @@ static TenonStatus regex_run(TenonCall *call)
     const TenonTensor *x = call->inputs[0];
     const TenonString *strings = x->data;
     bool *y = call->outputs[0]->data;
+    g_autoptr(pcre2_match_data) longest = pcre2_match_data_create(1, NULL);
+    Workspace workspace = {0};
 
+    if (!longest)
+        return TENON_OUT_OF_MEMORY;
     TENON_TRY(require_utf8(call, "X", x->n_elements, strings));
+    TENON_TRY(workspace_grow(call, &workspace));
     for (size_t i = 0; i < x->n_elements; i++) {
-        g_autoptr(GError) error = NULL;
-
-        y[i] = g_regex_match_all_full(call->state, strings[i].n_bytes ? strings[i].bytes : "",
-                                      (gssize)strings[i].n_bytes, 0, 0, NULL, &error);
-        if (error)
-            return tenon_fail(call, TENON_INVALID_ATTRIBUTE, "element %zu: %s", i, error->message);
+        TENON_TRY(match_whole(call, strings[i], longest, &workspace, &y[i]));
         TENON_TRY(tenon_check_cancelled(call));
     }
     return TENON_OK;
