@@ -89,13 +89,55 @@ void value_release_pages(const TenonValue *value)
         platform_release_pages(value->data, tenon_tensor_n_bytes(value));
 }
 
-/* A container's owner holds the pointers to its items, followed by the items. */
-#define ITEM_SIZE (sizeof(Value *) + sizeof(Value))
+/* What a container's owner holds. Containers that extend one another share a shelf, each seeing
+ * its own number of items, so that a loop of appends does not copy the earlier ones. */
+typedef struct {
+    size_t n_places;
+    atomic_size_t n_taken; /* whoever raises it fills the places that it gains */
+    Value *items[];        /* for each place; the Values themselves follow */
+} Shelf;
 
-static void clear_items(TenonOwner *owner)
+static void shelf_clear(TenonOwner *owner)
 {
-    for (size_t i = 0; i < owner->n_bytes / ITEM_SIZE; i++)
-        value_clear(((Value **)owner->bytes)[i]);
+    Shelf *shelf = (Shelf *)owner->bytes;
+
+    for (size_t i = 0; i < shelf->n_taken; i++)
+        value_clear(shelf->items[i]);
+}
+
+static TenonStatus shelf_new(size_t n_places, size_t n_taken, TenonOwner **out_owner)
+{
+    size_t n_bytes;
+
+    TENON_TRY(size_multiply(n_places, sizeof(Value *) + sizeof(Value), &n_bytes));
+    *out_owner = owner_new(sizeof(Shelf) + n_bytes);
+    if (!*out_owner)
+        return TENON_OUT_OF_MEMORY;
+
+    Shelf *shelf = (Shelf *)(*out_owner)->bytes;
+
+    shelf->n_places = n_places;
+    shelf->n_taken = n_taken;
+    for (size_t i = 0; i < n_places; i++) {
+        shelf->items[i] = (Value *)(shelf->items + n_places) + i;
+        value_init(shelf->items[i]);
+    }
+    (*out_owner)->finalize = shelf_clear;
+    return TENON_OK;
+}
+
+/* Takes the next place on the shelf that @source names, if it has the items before its last. */
+static bool shelf_take_place(const TenonValue *source)
+{
+    if (!source->owner || source->owner->finalize != shelf_clear || source->n_items < 2)
+        return false;
+
+    Shelf *shelf = (Shelf *)source->owner->bytes;
+    size_t n_earlier = source->n_items - 1;
+
+    return n_earlier < shelf->n_places &&
+           memcmp(shelf->items, source->items, n_earlier * sizeof(Value *)) == 0 &&
+           atomic_compare_exchange_strong(&shelf->n_taken, &n_earlier, source->n_items);
 }
 
 static TenonStatus check_items(const TenonValue *container, const TenonValue *const *items,
@@ -116,27 +158,29 @@ static TenonStatus check_items(const TenonValue *container, const TenonValue *co
 
 static TenonStatus copy_items(Value *value, const TenonValue *source)
 {
-    size_t n_items = source->n_items, n_bytes;
+    size_t n_items = source->n_items, n_shared = 0;
+    g_autoptr(TenonOwner) owner = NULL;
 
-    TENON_TRY(size_multiply(n_items, ITEM_SIZE, &n_bytes));
     if (n_items > 0 && !source->items)
         return fail(TENON_INVALID_ARGUMENT, "a container of %zu items has no array", n_items);
+    if (source->kind == TENON_SEQUENCE && shelf_take_place(source)) {
+        owner = owner_ref(source->owner);
+        n_shared = n_items - 1;
+    } else {
+        /* One that grew out of another is likely to grow again. */
+        size_t n_spare = source->owner && n_items <= MAX_BYTES ? n_items : 0;
 
-    g_autoptr(TenonOwner) owner = owner_new(n_bytes);
-
-    if (!owner)
-        return TENON_OUT_OF_MEMORY;
-
-    Value **items = (Value **)owner->bytes;
-
-    for (size_t i = 0; i < n_items; i++) {
-        items[i] = (Value *)(items + n_items) + i;
-        value_init(items[i]);
+        TENON_TRY(shelf_new(n_items + n_spare, n_items, &owner));
     }
-    owner->finalize = clear_items;
-    for (size_t i = 0; i < n_items; i++)
+
+    Value **items = ((Shelf *)owner->bytes)->items;
+    /* One shared item speaks for the type of them all. */
+    size_t n_trusted = MAX(n_shared, 1) - 1;
+
+    for (size_t i = n_shared; i < n_items; i++)
         TENON_TRY(value_assign(items[i], source->items[i]));
-    TENON_TRY(check_items(&value->pub, (const TenonValue *const *)items, n_items));
+    TENON_TRY(check_items(&value->pub, (const TenonValue *const *)items + n_trusted,
+                          n_items - n_trusted));
 
     value->pub.items = (const TenonValue *const *)items;
     value->pub.n_items = n_items;

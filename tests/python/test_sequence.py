@@ -28,6 +28,36 @@ def test_edits_match_onnxruntime(edit, position):
     check(edit_model(edit), [ITEMS, np.array([9]), np.array(position)])
 
 
+def test_sequences_that_grow_from_one_another_stay_apart():
+    edits = {
+        "ab": "SequenceInsert(one, b)",
+        "abc": "SequenceInsert(ab, c)",
+        "abd": "SequenceInsert(ab, d)",
+        "abca": "SequenceInsert(abc, a)",
+        "bca": "SequenceErase(abca, zero)",
+        "bc": "SequenceErase(bca)",
+        "bcd": "SequenceInsert(bc, d)",
+        "abcab": "SequenceInsert(abca, b)",
+    }
+    inputs = ", ".join(f"string[1] {letter}" for letter in "abcd")
+    outputs = ", ".join(f"string[] joined_{name}" for name in edits)
+    body = " ".join(f"{name} = {edit}" for name, edit in edits.items())
+    joins = " ".join(f"joined_{name} = ConcatFromSequence<axis = 0>({name})" for name in edits)
+    text = f"({inputs}) => ({outputs}) {{ one = SequenceConstruct(a) {body} {joins} }}"
+    feeds = [np.array([letter], object) for letter in "abcd"]
+    actual = run_tenon(text_model(text, zero=0), feeds)
+    assert ["".join(letters) for letters in actual] == list(edits)
+
+
+def test_a_loop_appends_ten_thousand_items():
+    model = text_model("""(int64 n) => (int64[] y) {
+        empty = SequenceEmpty<dtype = 7>()
+        all = Loop(n, , empty) <body = turn (int64 i, bool c, seq(int64[]) before)
+            => (bool d, seq(int64[]) after) { d = Identity(c) after = SequenceInsert(before, i) }>
+        y = ConcatFromSequence<axis = 0, new_axis = 1>(all) }""")
+    assert_same(run_tenon(model, [np.array(10_000)]), [np.arange(10_000)])
+
+
 AT = "(seq(int64[]) s, int32 p) => (int64[] y) { y = SequenceAt(s, p) }"
 
 

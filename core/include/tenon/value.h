@@ -126,7 +126,8 @@ struct TenonValue {
     const TenonValue *const *items;
 
     /* Tenon's hold on immutable content, which lets it share where it would else copy. Leave it
-     * NULL, or pass it on with @data that points into the value that it came from. */
+     * NULL, or pass it on with @data or @items that point into the value that it came from, or
+     * with that sequence's items and one more at the end. */
     TenonOwner *owner;
 };
 

@@ -40,9 +40,12 @@ TENON_MUST_USE static inline TenonStatus set_container_type(TenonCall *call, siz
     return tenon_set_type(call, output, &type);
 }
 
-/* In `run`: the container @output holds @items. */
-TENON_MUST_USE static inline TenonStatus set_items(TenonCall *call, size_t output, size_t n_items,
-                                                   const TenonValue *const *items)
+/* In `run`: the container @output holds @items. @owner is that of a sequence of which they are a
+ * part or a continuation, or NULL. */
+TENON_MUST_USE static inline TenonStatus set_shared_items(TenonCall *call, size_t output,
+                                                          size_t n_items,
+                                                          const TenonValue *const *items,
+                                                          TenonOwner *owner)
 {
     const TenonValue *type = tenon_output(call, output);
 
@@ -53,5 +56,13 @@ TENON_MUST_USE static inline TenonStatus set_items(TenonCall *call, size_t outpu
 
     container.n_items = n_items;
     container.items = items;
+    container.owner = owner;
     return tenon_set_output(call, output, &container);
+}
+
+/* In `run`: the container @output holds @items. */
+TENON_MUST_USE static inline TenonStatus set_items(TenonCall *call, size_t output, size_t n_items,
+                                                   const TenonValue *const *items)
+{
+    return set_shared_items(call, output, n_items, items, NULL);
 }

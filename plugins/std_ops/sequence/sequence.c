@@ -93,17 +93,17 @@ static TenonStatus set_edited(TenonCall *call, size_t position, const TenonValue
 {
     const TenonValue *sequence = call->inputs[0];
     const TenonValue **items = tenon_alloc(call, sequence->n_items + 1, sizeof *items);
-    size_t n_items = 0;
+    size_t rest = inserted ? position : position + 1, n_rest = sequence->n_items - rest;
+    size_t n_first = inserted ? position + 1 : position;
 
     if (!items)
         return TENON_OUT_OF_MEMORY;
-    for (size_t i = 0; i < position; i++)
-        items[n_items++] = sequence->items[i];
-    if (inserted)
-        items[n_items++] = inserted;
-    for (size_t i = inserted ? position : position + 1; i < sequence->n_items; i++)
-        items[n_items++] = sequence->items[i];
-    return set_items(call, 0, n_items, items);
+    if (position > 0)
+        memcpy(items, sequence->items, position * sizeof *items);
+    items[position] = inserted;
+    if (n_rest > 0)
+        memcpy(items + n_first, sequence->items + rest, n_rest * sizeof *items);
+    return set_shared_items(call, 0, n_first + n_rest, items, n_rest == 0 ? sequence->owner : NULL);
 }
 
 static TenonStatus insert_run(TenonCall *call)
@@ -116,9 +116,16 @@ static TenonStatus insert_run(TenonCall *call)
 
 static TenonStatus erase_run(TenonCall *call)
 {
+    const TenonValue *sequence = call->inputs[0];
     size_t position;
 
-    TENON_TRY(position_read(call, 1, call->inputs[0]->n_items, &position));
+    TENON_TRY(position_read(call, 1, sequence->n_items, &position));
+
+    size_t n_left = sequence->n_items - 1;
+
+    if (position == 0 || position == n_left)
+        return set_shared_items(call, 0, n_left, sequence->items + (position == 0),
+                                sequence->owner);
     return set_edited(call, position, NULL);
 }
 
