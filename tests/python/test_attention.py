@@ -88,11 +88,13 @@ def test_a_mask_of_one_column_broadcasts_in_opset_23(rng, n_queries):
 @both_paths
 def test_padding_never_reaches_the_result(rng, n_queries):
     q, k, v = qkv(rng, n_queries, 300)
-    rest = [normal(rng, n_queries, 200), None, None, np.array([130, 7])]
-    expected = run_reference(*node_model("Attention", [q, k, v, *rest], opset=24))
+    mask, rest = normal(rng, n_queries, 200), [None, None, np.array([130, 7])]
+    # The reference adds the padding to the mask in place, so that needs its batch axis.
+    per_batch = np.tile(mask, (2, 1, 1, 1))
+    expected = run_reference(*node_model("Attention", [q, k, v, per_batch, *rest], opset=24))
     for x in (k, v):
         x[0, :, 130:] = x[1, :, 7:] = np.nan
-    assert_same(run_tenon(*node_model("Attention", [q, k, v, *rest], opset=24)), expected)
+    assert_same(run_tenon(*node_model("Attention", [q, k, v, mask, *rest], opset=24)), expected)
 
 
 @both_paths
@@ -244,8 +246,13 @@ HEADS = {"q_num_heads": 2, "kv_num_heads": 2, "n_outputs": 2}
     ("opcode", "inputs", "attrs", "message"),
     [
         ("Attention", [FLAT] * 3, {}, "positive number of heads, not 0"),
-        ("Attention", [FLAT] * 3, {"q_num_heads": 3}, r"\[2,3,8\], which does not make 3 heads"),
-        ("Attention", [CACHE] * 3, {}, r"rank 3 or 4, but is float32\[5,4\]"),
+        (
+            "Attention",
+            [FLAT] * 3,
+            {"q_num_heads": 3, "kv_num_heads": 2},
+            r"\[2,3,8\], which does not make 3 heads",
+        ),
+        ("Attention", [CACHE] * 3, {}, r"rank 3 or 4, but is float32\[\?,\?\]"),
         ("Attention", [X, X[:, :3], X[:, :3]], {}, r"must divide.*\[2,3,3,8\]"),
         ("Attention", [X, X[:, :0], X[:, :0]], {}, r"must divide.*\[2,0,3,8\]"),
         ("Attention", [X, X[..., :7], X], {}, r"head size.*\[2,4,3,7\]"),

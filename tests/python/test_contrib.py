@@ -172,7 +172,8 @@ def test_attention_takes_every_form_of_mask(rng, is_decoder, form):
     n_keys = 9 + 4 * is_decoder
     inputs = [normal(rng, 2, 9, 6), normal(rng, 6, 24) / 2, normal(rng, 24)]
     inputs += [padding_mask(rng, form, 9, n_keys)]
-    inputs += [normal(rng, 2, 2, 2, 4, 4), normal(rng, 1, 2, 9, n_keys)] * is_decoder
+    # ONNX Runtime takes a past or a bias for the scores, but not both.
+    inputs += [normal(rng, 2, 2, 2, 4, 4)] if is_decoder else [None, normal(rng, 1, 2, 9, n_keys)]
     options = {"n_outputs": 1 + is_decoder, "dynamic": is_decoder, "constants": (1, 2)}
     check(*contrib("Attention", inputs, num_heads=2, unidirectional=int(is_decoder), **options))
 
@@ -217,12 +218,22 @@ def test_multi_head_attention_adds_no_bias_to_cached_keys(rng):
         ((2, 3, 16), 4, {}),
         ((2, 2, 3, 8), 4, {"interleaved": 1}),
         ((2, 3, 16), 2, {"num_heads": 2, "rotary_embedding_dim": 4}),
-        ((2, 3, 16), 4, {"num_heads": 2, "rotary_embedding_dim": 4, "interleaved": 1}),
+        ((2, 3, 16), 2, {"num_heads": 2, "rotary_embedding_dim": 4, "interleaved": 1}),
     ],
 )
 def test_rotary_embedding_agrees(rng, ids, shape, width, attrs):
     inputs = [normal(rng, *shape), np.array(ids), *normal(rng, 2, 6, width)]
     check(*contrib("RotaryEmbedding", inputs, **attrs))
+
+
+def test_rotary_embedding_ignores_the_spare_columns_of_its_caches(rng):
+    """ONNX Runtime's schema allows them, but its kernel then loses track of the rows."""
+    x, ids, caches = normal(rng, 2, 3, 16), np.array([2]), normal(rng, 2, 6, 4)
+    attrs = {"num_heads": 2, "rotary_embedding_dim": 4}
+    assert_same(
+        run_tenon(*contrib("RotaryEmbedding", [x, ids, *caches], **attrs)),
+        run_onnxruntime(*contrib("RotaryEmbedding", [x, ids, *caches[..., :2].copy()], **attrs)),
+    )
 
 
 def grouped_inputs(rng, n_new, totals, room, is_packed=False):
