@@ -37,6 +37,12 @@ static TenonStatus refuse_type(const Port *port, size_t index, const TenonValue 
                 index, type_describe(type, NULL), accepted->str);
 }
 
+/* A repeated input may stand no times at all, but its list has no gaps. */
+static bool may_be_missing(const Port *port, bool is_listed)
+{
+    return (port->flags & PORT_OPTIONAL) && !(is_listed && (port->flags & PORT_REPEATED));
+}
+
 static TenonStatus check_inputs(const Schema *schema, const Node *node, Bindings bindings)
 {
     for (size_t i = 0; i < MAX(node->pub.n_inputs, schema->inputs->len); i++) {
@@ -46,7 +52,7 @@ static TenonStatus check_inputs(const Schema *schema, const Node *node, Bindings
         if (input && !port)
             return fail(TENON_INVALID_GRAPH, "it has %zu inputs, but takes at most %u",
                         node->pub.n_inputs, schema->inputs->len);
-        if (!input && port && !(port->flags & PORT_OPTIONAL))
+        if (!input && port && !may_be_missing(port, i < node->pub.n_inputs))
             return fail(TENON_INVALID_GRAPH, "%s (input %zu) is missing", port->name, i);
         if (!input)
             continue;

@@ -214,9 +214,7 @@ def test_reversing_no_steps_copies_the_sequence():
 
 def test_range_of_float16_counts_in_float32():
     expected = np.arange(2040, 2060).astype(np.float16)
-    model, feeds = node_model("Range", list(np.float16([2040, 2060, 1])))
-    model.opset_import[0].version = 27
-    assert_same(run_tenon(model, feeds), [expected], rtol=0, atol=0)
+    expect([expected], "Range", list(np.float16([2040, 2060, 1])), opset=27)
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.int2, ml_dtypes.float4_e2m1fn])

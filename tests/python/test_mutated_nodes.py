@@ -15,10 +15,11 @@ import subprocess
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 from cases import FAILURE, PINNED
-from harness import TENON
+from harness import TENON, TenonError, run_tenon, text_model
 from mutants import Case, all_nodes, mutate, write_case
 
 N_MUTANTS = int(os.environ.get("TENON_MUTANTS", "12"))
@@ -111,3 +112,16 @@ def test_a_mutant_runs_or_is_refused_with_a_message(originals, tmp_path, share):
     # Mutants that all stop at one early check, or that are all valid, would show nothing.
     assert min(len(ran), len(refused)) > len(folders) / 5
     shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        'Max(x, "")',
+        'Sum(x, "", x)',
+        'Loop("", "", "") <body = b (int64 i, bool c, float[1] v) => (c, v) {}>',
+    ],
+)
+def test_a_gap_among_repeated_inputs_is_refused(node):
+    with pytest.raises(TenonError, match=r"\(input \d\) is missing"):
+        run_tenon(text_model(f"(float[1] x) => (y) {{ y = {node} }}"), [np.ones(1, np.float32)])

@@ -157,6 +157,8 @@ static void lower_training(const TenonCall *call, TenonGraph *patch)
     TenonOperand *y = APPLY(patch, "BatchNormalization", inputs[IN_X], inputs[IN_SCALE],
                             inputs[IN_BIAS], mean, variance);
 
+    tenon_node_set_int(mean->producer, "allowzero", 1);
+    tenon_node_set_int(variance->producer, "allowzero", 1);
     tenon_node_set_attr(y->producer, "epsilon", tenon_attr(call, "epsilon"));
     tenon_node_set_int(y->producer, "spatial", tenon_attr(call, "spatial")->i);
     lower_output(call, patch, OUT_Y, y);
