@@ -102,6 +102,19 @@ def test_regex_matches_as_re2_does(pattern):
     check(*node_model("RegexFullMatch", [strings(SUBJECTS).reshape(2, -1)], pattern=pattern))
 
 
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *(r"\s", r"\S", r"\v", r"[\s]", r"[^\s]", r"[\S]", r"[^\S]", r"[\v]", r"[\s-s]"),
+        *(r"[]\s]", r"[^]\s]", r"[[:digit:]\s]", r"[[:space:]]", r"[s]|\s"),
+        *(r"\\s", r"\Q\s\E", r"\[?\s"),
+    ],
+)
+def test_regex_takes_white_space_as_re2_does(pattern):
+    x = strings([*" \t\n\v\f\r\x85\xa0s1]-", r"\s"])
+    check(*node_model("RegexFullMatch", [x], pattern=pattern))
+
+
 def test_regex_gives_an_answer_where_backtracking_would_not():
     x = strings(["a" * 200 + "b", "a" * 200])
     assert_same(run_tenon(*node_model("RegexFullMatch", [x], pattern="(a|aa)*")), [[False, True]])

@@ -1,5 +1,6 @@
 /* RegexFullMatch. The specification asks for RE2's syntax, which PCRE2 reads alike under the
- * options here. Matching follows all alternatives at once, as RE2 does, and never backtracks.
+ * options here but for a few escapes. Matching follows all alternatives at once, as RE2 does, and
+ * never backtracks.
  *
  * GRegex will not do: it always widens \d, \w and \b from ASCII to all of Unicode. */
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -14,6 +15,54 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pcre2_match_data, pcre2_match_data_free)
     (PCRE2_UTF | PCRE2_NEVER_UCP | PCRE2_ANCHORED | PCRE2_DOLLAR_ENDONLY | PCRE2_ALT_CIRCUMFLEX |  \
      PCRE2_NO_AUTO_POSSESS)
 
+/* To RE2, a vertical tab is no \s, and is all that \v means. */
+static const struct {
+    const char *escape, *alone, *in_class;
+} respellings[] = {
+    {"\\s", "[ \\t\\n\\f\\r]", " \\t\\n\\f-\\r"},
+    {"\\S", "[^ \\t\\n\\f\\r]", "\\x0b\\S"},
+    {"\\v", "\\x0b", "\\x0b"},
+};
+
+/* The bytes of the escape, quotation, named class or start of a class at @at; else 1. */
+static size_t token_length(const char *at, bool is_in_class)
+{
+    const char *end = NULL;
+
+    if (g_str_has_prefix(at, "\\Q"))
+        return (end = strstr(at + 2, "\\E")) ? (size_t)(end + 2 - at) : strlen(at);
+    if (at[0] == '\\')
+        return at[1] ? 2 : 1;
+    if (is_in_class && g_str_has_prefix(at, "[:") && (end = strstr(at + 2, ":]")))
+        return end + 2 - at;
+    if (is_in_class || at[0] != '[')
+        return 1;
+
+    size_t n_bytes = at[1] == '^' ? 2 : 1;
+
+    return n_bytes + (at[n_bytes] == ']');
+}
+
+static GString *pattern_respell(const char *pattern, size_t n_bytes)
+{
+    GString *text = g_string_new(NULL);
+    bool is_in_class = false;
+
+    for (const char *at = pattern; at < pattern + n_bytes;) {
+        size_t length = token_length(at, is_in_class), i = 0;
+
+        while (i < G_N_ELEMENTS(respellings) && !g_str_has_prefix(at, respellings[i].escape))
+            i++;
+        if (i < G_N_ELEMENTS(respellings))
+            g_string_append(text, is_in_class ? respellings[i].in_class : respellings[i].alone);
+        else
+            g_string_append_len(text, at, (gssize)length);
+        is_in_class = is_in_class ? *at != ']' : *at == '[';
+        at += length;
+    }
+    return text;
+}
+
 static TenonStatus pattern_fail(const TenonCall *call, int error)
 {
     const char *pattern = tenon_attr(call, "pattern")->s;
@@ -27,6 +76,7 @@ static TenonStatus pattern_fail(const TenonCall *call, int error)
 static TenonStatus regex_create(TenonCall *call)
 {
     const TenonAttr *pattern = tenon_attr(call, "pattern");
+    g_autoptr(GString) text = pattern_respell(pattern->s ? pattern->s : "", pattern->n_values);
     g_autoptr(pcre2_compile_context) context = pcre2_compile_context_create(NULL);
     PCRE2_SIZE offset;
     int error;
@@ -34,8 +84,8 @@ static TenonStatus regex_create(TenonCall *call)
     if (!context)
         return TENON_OUT_OF_MEMORY;
     pcre2_set_newline(context, PCRE2_NEWLINE_LF);
-    call->state = pcre2_compile((PCRE2_SPTR)(pattern->s ? pattern->s : ""), pattern->n_values,
-                                OPTIONS, &error, &offset, context);
+    call->state =
+        pcre2_compile((PCRE2_SPTR)text->str, text->len, OPTIONS, &error, &offset, context);
     return call->state ? TENON_OK : pattern_fail(call, error);
 }
 
