@@ -249,7 +249,7 @@ HEADS = {"q_num_heads": 2, "kv_num_heads": 2, "n_outputs": 2}
         (
             "Attention",
             [FLAT] * 3,
-            {"q_num_heads": 3, "kv_num_heads": 2},
+            {"q_num_heads": 3, "kv_num_heads": 3},
             r"\[2,3,8\], which does not make 3 heads",
         ),
         ("Attention", [CACHE] * 3, {}, r"rank 3 or 4, but is float32\[\?,\?\]"),
