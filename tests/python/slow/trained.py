@@ -192,22 +192,19 @@ def whisper_encoder(path, **options):
 
 
 @recipe_for_both_exporters
-def whisper_decoder(path, **options):
+def whisper_decoder(path, dynamo=False):
     import torch
 
     model = load_whisper()
 
     def decode(tokens, states):
-        return model(
-            decoder_input_ids=tokens,
-            decoder_attention_mask=causal_bias(torch.ones_like(tokens), tokens.shape[1]),
-            encoder_outputs=(states,),
-            use_cache=False,
-        ).logits
+        bias = None if dynamo else causal_bias(torch.ones_like(tokens), tokens.shape[1])
+        options = {"decoder_attention_mask": bias, "use_cache": False}
+        return model(decoder_input_ids=tokens, encoder_outputs=(states,), **options).logits
 
     inputs = {"tokens": torch.ones(1, 4, dtype=torch.int64), "states": torch.zeros(1, 1500, 384)}
     axes = {"tokens": {1: "length"}}
-    export(model, inputs, ["logits"], path, forward=decode, axes=axes, **options)
+    export(model, inputs, ["logits"], path, forward=decode, axes=axes, dynamo=dynamo)
 
 
 def fuse(name, kind, path):
