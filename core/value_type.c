@@ -23,7 +23,7 @@ static TenonStatus check_type(const TenonValue *type, int depth)
     if ((unsigned)type->kind > TENON_MAP)
         return fail(TENON_UNSUPPORTED_TYPE, "%u is no kind of value", (unsigned)type->kind);
     if (type->dtype != TENON_NO_DTYPE && tenon_dtype_info(type->dtype).n_bits == 0)
-        return fail(TENON_UNSUPPORTED_TYPE, "there is no such element type");
+        return fail(TENON_UNSUPPORTED_TYPE, "there is no element type %d", (int)type->dtype);
     if (type->device != 0)
         return fail(TENON_UNSUPPORTED_TYPE, "device %d is unknown: data must be in host memory",
                     type->device);

@@ -214,15 +214,30 @@ static bool locate(const TenonValue *dense, const TenonValue *indices, size_t in
     return true;
 }
 
+static void element_copy(const TenonValue *to, size_t to_index, const TenonValue *from,
+                         size_t from_index)
+{
+    size_t n_bits = tenon_dtype_info(from->dtype).n_bits;
+    size_t to_bit = to_index * n_bits, from_bit = from_index * n_bits;
+    uint8_t *target = (uint8_t *)to->data + to_bit / 8;
+    const uint8_t *source = (const uint8_t *)from->data + from_bit / 8;
+
+    if (n_bits >= 8) {
+        memcpy(target, source, n_bits / 8);
+        return;
+    }
+
+    unsigned mask = (1U << n_bits) - 1;
+
+    *target = (*target & ~(mask << to_bit % 8)) | (*source >> from_bit % 8 & mask) << to_bit % 8;
+}
+
 static TenonStatus scatter(const void *handle, Tensor *tensor, const TenonValue *values,
                            const TenonValue *indices)
 {
-    size_t size = tenon_dtype_size(values->dtype), position;
+    size_t position;
     size_t n_coordinates = indices->rank == 2 ? (size_t)tensor->value.rank : 1;
 
-    if (size == 0 || values->dtype == TENON_STRING)
-        return tenon_fail(handle, TENON_UNSUPPORTED_TYPE, "tensor '%s' is sparse, and of %s",
-                          tensor->name, tenon_dtype_name(values->dtype));
     if (indices->dtype != TENON_I64 || indices->n_elements != values->n_elements * n_coordinates)
         return MALFORMED(handle, tensor, "has %zu values, but %zu indices of %s",
                          values->n_elements, indices->n_elements, tenon_dtype_name(indices->dtype));
@@ -235,10 +250,17 @@ static TenonStatus scatter(const void *handle, Tensor *tensor, const TenonValue 
     for (size_t i = 0; i < values->n_elements; i++) {
         if (!locate(&tensor->value, indices, i, &position))
             return MALFORMED(handle, tensor, "has an index out of range for value %zu", i);
-        memcpy((char *)tensor->value.data + position * size, (const char *)values->data + i * size,
-               size);
+        element_copy(&tensor->value, position, values, i);
     }
-    return TENON_OK;
+    if (values->dtype != TENON_STRING)
+        return TENON_OK;
+
+    /* The strings still point into @values. */
+    TenonValue *borrower = g_steal_pointer(&tensor->made);
+    TenonStatus status = make(handle, tensor, borrower->data);
+
+    tenon_value_free(borrower);
+    return status;
 }
 
 TenonStatus tensor_read_sparse(TenonSource *source, Span message, Tensor *tensor)

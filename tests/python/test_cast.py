@@ -38,8 +38,9 @@ def casts(x, names, **attrs):
 
 @pytest.mark.parametrize("source", [*NUMBERS, "FLOAT8E8M0"])
 def test_every_number_type_casts_to_every_other(source):
-    x = np.resize(np.float32([0, 0.3, 0.75, 1, 1.25, 1.5, 0.5]), 301) + (source == "FLOAT8E8M0") / 8
-    x = x.astype(dtype_of(source))
+    # All stay below 2, since a float beyond an integer type's range has no defined cast.
+    numbers = [0.125, 0.5, 1] if source == "FLOAT8E8M0" else [0, 0.3, 0.75, 1, 1.25, 1.5, 0.5]
+    x = np.resize(np.float32(numbers), 301).astype(dtype_of(source))
     wanted = [x.astype(np.float32).astype(dtype_of(name)) for name in NUMBERS]
     assert_same(run_tenon(*casts(x, NUMBERS)), wanted, rtol=0, atol=0)
 
@@ -126,7 +127,9 @@ def test_a_cast_to_the_same_type_is_dropped():
     [
         ("Cast", np.array(["1", "1,5"], object), TensorProto.FLOAT, 'element 1, "1,5", is not'),
         ("Cast", np.array([""], object), TensorProto.INT32, 'element 0, "", is not'),
-        ("Cast", np.float32(1), 99, "99|undefined"),
+        ("Cast", np.float32(1), 99, "no element type 99"),
+        ("Cast", np.float32(1), 50, "no element type 50"),
+        ("Cast", np.float32(1), 0, "no element type 0"),
         ("Cast", np.float32(1), TensorProto.COMPLEX64, "complex64"),
         ("BitCast", np.float32(1), TensorProto.INT64, "float32 has 32 bits, but int64 has 64"),
     ],

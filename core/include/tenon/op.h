@@ -161,9 +161,12 @@ TENON_MUST_USE static inline TenonStatus tenon_set_dtype(TenonCall *call, size_t
 {
     TenonValue type;
 
+    if (dtype < 1 || dtype >= 64)
+        return tenon_fail(call, TENON_UNSUPPORTED_TYPE, "there is no element type %lld",
+                          (long long)dtype);
     memset(&type, 0, sizeof type);
     type.struct_size = sizeof type;
-    type.dtype = dtype > 0 && dtype < 64 ? (TenonDType)dtype : TENON_DTYPE_FORCE_32_BITS;
+    type.dtype = (TenonDType)dtype;
     return tenon_set_type(call, output, &type);
 }
 
