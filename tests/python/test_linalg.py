@@ -92,7 +92,14 @@ def test_bad_equations_are_refused_with_the_place(equation, shapes, message):
 
 @pytest.mark.parametrize(
     ("equation", "shapes"),
-    [("ij,ij", [(2, 3), (3, 2)]), ("ii", [(2, 8)]), ("ij", [(2, 3, 4)]), ("...ij", [3])],
+    [
+        ("ij,ij", [(2, 3), (3, 2)]),
+        ("ii", [(2, 8)]),
+        ("ij", [(2, 3, 4)]),
+        ("ij", [(2, 3, 1)]),
+        ("ij", [2]),
+        ("...ij", [3]),
+    ],
 )
 def test_shapes_that_turn_out_wrong_in_the_run_are_refused(equation, shapes):
     with pytest.raises(TenonError, match="Einsum"):

@@ -42,10 +42,15 @@ def test_batch_norm_serves_its_old_forms(rng):
         *node_model("BatchNormalization", draw(rng, (2, 3, 5), *[(3, 5)] * 4), opset=7, spatial=0)
     )
     check(*node_model("BatchNormalization", draw(rng, 6, 1, 1, 1, 1), opset=9))
-    for is_test in (0, 1):
-        inputs = draw(rng, (2, 3, 5), 3, 3, 3, 3)
-        model = node_model("BatchNormalization", inputs, opset=6, is_test=is_test)
-        check(*model, oracle=run_reference)
+
+
+@pytest.mark.parametrize("is_test", [0, 1])
+def test_batch_norm_in_opset_6_trains_unless_it_is_a_test(rng, is_test):
+    inputs = draw(rng, (2, 3, 5), 3, 3, 3, 3)
+    actual = run_tenon(*node_model("BatchNormalization", inputs, opset=6, is_test=is_test))
+    x, (scale, bias, mean, var) = inputs[0], (p[:, None] for p in inputs[1:])
+    normal = (x - mean) / np.sqrt(var + 1e-5) if is_test else standardise(x, (0, 2))
+    assert_same(actual, [np.float32(normal * scale + bias)])
 
 
 @pytest.mark.parametrize("shape", [(4, 3, 5, 2), (6, 3)])

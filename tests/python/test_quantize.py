@@ -69,18 +69,27 @@ def test_ties_go_to_even_and_the_default_type_is_uint8(isa):
 def test_narrow_floats_divide_and_multiply_in_their_own_precision(name):
     dtype = dtype_of(name)
     check_both_ways(reals(999).astype(dtype), scales().astype(dtype), np.int8(3))
-    inputs, precision = [reals(999), scales(), np.int8(3)], TensorProto.DataType.Value(name)
+
+
+@pytest.mark.parametrize("name", ["FLOAT16", "BFLOAT16"])
+def test_precision_names_the_type_of_the_division(name):
+    x, scale, dtype = reals(999), scales(), dtype_of(name)
+    wanted = np.rint(np.float32(x.astype(dtype) / scale.astype(dtype))) + 3
+    assert (wanted != np.rint(x / scale) + 3).any()
+    inputs, precision = [x, scale, np.int16(3)], TensorProto.DataType.Value(name)
     model, feeds = node_model("QuantizeLinear", inputs, opset=23, precision=precision)
-    check(model, feeds, oracle=run_reference)
+    assert_same(run_tenon(model, feeds), [wanted.astype(np.int16)])
 
 
 def test_output_dtype_stands_in_for_the_zero_point_and_the_scales_type():
-    for opcode, x, dtype in [
-        ("QuantizeLinear", reals(30), TensorProto.INT16),
-        ("DequantizeLinear", np.arange(-9, 9, dtype=np.int32), TensorProto.FLOAT16),
+    real, steps, scale = reals(30), np.arange(-9, 9, dtype=np.int32), scales()
+    for opcode, x, wanted in [
+        ("QuantizeLinear", real, np.rint(real / scale).astype(np.int16)),
+        ("DequantizeLinear", steps, (steps * scale).astype(np.float16)),
     ]:
-        model, feeds = node_model(opcode, [x, scales()], opset=23, output_dtype=dtype)
-        check(model, feeds, oracle=run_reference, **EXACT)
+        dtype = helper.np_dtype_to_tensor_dtype(wanted.dtype)
+        model, feeds = node_model(opcode, [x, scale], opset=23, output_dtype=dtype)
+        assert_same(run_tenon(model, feeds), [wanted], **EXACT)
 
 
 @pytest.mark.parametrize(

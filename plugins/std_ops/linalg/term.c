@@ -73,6 +73,23 @@ void shape_add_product(ShapeParts *shape, const Term *term, int begin, int end)
         APPLY(term->patch, "ReduceProd", shape_join(term->patch, &factors));
 }
 
+/* Makes the run fail unless the operand, of unknown rank, has an axis for each letter. */
+static void term_require_rank(Term *term)
+{
+    TenonGraph *patch = term->patch;
+    TenonOperand *x = term->operand, *dims = APPLY(patch, "Shape", x);
+
+    if (term_rank(term) >= 0) {
+        dims = APPLY(patch, "Reshape", dims, INTS(patch, term->labels.n));
+        tenon_node_set_int(dims->producer, "allowzero", 1);
+    } else {
+        /* With an ellipsis there can only be too few, which Flatten refuses. */
+        x = APPLY(patch, "Flatten", x);
+        tenon_node_set_int(x->producer, "axis", term->labels.n - 1);
+    }
+    term->operand = shape_apply(patch, "Reshape", x, &(ShapeParts){1, {dims}});
+}
+
 Term term_new(TenonGraph *patch, TenonOperand *operand, const Labels *labels)
 {
     const TenonValue *type = operand->type;
@@ -88,16 +105,8 @@ Term term_new(TenonGraph *patch, TenonOperand *operand, const Labels *labels)
         term.dims[label] = labels_find(labels, label) < i ? MIN(dim, term.dims[label]) : dim;
     }
 
-    /* An unknown rank must turn out to have an axis for each letter: Flatten fails with too few,
-     * and the Reshape with too many. */
-    if (type->rank < 0) {
-        TenonOperand *flat = APPLY(patch, "Flatten", operand);
-        ShapeParts shape = {0};
-
-        tenon_node_set_int(flat->producer, "axis", labels->n - (term_rank(&term) < 0));
-        shape_add_dims(&shape, &term, 0, labels->n);
-        term.operand = shape_apply(patch, "Reshape", flat, &shape);
-    }
+    if (type->rank < 0)
+        term_require_rank(&term);
     return term;
 }
 
