@@ -4,7 +4,13 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0.0',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=false'],
+  default_options: [
+    'c_std=gnu11',
+    'warning_level=2',
+    'optimization=2',
+    'debug=false',
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 cc = meson.get_compiler('c')
@@ -36,6 +42,8 @@ subdir('tools')
 
 plugin_dir = get_option('libdir') / 'tenon' / 'plugins'
 bundled_files = []
+static_parts = {'core': [libtenon.extract_all_objects(recursive: false)]}
+static_deps = core_deps + [libm]
 foreach name, parts : bundled
   module = shared_module(
     name,
@@ -49,6 +57,8 @@ foreach name, parts : bundled
     kwargs: plugin_build,
   )
   bundled_files += module
+  static_parts += {name: [module.extract_all_objects(recursive: false), parts['libs'], common_lib]}
+  static_deps += parts['deps']
   # Without its index a plugin still works; it is only opened at once.
   if meson.can_run_host_binaries()
     bundled_files += custom_target(
@@ -65,6 +75,29 @@ endforeach
 # libtenon looks for the bundled plugins beside itself, in the build folder as in an install.
 run_command('mkdir', '-p', meson.current_build_dir() / 'core/tenon', check: true)
 run_command('ln', '-sfn', '../..', meson.current_build_dir() / 'core/tenon/plugins', check: true)
+
+sealed = []
+foreach name, objects : static_parts
+  sealed += custom_target(
+    input: objects,
+    output: name + '.o',
+    command: [seal, '@OUTPUT@', name, find_program('objcopy'), find_program('ld'), '@INPUT@'],
+  )
+endforeach
+libtenon_static = static_library('tenon-static', sealed, link_language: 'c', install: true)
+
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(
+  name: 'tenon',
+  description: 'A neural-network inference runtime',
+  libraries: ['-L${libdir}', '-ltenon'],
+  variables: {'plugindir': '${libdir}/tenon/plugins'},
+)
+pkgconfig.generate(
+  name: 'tenon-static',
+  description: 'Tenon and its bundled plugins, to link into a host',
+  libraries: ['-L${libdir}', '-ltenon-static', static_deps],
+)
 
 if get_option('tests')
   subdir('tests')

@@ -17,3 +17,13 @@ subdir('std_ops')
 subdir('ml_ops')
 subdir('image_ops')
 subdir('contrib_ops')
+
+# Not bundled. Its own meson.build is for builds outside this tree.
+custom_example = shared_module(
+  'custom_example',
+  'custom_example/snake.c',
+  name_prefix: '',
+  include_directories: public_headers,
+  dependencies: libm,
+  gnu_symbol_visibility: 'hidden',
+)

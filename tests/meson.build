@@ -1,13 +1,37 @@
 cmocka = dependency('cmocka', required: false, disabler: true)
 
-found = run_command('sh', '-c', 'cd kernels && ls *.c || true', check: true).stdout().split()
-foreach file : found
-  name = file.split('.')[0]
+core_support = static_library('core_support', 'core/support.c', dependencies: [cmocka, glib, tenon_dep])
+foreach name : ['compile', 'plugin', 'session']
+  test(
+    'core/' + name,
+    executable(
+      'core_' + name,
+      'core' / name + '.c',
+      link_with: core_support,
+      dependencies: [cmocka, glib, libm, tenon_dep, dependency('threads')],
+    ),
+    depends: bundled_files,
+    timeout: 300,
+  )
+endforeach
+
+foreach name : [
+  'attention',
+  'conv',
+  'convert',
+  'elementwise',
+  'gemm',
+  'pooling',
+  'recurrent',
+  'reduce',
+  'resize',
+  'transpose',
+]
   test(
     'kernels/' + name,
     executable(
       'kernel_' + name,
-      'kernels' / file,
+      'kernels' / name + '.c',
       link_with: std_ops_libs + [common_lib],
       dependencies: std_ops_deps + [cmocka, libm, glib],
       kwargs: plugin_build,

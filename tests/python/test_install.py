@@ -1,0 +1,97 @@
+"""Hosts and plugins built outside the tree, against an install that has been moved."""
+
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+from harness import BUILD, ROOT, text_model
+
+EXAMPLES = ROOT / "docs/examples"
+STRICT = "-Wall -Wextra -Wno-missing-field-initializers -Werror"
+
+
+@pytest.fixture(scope="module")
+def shell(tmp_path_factory):
+    """Return a function that runs a command in a scratch folder, with the install on its paths."""
+    folder = tmp_path_factory.mktemp("outside")
+    install = ["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", folder / "stage"]
+    subprocess.run(install, check=True, capture_output=True)
+    (pkgconfig,) = folder.glob("stage/**/pkgconfig")
+    (program,) = folder.glob("stage/**/bin/tenon")
+    env = {
+        **os.environ,
+        "PKG_CONFIG_PATH": str(pkgconfig),
+        "PATH": f"{program.parent}:{os.environ['PATH']}",
+    }
+
+    def run(command, status=0):
+        done = subprocess.run(
+            command, shell=True, cwd=folder, env=env, capture_output=True, text=True
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    run.folder = folder
+    return run
+
+
+def numbers(text):
+    return np.array(text.split(), float)
+
+
+def test_a_host_runs_the_custom_operator_and_says_where_it_looked_without_it(shell):
+    text = "(float[4] x) => (float[4] y) { y = com.example.Snake<alpha = 0.5>(x) }"
+    onnx.save(text_model(text, domains={"com.example": 1}), shell.folder / "snake.onnx")
+    shutil.copytree(ROOT / "plugins/custom_example", shell.folder / "mine")
+    shell("meson setup mine/build mine --werror && meson compile -C mine/build")
+    shell(
+        f"cc -std=c99 {STRICT} '{EXAMPLES}/host.c' -o host $(pkg-config --cflags --libs tenon)"
+        " -Wl,-rpath,$(pkg-config --variable=libdir tenon)"
+    )
+
+    x = np.arange(4)
+    y = numbers(shell("./host snake.onnx plugin=mine/build/custom_example.so"))
+    np.testing.assert_allclose(y, x + np.sin(0.5 * x) ** 2 / 0.5, rtol=1e-5)
+
+    message = shell("TENON_PLUGIN_PATH=/opt/acme ./host snake.onnx", status=1)
+    plugins = os.path.realpath(shell("pkg-config --variable=plugindir tenon").strip())
+    assert f"no plugin serves com.example::Snake (looked in /opt/acme, {plugins})" in message
+
+
+def test_a_static_host_needs_no_file_of_tenons(shell):
+    text = "(float[4] x) => (float[4] y) { y = MatMul(x, w) }"
+    onnx.save(text_model(text, w=np.tri(4, dtype=np.float32)), shell.folder / "model.onnx")
+    shell(
+        f"cc {STRICT} '{EXAMPLES}/static_host.c' -o static $(pkg-config --cflags --libs tenon-static)"
+    )
+    assert "tenon" not in shell("ldd static")
+    assert numbers(shell("./static model.onnx")).tolist() == [6, 6, 5, 3]
+
+
+def test_the_installed_program_finds_its_plugins(shell):
+    assert "top 5: 3" in shell(
+        f"tenon run '{EXAMPLES}/digits.onnx' -i '{EXAMPLES}/three.pbm' --resize"
+    )
+
+
+@pytest.mark.parametrize("language", ["c -std=c99", "c++ -std=c++11"])
+def test_each_header_stands_alone(shell, language):
+    for header in (ROOT / "core/include").rglob("*.h"):
+        shell(
+            f"echo '#include <{header.relative_to(ROOT / 'core/include')}>' |"
+            f" cc -x {language} {STRICT} -pedantic -fsyntax-only $(pkg-config --cflags tenon) -"
+        )
+
+
+def exported(shell, pattern):
+    files = list(shell.folder.glob(f"stage/**/{pattern}"))
+    assert files
+    return {name for file in files for name in shell(f"nm -DjU '{file}'").split()}
+
+
+def test_only_the_public_names_are_exported(shell):
+    assert all(name.startswith("tenon_") for name in exported(shell, "libtenon.so"))
+    assert exported(shell, "plugins/*.so") == {"tenon_plugin_entry"}
