@@ -39,3 +39,14 @@ foreach name : [
     timeout: 300,
   )
 endforeach
+
+# The Python tests build these against an install and run them; here they meet the warnings.
+foreach name : ['host', 'static_host']
+  executable(
+    name,
+    '../docs/examples' / name + '.c',
+    include_directories: public_headers,
+    link_with: name == 'host' ? libtenon : libtenon_static,
+    dependencies: static_deps,
+  )
+endforeach

@@ -31,3 +31,13 @@ build() {
     [[ -f $1/build.ninja ]] || meson setup "$@"
     ninja -C "$1"
 }
+
+# Puts first on the PATH a private Python that has the packages of a requirements file.
+use_python() {
+    local venv=${XDG_CACHE_HOME:-$HOME/.cache}/tenon/venv
+
+    install_packages python3-venv
+    [[ -x $venv/bin/pip ]] || PATH=/usr/bin:$PATH python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$1"
+    export PATH=$venv/bin:$PATH
+}

@@ -89,7 +89,7 @@ def test_each_header_stands_alone(shell, language):
 def exported(shell, pattern):
     files = list(shell.folder.glob(f"stage/**/{pattern}"))
     assert files
-    return {name for file in files for name in shell(f"nm -DjU '{file}'").split()}
+    return {name for file in files for name in shell(f"nm -Dj --defined-only '{file}'").split()}
 
 
 def test_only_the_public_names_are_exported(shell):
