@@ -148,6 +148,7 @@ static const TenonOp col2im = {
     .since = 18,
     .signature = "input: T, image_shape: int64 value, block_shape: int64 value -> output: T",
     .attributes = "dilations?: ints, pads?: ints, strides?: ints",
+    .dtypes = TENON_NUMBERS | TENON_DTYPES(TENON_BOOL, TENON_C64, TENON_C128),
     .traits = TENON_PURE | TENON_PARTIAL_INPUTS,
     .infer = col2im_infer,
     .prepare = col2im_prepare,
