@@ -505,8 +505,8 @@ def walk_linked_forest(model, feeds):
             while not is_leaf:
                 value = row[attrs["nodes_featureids"][at]]
                 holds = tests[modes[at]](value, splits[at])
-                if np.isnan(value):
-                    holds = attrs["nodes_missing_value_tracks_true"][at]
+                # As in both oracles, a NaN passes BRANCH_NEQ even without this flag.
+                holds |= np.isnan(value) and attrs["nodes_missing_value_tracks_true"][at] == 1
                 side = "nodes_true" if holds else "nodes_false"
                 is_leaf, at = attrs[side + "leafs"][at], attrs[side + "nodeids"][at]
             scores[attrs["leaf_targetids"][at]] += attrs["leaf_weights"][at]

@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from harness import TenonError, assert_same, check, node_model, run_reference, run_tenon
+from harness import (
+    TenonError,
+    assert_same,
+    check,
+    node_model,
+    run_onnxruntime,
+    run_reference,
+    run_tenon,
+)
 
 TRANSFORMS = [
     "half_pixel",
@@ -31,8 +39,13 @@ def resize(x, scales=None, sizes=None, roi=None, **attrs):
 def test_nearest_picks_the_pixels_of_onnxruntime(rng, transform, rounding):
     attrs = dict(coordinate_transformation_mode=transform, nearest_mode=rounding)
     x = floats(rng, 10, 6, 20, 9)
-    check(*resize(x, scales=[0.6, 2, 0.7, 3], **attrs))
     check(*resize(x, sizes=[15, 14, 8, 1], **attrs))
+    scales = [0.6, 2, 0.7, 3]
+    actual = run_tenon(*resize(x, scales, **attrs))
+    # The lengths come out whole, so the symmetric form shifts by nothing. ONNX Runtime's rounding
+    # shifts it all the same, and takes 1.5 / 0.6 - 0.5 for less than 2.
+    attrs["coordinate_transformation_mode"] = transform.removesuffix("_symmetric")
+    assert_same(actual, run_onnxruntime(*resize(x, scales, **attrs)))
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS)
