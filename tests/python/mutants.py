@@ -79,7 +79,9 @@ def all_nodes(graph):
 
 
 def refit(x, shape):
-    """Return the elements of `x`, cut or repeated to fill `shape`."""
+    """Return the elements of `x`, cut or repeated to fill `shape` unless that is huge."""
+    if math.prod(shape) > max(x.size, 2**20):
+        return x
     if x.size == 0:
         return np.full(shape, "" if x.dtype == object else 0, x.dtype)
     return np.resize(x, shape)
@@ -219,8 +221,12 @@ CHANGES = {
 def mutate(original, rng):
     """Return the model and the feeds of a mutant. `rng` is a `random.Random`."""
     case = Case(original.name, copy.deepcopy(original.model), dict(original.feeds))
-    node = rng.choice(list(all_nodes(case.model.graph)))
-    for change in rng.choices(list(CHANGES), list(CHANGES.values()), k=rng.choice((1, 1, 2, 3))):
+    nodes = list(all_nodes(case.model.graph))
+    node, changes = rng.choice(nodes), CHANGES
+    if any(other.op_type == "Loop" for other in nodes):
+        # A Loop that is told to make 2^62 trips, or is told no end, is right to take for ever.
+        changes = dict.fromkeys((change_shape, change_size, change_type, change_opset), 1)
+    for change in rng.choices(list(changes), list(changes.values()), k=rng.choice((1, 1, 2, 3))):
         change(case, node, rng)
     share = rng.choice((0, 0, 0.5, 1))
     constants = [name for name in case.tensors if rng.random() < share]

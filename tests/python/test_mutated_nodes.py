@@ -20,7 +20,7 @@ import onnx
 import pytest
 from cases import FAILURE, PINNED
 from harness import TENON, TenonError, run_tenon, text_model
-from mutants import Case, all_nodes, mutate, write_case
+from mutants import Case, mutate, write_case
 
 N_MUTANTS = int(os.environ.get("TENON_MUTANTS", "12"))
 SEED = os.environ.get("TENON_SEED", "")
@@ -43,8 +43,7 @@ def originals():
     groups = defaultdict(list)
     for folder in sorted(ORIGINALS.iterdir()):
         graph = onnx.load(folder / "model.onnx").graph
-        # A Loop that is told to make 2^62 trips is right to take for ever.
-        if graph.node and not any(node.op_type == "Loop" for node in all_nodes(graph)):
+        if graph.node:
             groups[graph.node[0].op_type if len(graph.node) == 1 else "several"].append(folder)
     return groups
 
@@ -96,6 +95,7 @@ def write_mutants(folder, name, sources):
             yield folder / f"{name}-{i}"
 
 
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize("share", range(N_SHARES))
 def test_a_mutant_runs_or_is_refused_with_a_message(originals, tmp_path, share):
     names = sorted(originals)[share::N_SHARES]
