@@ -2,6 +2,8 @@
 
 import collections
 import json
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -79,21 +81,22 @@ class Model:
         assert_agree(outputs, self.run_peer(feeds))
         return outputs
 
-    def check_in_one_session(self, runs):
-        """Each of `runs` is the feeds of one run; all go through the same loaded model."""
-        case = self.folder / "case"
-        case.mkdir()
+    def check_in_one_session(self, runs, outputs=slice(None)):
+        """Each of `runs` is the feeds of one run; all go through the same loaded model.
+
+        The smallest peak sets the bound for all `outputs`, so choose ones of like magnitude.
+        """
+        case = Path(tempfile.mkdtemp(dir=self.folder))
         for file in self.path.parent.iterdir():
             (case / file.name).symlink_to(file)
         peaks = []
         for i, feeds in enumerate(runs):
-            expected = self.run_peer(feeds)
+            expected = self.run_peer(feeds)[outputs]
             save_tensors(case / f"test_data_set_{i}", "input", feeds)
             save_tensors(case / f"test_data_set_{i}", "output", expected)
             peaks += map(peak, expected)
-        # One pair of bounds serves all outputs. Their sum is within the tolerance of each.
-        share = TOLERANCE / 2
-        done = tenon("conform", case, "--rtol", share, "--atol", share * min(peaks))
+        chosen = [f"--output={value.name}" for value in self.peer.get_outputs()[outputs]]
+        done = tenon("conform", case, *chosen, "--rtol", 0, "--atol", TOLERANCE * min(peaks))
         assert done.stdout.splitlines()[-1] == "1 passed, 0 failed"
 
 
@@ -174,7 +177,9 @@ def test_gpt2_generates_the_same_tokens_from_an_empty_cache(model):
     expected, steps = generate(model.run_peer, prompt, empty, 32)
     assert len(set(expected)) > 10
     assert generate(model.check, prompt, empty, 32)[0] == expected
-    model.check_in_one_session(steps)
+    logits, cache = slice(1), slice(1, None)
+    model.check_in_one_session(steps, logits)
+    model.check_in_one_session(steps, cache)
 
 
 @pytest.mark.parametrize(
