@@ -7,7 +7,7 @@ typedef const TenonValue *Bindings['Z' - 'A' + 1];
 
 const Port *port_at(const GArray *ports, size_t index)
 {
-    if (ports->len == 0)
+    if (ports->len == 0 || !ports->data)
         return NULL;
 
     const Port *port = &g_array_index(ports, Port, MIN(index, ports->len - 1));
