@@ -214,7 +214,7 @@ static TenonStatus take_data(Value *value, const TenonValue *source, bool may_bo
 static TenonStatus take(Value *value, const TenonValue *source, bool may_borrow)
 {
     /* @source may lie in what @value is about to let go of. */
-    g_autoptr(TenonOwner) former = owner_ref(value->pub.owner);
+    G_GNUC_UNUSED g_autoptr(TenonOwner) former = owner_ref(value->pub.owner);
 
     TENON_TRY(value_set_type_and_shape(value, source));
     if (!type_is_known(&value->pub))

@@ -16,7 +16,8 @@ typedef struct {
 TenonStatus tensor_read(const void *handle, TenonSource *source, Span message, Tensor *tensor);
 
 /* Likewise, and fills in the zeros. */
-TenonStatus tensor_read_sparse(TenonSource *source, Span message, Tensor *tensor);
+__attribute__((nonnull)) TenonStatus tensor_read_sparse(TenonSource *source, Span message,
+                                                        Tensor *tensor);
 
 void tensor_clear(Tensor *tensor);
 

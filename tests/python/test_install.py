@@ -64,9 +64,8 @@ def test_a_host_runs_the_custom_operator_and_says_where_it_looked_without_it(she
 def test_a_static_host_needs_no_file_of_tenons(shell):
     text = "(float[4] x) => (float[4] y) { y = MatMul(x, w) }"
     onnx.save(text_model(text, w=np.tri(4, dtype=np.float32)), shell.folder / "model.onnx")
-    shell(
-        f"cc {STRICT} '{EXAMPLES}/static_host.c' -o static $(pkg-config --cflags --libs tenon-static)"
-    )
+    flags = "$(pkg-config --cflags --libs tenon-static)"
+    shell(f"cc {STRICT} '{EXAMPLES}/static_host.c' -o static {flags}")
     assert "tenon" not in shell("ldd static")
     assert numbers(shell("./static model.onnx")).tolist() == [6, 6, 5, 3]
 

@@ -57,7 +57,7 @@ static double decode_float(const FloatFormat *format, unsigned bits)
 long double tensor_number_at(const TenonTensor *tensor, size_t index)
 {
     TenonDType dtype = tensor->dtype;
-    size_t n_bits = tenon_dtype_info(dtype).n_bits, n_spare_bits = 64 - n_bits;
+    size_t n_bits = MAX(tenon_dtype_info(dtype).n_bits, 1), n_spare_bits = 64 - n_bits;
     uint64_t bits = 0;
 
     if (dtype == TENON_F32 || dtype == TENON_C64)

@@ -10,7 +10,6 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-import trained
 from harness import tenon
 from huggingface_hub import hf_hub_download
 from onnx import numpy_helper
@@ -18,6 +17,9 @@ from PIL import Image
 from scipy.signal import resample_poly
 from sklearn.datasets import load_sample_image
 from transformers import AutoTokenizer, WhisperFeatureExtractor
+
+from tools.zoo import trained
+from tools.zoo.cache import model_path
 
 # The error allowed in an output, as a share of its largest magnitude.
 TOLERANCE = 1e-4
@@ -56,7 +58,7 @@ class Model:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = 1
-        self.path = trained.model_path(name)
+        self.path = model_path(name)
         self.folder = folder
         self.peer = onnxruntime.InferenceSession(self.path, options)
 
