@@ -84,7 +84,7 @@ static TenonStatus grow_arena(Frame *frame, size_t n_bytes)
     if (n_bytes <= (frame->arena ? frame->arena->n_bytes : 0))
         return TENON_OK;
     owner_unref(frame->arena);
-    frame->arena = owner_new(n_bytes);
+    frame->arena = owner_new_pages(n_bytes);
     return frame->arena ? TENON_OK : TENON_OUT_OF_MEMORY;
 }
 

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "platform.h"
+
 struct Region {
     Region *next;
 };
@@ -61,6 +63,30 @@ TenonOwner *owner_new(size_t n_bytes)
     if (owner)
         *owner = (TenonOwner){&host_table, 1, (char *)owner + ALIGNMENT, n_bytes};
     return owner;
+}
+
+static void unmap_pages(TenonOwner *owner)
+{
+    platform_unmap(owner->bytes, owner->n_bytes);
+}
+
+TenonOwner *owner_new_pages(size_t n_bytes)
+{
+    g_autoptr(TenonOwner) owner = owner_new(IS_SANITIZED ? n_bytes : 0);
+
+    if (!owner)
+        return NULL;
+    if (IS_SANITIZED) {
+        memset(owner->bytes, 0, n_bytes);
+        return g_steal_pointer(&owner);
+    }
+    owner->n_bytes = n_bytes;
+    if (n_bytes > MAX_BYTES || !(owner->bytes = platform_map(&owner->n_bytes))) {
+        error_set("cannot allocate %zu bytes", n_bytes);
+        return NULL;
+    }
+    owner->finalize = unmap_pages;
+    return g_steal_pointer(&owner);
 }
 
 TenonOwner *owner_new_mapped(GMappedFile *file)

@@ -10,6 +10,14 @@
 /* Far above any memory, and far enough below SIZE_MAX that sums of sizes cannot overflow. */
 #define MAX_BYTES ((size_t)1 << 56)
 
+/* Under AddressSanitizer buffers get an allocation each, so that it sees a kernel stray from one.
+ */
+#ifdef __SANITIZE_ADDRESS__
+#define IS_SANITIZED true
+#else
+#define IS_SANITIZED false
+#endif
+
 extern const TenonHost host_table;
 
 static inline size_t align_up(size_t n_bytes)
@@ -41,6 +49,10 @@ struct TenonOwner {
 
 /* On failure, NULL with a message. */
 TenonOwner *owner_new(size_t n_bytes);
+
+/* Likewise for bytes that last long and that kernels stream through: zeroed, perhaps more than
+ * @n_bytes, and on huge pages, without which a run spends up to a fifth on address translation. */
+TenonOwner *owner_new_pages(size_t n_bytes);
 
 /* Takes over @file. */
 TenonOwner *owner_new_mapped(GMappedFile *file);

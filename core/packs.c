@@ -3,26 +3,63 @@
 
 #include "call.h"
 
+/* Packs lie end to end in chunks, in the order of their use, so small ones share huge pages too.
+ * The first chunk spares a small model the size of such a page. */
+#define FIRST_CHUNK_BYTES ((size_t)512 << 10)
+#define CHUNK_BYTES ((size_t)64 << 20)
+
+typedef struct {
+    const char *bytes;
+    size_t n_bytes;
+} Pack;
+
 struct Packs {
     pthread_mutex_t lock;
-    GHashTable *by_fingerprint;
+    GHashTable *by_fingerprint; /* of Pack */
+    GPtrArray *chunks;          /* of TenonOwner */
+    char *spare;                /* the unused end of the last chunk */
+    size_t n_spare_bytes;
 };
 
 Packs *packs_new(void)
 {
-    Packs *packs = g_new(Packs, 1);
+    Packs *packs = g_new0(Packs, 1);
 
     pthread_mutex_init(&packs->lock, NULL);
-    packs->by_fingerprint = g_hash_table_new_full(
-        g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)owner_unref);
+    packs->by_fingerprint =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
+    packs->chunks = g_ptr_array_new_with_free_func((GDestroyNotify)owner_unref);
     return packs;
 }
 
 void packs_free(Packs *packs)
 {
     g_hash_table_unref(packs->by_fingerprint);
+    g_ptr_array_unref(packs->chunks);
     pthread_mutex_destroy(&packs->lock);
     g_free(packs);
+}
+
+/* Zeroed. On failure, NULL with a message. */
+static char *packs_allocate(Packs *packs, size_t n_bytes)
+{
+    if (n_bytes >= packs->n_spare_bytes) {
+        size_t least = IS_SANITIZED ? 0 : packs->chunks->len ? CHUNK_BYTES : FIRST_CHUNK_BYTES;
+        TenonOwner *chunk = owner_new_pages(MAX(n_bytes, least));
+
+        if (!chunk)
+            return NULL;
+        g_ptr_array_add(packs->chunks, chunk);
+        packs->spare = chunk->bytes;
+        packs->n_spare_bytes = chunk->n_bytes;
+    }
+
+    char *bytes = packs->spare;
+    size_t n_taken = MIN(align_up(n_bytes), packs->n_spare_bytes);
+
+    packs->spare += n_taken;
+    packs->n_spare_bytes -= n_taken;
+    return bytes;
 }
 
 /* Points @view at a constant, or at a passing copy if it lies unaligned in its file. */
@@ -64,7 +101,7 @@ static TenonStatus fill_pack(const Call *call, TenonPackFill fill, const void *c
 static TenonStatus find_or_fill(const Call *call, GBytes *fingerprint, size_t n_bytes,
                                 TenonPackFill fill, const void *context, const void **out_bytes)
 {
-    const TenonOwner *known = g_hash_table_lookup(call->packs->by_fingerprint, fingerprint);
+    const Pack *known = g_hash_table_lookup(call->packs->by_fingerprint, fingerprint);
 
     if (known && known->n_bytes != n_bytes)
         return fail(TENON_PLUGIN_ERROR, "one key names packs of %zu and of %zu bytes",
@@ -74,14 +111,14 @@ static TenonStatus find_or_fill(const Call *call, GBytes *fingerprint, size_t n_
         return TENON_OK;
     }
 
-    g_autoptr(TenonOwner) pack = owner_new(n_bytes);
+    char *bytes = packs_allocate(call->packs, n_bytes);
 
-    if (!pack)
+    if (!bytes)
         return TENON_OUT_OF_MEMORY;
-    TENON_TRY(fill_pack(call, fill, context, memset(pack->bytes, 0, n_bytes)));
-    *out_bytes = pack->bytes;
+    TENON_TRY(fill_pack(call, fill, context, bytes));
+    *out_bytes = bytes;
     g_hash_table_insert(call->packs->by_fingerprint, g_bytes_ref(fingerprint),
-                        g_steal_pointer(&pack));
+                        g_memdup2(&(Pack){bytes, n_bytes}, sizeof(Pack)));
     return TENON_OK;
 }
 

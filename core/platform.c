@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define HUGE_PAGE ((size_t)2 << 20)
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 
@@ -97,4 +99,30 @@ void platform_release_pages(const void *bytes, size_t n_bytes)
     size_t lead = (uintptr_t)bytes % (size_t)sysconf(_SC_PAGESIZE);
 
     madvise((char *)bytes - lead, lead + n_bytes, MADV_DONTNEED);
+}
+
+void *platform_map(size_t *n_bytes)
+{
+    size_t alignment = *n_bytes >= HUGE_PAGE / 2 ? HUGE_PAGE : (size_t)sysconf(_SC_PAGESIZE);
+    size_t length = (MAX(*n_bytes, 1) + alignment - 1) / alignment * alignment;
+    char *start =
+        mmap(NULL, length + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (start == MAP_FAILED)
+        return NULL;
+
+    size_t lead = -(uintptr_t)start % alignment;
+
+    if (lead > 0)
+        munmap(start, lead);
+    munmap(start + lead + length, alignment - lead);
+    if (alignment == HUGE_PAGE)
+        madvise(start + lead, length, MADV_HUGEPAGE);
+    *n_bytes = length;
+    return start + lead;
+}
+
+void platform_unmap(void *bytes, size_t n_bytes)
+{
+    munmap(bytes, n_bytes);
 }

@@ -20,3 +20,7 @@ char *platform_library_folder(void);
 
 /* Gives back the memory under part of a read-only file mapping; it is read again on demand. */
 void platform_release_pages(const void *bytes, size_t n_bytes);
+
+/* Zeroed pages, huge ones if they are many, or NULL. Rounds *@n_bytes up to what there is. */
+void *platform_map(size_t *n_bytes);
+void platform_unmap(void *bytes, size_t n_bytes);

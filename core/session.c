@@ -7,12 +7,7 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonSession, tenon_session_free)
 
-/* Under AddressSanitizer an arena would hide a kernel's stray reads and writes. */
-#ifdef __SANITIZE_ADDRESS__
-#define REUSE_CHOICES "none|any"
-#else
-#define REUSE_CHOICES "any|none"
-#endif
+#define REUSE_CHOICES (IS_SANITIZED ? "none|any" : "any|none")
 
 static Frame *top_frame(const TenonSession *session)
 {

@@ -2,6 +2,8 @@
 #include "platform.h"
 #include "value.h"
 
+#define PIECE_BYTES ((size_t)2 << 20)
+
 bool value_has_content(const TenonValue *value)
 {
     return value->data || value->items;
@@ -67,18 +69,40 @@ static TenonOwner *copy_strings(const TenonString *strings, size_t n_strings)
     return owner;
 }
 
+/* Lets go of each piece of the file once it is copied, so that large weights never count twice. */
+static TenonOwner *copy_from_file(const char *bytes, size_t n_bytes)
+{
+    TenonOwner *owner = n_bytes < PIECE_BYTES ? owner_new(n_bytes) : owner_new_pages(n_bytes);
+
+    for (size_t at = 0; owner && at < n_bytes; at += PIECE_BYTES) {
+        memcpy(owner->bytes + at, bytes + at, MIN(n_bytes - at, PIECE_BYTES));
+        platform_release_pages(bytes + at, MIN(n_bytes - at, PIECE_BYTES));
+    }
+    return owner;
+}
+
+static TenonOwner *copy_content(const TenonValue *value)
+{
+    size_t n_bytes = tenon_tensor_n_bytes(value);
+
+    if (value->dtype == TENON_STRING)
+        return copy_strings(value->data, value->n_elements);
+    if (value->owner && value->owner->file)
+        return copy_from_file(value->data, n_bytes);
+
+    TenonOwner *owner = owner_new(n_bytes);
+
+    if (owner && n_bytes > 0)
+        memcpy(owner->bytes, value->data, n_bytes);
+    return owner;
+}
+
 TenonStatus value_copy_content(Value *value)
 {
-    size_t n_bytes = tenon_tensor_n_bytes(&value->pub);
-    bool has_strings = value->pub.dtype == TENON_STRING;
-    TenonOwner *owner =
-        has_strings ? copy_strings(value->pub.data, value->pub.n_elements) : owner_new(n_bytes);
+    TenonOwner *owner = copy_content(&value->pub);
 
     if (!owner)
         return TENON_OUT_OF_MEMORY;
-    if (!has_strings && n_bytes > 0)
-        memcpy(owner->bytes, value->pub.data, n_bytes);
-    value_release_pages(&value->pub);
     adopt_data(value, owner);
     return TENON_OK;
 }

@@ -21,6 +21,7 @@ typedef struct {
     const TenonNode *node;
     char *output;
     double seconds, n_flops; /* over all runs */
+    double least_seconds;    /* of one call */
 } NodeCost;
 
 typedef struct {
@@ -111,11 +112,13 @@ static TenonStatus add_cost(void *context, const TenonCall *call, double seconds
     if (!cost) {
         cost = g_new0(NodeCost, 1);
         cost->node = call->node;
+        cost->least_seconds = seconds;
         cost->output = g_strdup(tenon_describe(call, tenon_output(call, 0)));
         g_hash_table_insert(profile->by_node, (gpointer)call->node, cost);
         g_ptr_array_add(profile->costs, cost);
     }
     cost->seconds += seconds;
+    cost->least_seconds = MIN(cost->least_seconds, seconds);
     cost->n_flops += call->n_flops;
     return TENON_OK;
 }
@@ -133,10 +136,10 @@ static TenonStatus profile_nodes(TenonSession *session, json_t *nodes)
         const NodeCost *cost = costs->pdata[i];
 
         json_array_append_new(
-            nodes, json_pack("{so so so sf sf}", "name", json_text(cost->node->name), "opcode",
+            nodes, json_pack("{so so so sf sf sf}", "name", json_text(cost->node->name), "opcode",
                              json_text(cost->node->opcode), "output", json_text(cost->output), "ms",
-                             1e3 * cost->seconds / times->len, "gflops",
-                             1e-9 * cost->n_flops / MAX(cost->seconds, 1e-12)));
+                             1e3 * cost->seconds / times->len, "min_ms", 1e3 * cost->least_seconds,
+                             "gflops", 1e-9 * cost->n_flops / MAX(cost->seconds, 1e-12)));
     }
     return TENON_OK;
 }
