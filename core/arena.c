@@ -9,7 +9,7 @@ typedef struct {
 typedef struct {
     Plan *plan;
     GArray *gaps;   /* the free ranges below plan->arena_size, by offset, none touching */
-    size_t *n_held; /* for each slot, the bytes that it returns when it dies */
+    size_t *n_held; /* for each root, the bytes that it returns when the last of its tree dies */
 } Planner;
 
 static size_t take(Planner *planner, size_t n_bytes)
@@ -67,13 +67,16 @@ static bool may_overwrite(const Plan *plan, size_t at, size_t base)
     const TenonValue *output = &plan->slots[step->writes[0]].value.pub;
 
     for (size_t i = 0; i < step->n_reads; i++) {
-        if (base_of(plan->program, step->reads[i]) != base)
+        size_t read = base_of(plan->program, step->reads[i]);
+
+        if (read == NO_SLOT || plan->slots[read].root != base)
             continue;
 
         const TenonValue *input = &plan->slots[step->reads[i]].value.pub;
 
-        if (i >= step->node->pub.n_inputs || !(node_input_flags(step->node, i) & PORT_IN_PLACE) ||
-            input->dtype != output->dtype || input->n_elements != output->n_elements)
+        if (read != base || i >= step->node->pub.n_inputs ||
+            !(node_input_flags(step->node, i) & PORT_IN_PLACE) || input->dtype != output->dtype ||
+            input->n_elements != output->n_elements)
             return false;
     }
     return true;
@@ -88,7 +91,8 @@ static size_t find_donor(const Planner *planner, size_t at)
     for (size_t i = 0; i < step->node->pub.n_inputs; i++) {
         size_t base = base_of(program, step->reads[i]);
 
-        if (base != NO_SLOT && planner->n_held[base] > 0 && program->slots[base].last_use == at &&
+        if (base != NO_SLOT && planner->n_held[base] > 0 &&
+            planner->plan->slots[base].last_use == at &&
             (node_input_flags(step->node, i) & PORT_IN_PLACE) &&
             may_overwrite(planner->plan, at, base))
             return base;
@@ -96,25 +100,40 @@ static size_t find_donor(const Planner *planner, size_t at)
     return NO_SLOT;
 }
 
+static void place_root(Planner *planner, size_t slot, size_t donor)
+{
+    PlannedSlot *root = &planner->plan->slots[slot];
+
+    if (donor == NO_SLOT) {
+        planner->n_held[slot] = align_up(MAX(tenon_tensor_n_bytes(&root->value.pub), 1));
+        root->offset = take(planner, planner->n_held[slot]);
+    } else {
+        planner->n_held[slot] = planner->n_held[donor];
+        planner->n_held[donor] = 0;
+        root->offset = planner->plan->slots[donor].offset;
+    }
+}
+
 static void place_output(Planner *planner, size_t at, size_t index)
 {
     size_t slot = planner->plan->program->steps[at].writes[index];
-    PlannedSlot *output = &planner->plan->slots[slot];
+    PlannedSlot *output = &planner->plan->slots[slot], *root = &planner->plan->slots[output->root];
 
     /* Strings bring their bytes with them, so their size is never known ahead. */
     if (output->is_open || output->value.pub.dtype == TENON_STRING)
         return;
+    if (root->offset == NO_OFFSET)
+        place_root(planner, output->root,
+                   index == 0 && root == output ? find_donor(planner, at) : NO_SLOT);
+    output->offset = root->offset + output->offset_in_root;
+}
 
-    size_t donor = index == 0 ? find_donor(planner, at) : NO_SLOT;
-
-    if (donor == NO_SLOT) {
-        planner->n_held[slot] = align_up(MAX(tenon_tensor_n_bytes(&output->value.pub), 1));
-        output->offset = take(planner, planner->n_held[slot]);
-    } else {
-        planner->n_held[slot] = planner->n_held[donor];
-        planner->n_held[donor] = 0;
-        output->offset = planner->plan->slots[donor].offset;
-    }
+static void release_root(Planner *planner, size_t root, size_t at)
+{
+    if (planner->n_held[root] == 0 || planner->plan->slots[root].last_use != at)
+        return;
+    give_back(planner, (Gap){planner->plan->slots[root].offset, planner->n_held[root]});
+    planner->n_held[root] = 0;
 }
 
 static void place_step(Planner *planner, size_t at)
@@ -147,8 +166,7 @@ TenonStatus plan_place(Plan *plan)
             return fail(TENON_OVERFLOW, "the operands together are more than any memory holds");
         for (size_t slot = program->steps[at].first_to_die; slot != NO_SLOT;
              slot = program->slots[slot].next_to_die)
-            if (n_held[slot] > 0)
-                give_back(&planner, (Gap){plan->slots[slot].offset, n_held[slot]});
+            release_root(&planner, plan->slots[slot].root, at);
     }
     return TENON_OK;
 }

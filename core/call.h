@@ -86,6 +86,11 @@ TenonStatus call_reserve_scratch(TenonCall *call, size_t n_items, size_t item_si
 TenonStatus call_parallel_for(const TenonCall *call, size_t n, size_t grain, TenonTask task,
                               void *context);
 
+/* parts.c; for the host table. */
+
+TenonStatus call_declare_part(TenonCall *call, size_t input, size_t output, bool is_joined,
+                              size_t offset);
+
 /* subgraph.c; for the host table. */
 
 TenonStatus call_subgraph_infer(TenonCall *call, const TenonGraph *graph,

@@ -61,4 +61,5 @@ const TenonHost host_table = {
     .subgraph_infer = call_subgraph_infer,
     .subgraph_run = call_subgraph_run,
     .subgraph_span = call_subgraph_span,
+    .declare_part = call_declare_part,
 };

@@ -15,6 +15,7 @@ core_sources = files(
   'node.c',
   'options.c',
   'packs.c',
+  'parts.c',
   'patch.c',
   'plan.c',
   'platform.c',

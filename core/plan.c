@@ -1,5 +1,5 @@
 /* Planning a program for one set of input shapes: inferring, evaluating and preparing its steps. */
-#include "plan.h"
+#include "session.h"
 
 /* Chains that compute shapes stay far below this; masks and tables need not be kept. */
 #define MAX_EVALUATED_BYTES 16384
@@ -25,6 +25,20 @@ static TenonStatus connect_step(Plan *plan, size_t at, Frame *frame, Packs *pack
     return TENON_OK;
 }
 
+static bool has_known_outputs(const Call *call)
+{
+    for (size_t i = 0; i < call->pub.n_outputs; i++)
+        if (call->outputs[i] && !tenon_shape_is_known(&call->outputs[i]->pub))
+            return false;
+    return true;
+}
+
+static TenonStatus prepare_step(PlannedStep *step)
+{
+    step->timing = STEP_PREPARED;
+    return call_prepare(&step->call);
+}
+
 static TenonStatus work_ahead(PlannedStep *step)
 {
     Call *call = &step->call;
@@ -33,12 +47,12 @@ static TenonStatus work_ahead(PlannedStep *step)
     if (!call_can_infer(call, 0))
         return TENON_OK;
     TENON_TRY(call_infer(call));
-    TENON_TRY(call_prepare(call));
 
-    step->timing = STEP_PREPARED;
+    step->timing = STEP_INFERRED;
     if (!call_can_evaluate(call) || (call_n_output_bytes(call) > MAX_EVALUATED_BYTES &&
                                      !node_has_trait(call->node, TENON_VIEW)))
-        return TENON_OK;
+        return has_known_outputs(call) ? TENON_OK : prepare_step(step);
+    TENON_TRY(prepare_step(step));
     step->timing = STEP_EVALUATED;
     return call_run(call);
 }
@@ -66,6 +80,7 @@ TenonStatus plan_new(Frame *frame, const Program *program, Packs *packs,
                      const TenonValue *const *given, Plan **out_plan)
 {
     g_autoptr(Plan) plan = g_new0(Plan, 1);
+    g_autoptr(GArray) parts = plan->parts = parts_new();
 
     plan->program = program;
     plan->steps = g_new0(PlannedStep, program->n_steps);
@@ -75,6 +90,8 @@ TenonStatus plan_new(Frame *frame, const Program *program, Packs *packs,
 
         value_init(value);
         plan->slots[i].offset = NO_OFFSET;
+        plan->slots[i].root = i;
+        plan->slots[i].last_use = program->slots[i].last_use;
         TENON_TRY(i < program->n_given
                       ? value_set_type_and_shape(value, given[i])
                       : value_set_type(value, program->slots[i].operand->pub.type));
@@ -83,6 +100,12 @@ TenonStatus plan_new(Frame *frame, const Program *program, Packs *packs,
         TENON_TRY(connect_step(plan, at, frame, packs));
         TENON_TRY(plan_step(plan, at));
     }
+    plan->parts = NULL;
+    if (frame->session->reuses_memory)
+        plan_embed_parts(plan, parts);
+    for (size_t at = 0; at < program->n_steps; at++)
+        if (plan->steps[at].timing == STEP_INFERRED)
+            TENON_TRY(node_blame(program->steps[at].node, prepare_step(&plan->steps[at])));
     *out_plan = g_steal_pointer(&plan);
     return TENON_OK;
 }

@@ -9,8 +9,9 @@ enum {
     PORT_SHAPE = 1 << 1,
     PORT_PACKED = 1 << 2,
     PORT_IN_PLACE = 1 << 3,
-    PORT_OPTIONAL = 1 << 4,
-    PORT_REPEATED = 1 << 5,
+    PORT_PITCHED = 1 << 4,
+    PORT_OPTIONAL = 1 << 5,
+    PORT_REPEATED = 1 << 6,
 };
 
 typedef struct {

@@ -108,10 +108,11 @@ static TenonStatus parse_port(Parser *parser, Port *port)
         return expected(parser, "a name and ':'");
     TENON_TRY(parse_type(parser, port));
     for (const char *word; *(word = read_word(parser, ""));) {
-        int flag = choice_find("value|shape|packed|in_place", word, strlen(word));
+        int flag = choice_find("value|shape|packed|in_place|pitched", word, strlen(word));
 
         if (flag < 0)
-            return fail(TENON_PLUGIN_ERROR, "'%s' is not value, shape, packed or in_place", word);
+            return fail(TENON_PLUGIN_ERROR, "'%s' is not value, shape, packed, in_place or pitched",
+                        word);
         port->flags |= 1U << flag;
     }
     return TENON_OK;

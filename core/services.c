@@ -83,6 +83,8 @@ TenonStatus call_set_output(TenonCall *call, size_t index, const TenonValue *val
         return TENON_OK;
     if (!value->data || !tenon_shape_is_known(value))
         return fail(TENON_PLUGIN_ERROR, "the value for output %zu lacks its shape or data", index);
+    TENON_TRY(value_require_dense(value));
+    TENON_TRY(value_require_dense(&output->pub));
     memmove(output->pub.data, value->data, tenon_tensor_n_bytes(&output->pub));
     return TENON_OK;
 }

@@ -44,6 +44,7 @@ const char *type_describe(const TenonValue *type, const GPtrArray *symbols);
 
 bool value_has_content(const TenonValue *value);
 bool value_is_aligned(const TenonValue *value);
+TenonStatus value_require_dense(const TenonValue *value);
 void value_drop_content(Value *value);
 
 /* Gives a tensor of known shape data of its own: strings empty, other elements not initialised. */

@@ -14,6 +14,14 @@ bool value_is_aligned(const TenonValue *value)
     return (uintptr_t)value->data % CLAMP(tenon_dtype_size(value->dtype), 1, 8) == 0;
 }
 
+TenonStatus value_require_dense(const TenonValue *value)
+{
+    if (value->pitch == 0)
+        return TENON_OK;
+    return fail(TENON_INVALID_ARGUMENT, "a tensor of %s has a pitch of %zu, but must be dense",
+                type_describe(value, NULL), value->pitch);
+}
+
 void value_drop_content(Value *value)
 {
     g_clear_pointer(&value->pub.owner, owner_unref);
@@ -227,6 +235,7 @@ static TenonStatus take_data(Value *value, const TenonValue *source, bool may_bo
     if (!tenon_shape_is_known(&value->pub) || (!source->data && value->pub.n_elements > 0))
         return fail(TENON_INVALID_ARGUMENT, "a tensor of %s lacks its shape or its data",
                     type_describe(source, NULL));
+    TENON_TRY(value_require_dense(source));
     value->pub.data = value->pub.n_elements > 0 ? source->data : (void *)no_elements;
     if (owner_holds(source->owner, value->pub.data, tenon_tensor_n_bytes(&value->pub)))
         value->pub.owner = owner_ref(source->owner);

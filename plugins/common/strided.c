@@ -27,6 +27,17 @@ void strides_of_dims(int rank, const int64_t *dims, int64_t *out_strides)
     }
 }
 
+void strides_of_tensor(const TenonTensor *tensor, int64_t *out_strides)
+{
+    int64_t stride = 1;
+
+    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+        out_strides[axis] = stride;
+        stride *=
+            axis == tensor->rank - 1 ? (int64_t)tenon_tensor_pitch(tensor) : tensor->dims[axis];
+    }
+}
+
 void strided_add_axis(Strided *strided, int64_t n, int64_t src_stride, int64_t dst_stride)
 {
     if (n == 1)
@@ -202,9 +213,17 @@ static void lengthen_rows(Strided *shape)
     }
 }
 
+static bool is_in_place(const Strided *strided, const char *src, const char *dst)
+{
+    for (int i = 0; i < strided->n_axes; i++)
+        if (strided->axis[i].src_step != strided->axis[i].dst_step)
+            return false;
+    return src + strided->first.src == dst + strided->first.dst;
+}
+
 TenonStatus strided_copy(const TenonCall *call, const Strided *strided, const void *src, void *dst)
 {
-    if (strided_count(strided) == 0)
+    if (strided_count(strided) == 0 || is_in_place(strided, src, dst))
         return TENON_OK;
 
     CopyJob job = {*strided, src, dst};

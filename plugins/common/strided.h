@@ -31,6 +31,9 @@ typedef struct {
 /* The strides, in elements, of a dense tensor. */
 void strides_of_dims(int rank, const int64_t *dims, int64_t *out_strides);
 
+/* Those of @tensor, which may have a pitch. */
+void strides_of_tensor(const TenonTensor *tensor, int64_t *out_strides);
+
 /* Appends an axis of @n positions, with strides in elements. One that continues the axis before it
  * in both buffers merges with that, and one with a single position vanishes. */
 void strided_add_axis(Strided *strided, int64_t n, int64_t src_stride, int64_t dst_stride);
@@ -45,8 +48,9 @@ StridedAxis strided_take_axis(Strided *strided, int index);
 size_t strided_count(const Strided *strided);
 StridedPlace strided_place(const Strided *strided, size_t index);
 
-/* Copies on all threads. @src and @dst may be one buffer, if no element is both read and written.
- * Fails only as tenon_parallel_for() does. */
+/* Copies on all threads. @src and @dst may be one buffer, if no element is both read and written,
+ * or if each is in its place already, which costs nothing. Fails only as tenon_parallel_for() does.
+ */
 TENON_MUST_USE TenonStatus strided_copy(const TenonCall *call, const Strided *strided,
                                         const void *src, void *dst);
 

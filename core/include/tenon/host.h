@@ -78,6 +78,8 @@ struct TenonHost {
                                 const TenonValue *const *inputs, const TenonValue **out_values);
     TenonStatus (*subgraph_span)(TenonCall *call, const TenonGraph *graph, TenonSpan *out_span,
                                  const void **out_state);
+    TenonStatus (*declare_part)(TenonCall *call, size_t input, size_t output, bool is_joined,
+                                size_t offset);
 };
 
 static inline const TenonHost *tenon_host(const void *handle)

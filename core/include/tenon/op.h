@@ -37,6 +37,8 @@ enum {
  *   shape      nothing reads this input's elements
  *   packed     when this input is a constant, only packs read it: see tenon_pack()
  *   in_place   as TENON_IN_PLACE, for this input
+ *   pitched    `prepare` and `run` honour tenon_tensor_pitch() for this input or output, so it may
+ *              be some columns of a wider tensor: see tenon_input_is_part()
  *
  * @attributes lists all that a node may have; any other is refused:
  *
@@ -185,6 +187,27 @@ static inline TenonStatus tenon_infer_like_input(TenonCall *call)
     return tenon_set_shape(call, 0, call->inputs[0]->rank, call->inputs[0]->dims);
 }
 
+/* In `infer`, once @output has its shape: `run` will copy @input to a block of @output. Both are
+ * seen as matrices whose rows run along the last axis, and the block starts at element @offset.
+ * List the blocks in order; they must not overlap.
+ *
+ * Tenon may then have the input made right there, and `run` need not copy one whose data it finds
+ * at the block's address. A block narrower than the whole takes a pitch, so its maker and all its
+ * readers must be `pitched`. Does nothing while a shape is unknown or empty. Fails with
+ * PLUGIN_ERROR if the types differ or the block sticks out. */
+TENON_MUST_USE static inline TenonStatus tenon_input_is_part(TenonCall *call, size_t input,
+                                                             size_t output, size_t offset)
+{
+    return call->host->declare_part(call, input, output, true, offset);
+}
+
+/* Likewise, where `run` will copy a block of @input to @output. These blocks may overlap. */
+TENON_MUST_USE static inline TenonStatus tenon_output_is_part(TenonCall *call, size_t output,
+                                                              size_t input, size_t offset)
+{
+    return call->host->declare_part(call, input, output, false, offset);
+}
+
 /* In `run`: gives @output, whose shape `infer` left unknown, a shape and data to write. */
 TENON_MUST_USE static inline TenonStatus tenon_alloc_output(TenonCall *call, size_t output,
                                                             int rank, const int64_t *dims)
@@ -193,7 +216,8 @@ TENON_MUST_USE static inline TenonStatus tenon_alloc_output(TenonCall *call, siz
 }
 
 /* In `run`: @output becomes @value, of any kind, shared or copied. Fails with TYPE_MISMATCH or
- * SHAPE_MISMATCH if that contradicts what was inferred. */
+ * SHAPE_MISMATCH if that contradicts what was inferred, or with INVALID_ARGUMENT if either has a
+ * pitch. */
 TENON_MUST_USE static inline TenonStatus tenon_set_output(TenonCall *call, size_t output,
                                                           const TenonValue *value)
 {

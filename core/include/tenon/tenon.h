@@ -167,6 +167,7 @@ TENON_API TENON_MUST_USE TenonStatus tenon_session_arena_size(const TenonSession
                                                               size_t *out_n_bytes);
 
 /* Called after each node that runs, with the node's inputs and outputs and the time that it took.
+ * It sees them as the operator does, pitches included; under reuse=none all are dense.
  * A failure stops the run. */
 typedef TenonStatus (*TenonObserver)(void *context, const TenonCall *call, double seconds);
 

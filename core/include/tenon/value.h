@@ -109,8 +109,8 @@ typedef enum TenonKind {
  * tenon_graph_symbol(). */
 #define TENON_UNKNOWN (-1)
 
-/* A value or, without data and items, the type of one. Tensors are dense and row-major.
- * To make your own, start with TENON_VALUE_INIT and set what applies. */
+/* A value or, without data and items, the type of one. Tensors are row-major, and dense
+ * unless they have a @pitch. To make your own, start with TENON_VALUE_INIT and set what applies. */
 struct TenonValue {
     size_t struct_size;
     TenonKind kind;
@@ -129,6 +129,12 @@ struct TenonValue {
      * NULL, or pass it on with @data or @items that point into the value that it came from, or
      * with that sequence's items and one more at the end. */
     TenonOwner *owner;
+
+    /* The elements from the start of one row, along the last axis, to that of the next; 0 for a
+     * dense tensor. Only an operator's `pitched` inputs and outputs have one, from `prepare` on,
+     * and what lies between their rows is not the operator's to read or write. Leave it 0 in what
+     * you give to Tenon, which refuses any other. */
+    size_t pitch;
 };
 
 #define TENON_VALUE_INIT .struct_size = sizeof(TenonValue)
@@ -145,7 +151,15 @@ static inline bool tenon_shape_is_known(const TenonValue *value)
     return value->kind == TENON_TENSOR && value->rank >= 0;
 }
 
-/* The size of the data of a tensor that came from Tenon. */
+/* The elements from one row of @tensor, whose shape is known, to the next, even if it is dense. */
+static inline size_t tenon_tensor_pitch(const TenonTensor *tensor)
+{
+    if (tensor->pitch != 0)
+        return tensor->pitch;
+    return tensor->rank > 0 ? (size_t)tensor->dims[tensor->rank - 1] : 1;
+}
+
+/* The size of the data of a dense tensor that came from Tenon. */
 static inline size_t tenon_tensor_n_bytes(const TenonTensor *tensor)
 {
     size_t n_bits = tenon_dtype_info(tensor->dtype).n_bits;

@@ -1,42 +1,62 @@
 /* Joining tensors along an axis and cutting one up: Concat and Split. */
 #include "std_ops/movement/movement.h"
 
-/* The plan of both operators: the axis, and the whole tensor as seen from it. */
-typedef struct {
-    int axis;
-    AxisSplit whole;
-} Parts;
-
-static TenonStatus parts_prepare(TenonCall *call, const TenonTensor *whole)
+/* Tells the planner where the parts lie in the whole, if they are blocks of its rows. */
+static TenonStatus parts_declare(TenonCall *call, int axis, bool joins)
 {
-    Parts *plan = tenon_alloc(call, 1, sizeof *plan);
+    const TenonTensor *whole = joins ? call->outputs[0] : call->inputs[0];
+    const TenonValue *const *parts = joins ? call->inputs : call->outputs;
 
-    if (!plan)
-        return TENON_OUT_OF_MEMORY;
-    TENON_TRY(axis_read(call, &plan->axis));
-    plan->whole = axis_split(whole, plan->axis);
-    call->plan = plan;
+    if (whole->n_elements == 0)
+        return TENON_OK;
+
+    AxisSplit split = axis_split(whole, axis);
+
+    if (split.n_outer > 1 && axis < whole->rank - 1)
+        return TENON_OK;
+    for (size_t i = 0, offset = 0; i < (joins ? call->n_inputs : call->n_outputs); i++) {
+        if (parts[i]->dims[axis] < 0)
+            break;
+        TENON_TRY(joins ? tenon_input_is_part(call, i, 0, offset)
+                        : tenon_output_is_part(call, i, 0, offset));
+        offset += (size_t)parts[i]->dims[axis] * split.n_inner;
+    }
     return TENON_OK;
+}
+
+/* The plan of both operators is the axis. */
+static TenonStatus parts_prepare(TenonCall *call)
+{
+    int *axis = tenon_alloc(call, 1, sizeof *axis);
+
+    call->plan = axis;
+    return axis ? axis_read(call, axis) : TENON_OUT_OF_MEMORY;
 }
 
 /* Copies each of @parts to its place in @whole if @joins, else from there. */
 static TenonStatus parts_copy(const TenonCall *call, size_t n_parts, const TenonValue *const *parts,
                               const TenonTensor *whole, bool joins)
 {
-    const Parts *plan = call->plan;
-    int64_t whole_row = (int64_t)(plan->whole.n * plan->whole.n_inner);
+    int cut = *(const int *)call->plan;
+    int64_t whole_strides[TENON_MAX_RANK], part_strides[TENON_MAX_RANK];
+    const int64_t *from = joins ? part_strides : whole_strides;
+    const int64_t *to = joins ? whole_strides : part_strides;
     char *place = whole->data;
 
+    strides_of_tensor(whole, whole_strides);
     for (size_t i = 0; i < n_parts; i++) {
-        int64_t row = parts[i]->dims[plan->axis] * (int64_t)plan->whole.n_inner;
-        Strided copy = {.element_size = element_size_of(whole)};
+        const TenonTensor *part = parts[i];
 
-        strided_add_axis(&copy, (int64_t)plan->whole.n_outer, joins ? row : whole_row,
-                         joins ? whole_row : row);
-        strided_add_axis(&copy, row, 1, 1);
-        TENON_TRY(joins ? strided_copy(call, &copy, parts[i]->data, place)
-                        : strided_copy(call, &copy, place, parts[i]->data));
-        place += (size_t)row * copy.element_size;
+        if (part->n_elements > 0 && part->data != place) {
+            Strided copy = {.element_size = element_size_of(whole)};
+
+            strides_of_tensor(part, part_strides);
+            for (int axis = 0; axis < part->rank; axis++)
+                strided_add_axis(&copy, part->dims[axis], from[axis], to[axis]);
+            TENON_TRY(joins ? strided_copy(call, &copy, part->data, place)
+                            : strided_copy(call, &copy, place, part->data));
+        }
+        place += (size_t)(part->dims[cut] * whole_strides[cut]) * element_size_of(whole);
     }
     return TENON_OK;
 }
@@ -79,12 +99,8 @@ static TenonStatus concat_infer(TenonCall *call)
         if (call->inputs[i]->dims[joined] != 0)
             TENON_TRY(concat_add(call, i, joined, dims));
     }
-    return tenon_set_shape(call, 0, first->rank, dims[joined] == 0 ? first->dims : dims);
-}
-
-static TenonStatus concat_prepare(TenonCall *call)
-{
-    return parts_prepare(call, call->outputs[0]);
+    TENON_TRY(tenon_set_shape(call, 0, first->rank, dims[joined] == 0 ? first->dims : dims));
+    return parts_declare(call, joined, true);
 }
 
 static TenonStatus concat_run(TenonCall *call)
@@ -95,11 +111,11 @@ static TenonStatus concat_run(TenonCall *call)
 static const TenonOp concat = {
     TENON_OP_INIT,
     .name = "Concat",
-    .signature = "inputs...: T -> result: T",
+    .signature = "inputs...: T pitched -> result: T pitched",
     .attributes = "axis: int = 1",
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = concat_infer,
-    .prepare = concat_prepare,
+    .prepare = parts_prepare,
     .run = concat_run,
     .expand = lower_unpack,
 };
@@ -172,12 +188,7 @@ static TenonStatus split_infer(TenonCall *call)
         dims[axis] = sizes[i];
         TENON_TRY(tenon_set_shape(call, i, x->rank, dims));
     }
-    return TENON_OK;
-}
-
-static TenonStatus split_prepare(TenonCall *call)
-{
-    return parts_prepare(call, call->inputs[0]);
+    return parts_declare(call, axis, false);
 }
 
 static TenonStatus split_run(TenonCall *call)
@@ -189,11 +200,11 @@ static const TenonOp split = {
     TENON_OP_INIT,
     .name = "Split",
     .since = 2,
-    .signature = "input: T, split?: int32|int64 value -> outputs...: T",
+    .signature = "input: T pitched, split?: int32|int64 value -> outputs...: T pitched",
     .attributes = "axis: int = 0, split?: ints, num_outputs?: int",
     .traits = TENON_PURE | TENON_PARTIAL_INPUTS,
     .infer = split_infer,
-    .prepare = split_prepare,
+    .prepare = parts_prepare,
     .run = split_run,
     .expand = lower_unpack,
 };

@@ -68,6 +68,25 @@ static TenonStatus selection_read(const TenonCall *call, Selection *out_selectio
     return TENON_OK;
 }
 
+/* Tells the planner if the selection is a block: neighbouring columns of neighbouring rows. */
+static TenonStatus selection_declare(TenonCall *call, const Selection *selection)
+{
+    const TenonTensor *x = call->inputs[DATA];
+    bool has_many_rows = false;
+    int64_t offset = 0;
+
+    if (x->n_elements == 0 || call->outputs[0]->n_elements == 0)
+        return TENON_OK;
+    for (int axis = 0; axis < x->rank; axis++) {
+        if (selection->step[axis] != 1 ||
+            (has_many_rows && axis < x->rank - 1 && selection->count[axis] < x->dims[axis]))
+            return TENON_OK;
+        has_many_rows |= selection->count[axis] > 1;
+        offset = offset * x->dims[axis] + selection->first[axis];
+    }
+    return tenon_output_is_part(call, 0, DATA, (size_t)offset);
+}
+
 static TenonStatus slice_infer(TenonCall *call)
 {
     const TenonTensor *x = call->inputs[DATA];
@@ -77,7 +96,8 @@ static TenonStatus slice_infer(TenonCall *call)
         if (x->rank < 0 || !input_is_settled(call, input))
             return output_open_axes(call, AXES);
     TENON_TRY(selection_read(call, &selection));
-    return tenon_set_shape(call, 0, x->rank, selection.count);
+    TENON_TRY(tenon_set_shape(call, 0, x->rank, selection.count));
+    return selection_declare(call, &selection);
 }
 
 static TenonStatus slice_prepare(TenonCall *call)
@@ -88,8 +108,8 @@ static TenonStatus slice_prepare(TenonCall *call)
     Selection selection;
 
     TENON_TRY(selection_read(call, &selection));
-    strides_of_dims(x->rank, x->dims, src_strides);
-    strides_of_dims(x->rank, selection.count, dst_strides);
+    strides_of_tensor(x, src_strides);
+    strides_of_tensor(call->outputs[0], dst_strides);
     for (int axis = 0; axis < x->rank; axis++) {
         strided_advance(&copy, selection.first[axis] * src_strides[axis], 0);
         strided_add_axis(&copy, selection.count[axis], selection.step[axis] * src_strides[axis],
@@ -101,8 +121,8 @@ static TenonStatus slice_prepare(TenonCall *call)
 static const TenonOp slice = {
     TENON_OP_INIT,
     .name = "Slice",
-    .signature = "data: T, starts?: int32|int64 value, ends?: int32|int64 value, "
-                 "axes?: int32|int64 value, steps?: int32|int64 value -> output: T",
+    .signature = "data: T pitched, starts?: int32|int64 value, ends?: int32|int64 value, "
+                 "axes?: int32|int64 value, steps?: int32|int64 value -> output: T pitched",
     .attributes = "starts?: ints, ends?: ints, axes?: ints",
     .traits = TENON_PURE | TENON_PARTIAL_INPUTS,
     .infer = slice_infer,
