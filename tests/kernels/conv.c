@@ -50,7 +50,7 @@ static void check_depthwise(TenonIsa isa, size_t n_channels)
         .n_out = g_random_int_range(1, 20),
         .kernel = g_random_int_range(1, 8),
         .stride = 1 + coin(),
-        .dilation = 1 + (coin() && coin()),
+        .dilation = 1 + (g_random_int_range(0, 4) == 0),
         .pad_begin = g_random_int_range(0, 4),
     };
     size_t n = axis.n_out * n_channels, cut = g_random_int_range(0, (int)axis.n_out);
@@ -58,9 +58,11 @@ static void check_depthwise(TenonIsa isa, size_t n_channels)
     g_autofree float *w = random_floats(2 * axis.kernel * n_channels);
     g_autofree float *bias = random_floats(n_channels), *addend = random_floats(n);
     g_autofree float *y = random_floats(n);
-    DepthwiseRow row = {n_channels, &axis, g_random_int_range(0, 4),     terms, x,
-                        w,          y,     random_epilogue(bias, addend)};
+    DepthwiseRow row = {
+        n_channels, &axis,      g_random_int_range(0, 4),     terms, x, w, y, n_channels,
+        n_channels, n_channels, random_epilogue(bias, addend)};
 
+    row.epilogue.addend_stride = n_channels;
     conv_kernels(isa)->depthwise(&row, 0, cut);
     conv_kernels(isa)->depthwise(&row, cut, axis.n_out);
     for (size_t i = 0; i < n; i++) {
@@ -106,11 +108,11 @@ static double naive_3x3(const WinogradTile *image, const float *x, const float *
     double sum = 0;
 
     for (size_t tap = 0; tap < 9; tap++) {
-        size_t row = at / image->row_stride + tap / 3 - 1;
-        size_t column = at % image->row_stride / image->n_channels + tap % 3 - 1;
+        size_t row = at / image->n_channels / image->width + tap / 3 - 1;
+        size_t column = at / image->n_channels % image->width + tap % 3 - 1;
 
         if (row < image->row_end && column < image->column_end)
-            sum += x[row * image->row_stride + column * image->n_channels + channel] *
+            sum += x[(row * image->width + column) * image->n_channels + channel] *
                    w[tap * MAX_CHANNELS + channel];
     }
     return sum;
@@ -122,8 +124,8 @@ static void check_winograd(TenonIsa isa, size_t n_channels)
     size_t size = coin() ? 2 : 4, n_points = (size + 2) * (size + 2);
     size_t height = g_random_int_range(1, (int)size + 2);
     size_t width = g_random_int_range(1, (int)size + 2), n = height * width * n_channels;
-    WinogradTile image = {size,   n_channels, MAX_CHANNELS, width * n_channels, 0, 0,
-                          height, 0,          width};
+    WinogradTile image = {size, n_channels, MAX_CHANNELS, width, n_channels,
+                          0,    0,          height,       0,     width};
     WinogradTile patch = image;
     g_autofree float *x = random_floats(n), *y = random_floats(n), *addend = random_floats(n);
     g_autofree float *bias = random_floats(n_channels);
@@ -132,7 +134,8 @@ static void check_winograd(TenonIsa isa, size_t n_channels)
     g_autofree float *points = g_new0(float, n_points *MAX_CHANNELS);
     Epilogue epilogue = random_epilogue(bias, addend);
 
-    patch.offset = -(ptrdiff_t)(image.row_stride + n_channels);
+    epilogue.addend_stride = n_channels;
+    patch.corner = -(ptrdiff_t)(width + 1);
     patch.row_begin = patch.column_begin = 1;
     patch.row_end++;
     patch.column_end++;
@@ -145,7 +148,7 @@ static void check_winograd(TenonIsa isa, size_t n_channels)
         float expected =
             naive_finish(&epilogue, naive_3x3(&image, x, taps, at), at, at % n_channels);
 
-        if (at / image.row_stride < size && at % image.row_stride < size * n_channels)
+        if (at / n_channels / width < size && at / n_channels % width < size)
             assert_true(fabsf(y[at] - expected) < 1e-4);
     }
 }

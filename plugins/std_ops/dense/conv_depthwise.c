@@ -6,8 +6,7 @@
 /* Long rows are cut, so that a one-dimensional convolution uses all threads too. */
 enum { PIECE_PIXELS = 128 };
 
-/* The weights become [taps, channels]. */
-static TenonStatus depthwise_pack(TenonCall *call, const void *context, void *bytes)
+TenonStatus conv_depthwise_pack(TenonCall *call, const void *context, void *bytes)
 {
     const ConvSizes *sizes = &((const ConvPlan *)context)->sizes;
     const float *w = fused_input(call, FUSED_W), *scales = fused_input(call, FUSED_SCALE);
@@ -32,23 +31,25 @@ static TenonStatus depthwise_task(void *context, size_t begin, size_t end, size_
     ConvTerm *terms = conv_worker_terms(operands->call, &plan->sizes, worker);
 
     for (size_t i = begin; i < end; i++) {
-        size_t row_index = i / n_pieces, offset = row_index * width * n_channels;
+        size_t row_index = i / n_pieces;
         size_t first = i % n_pieces * PIECE_PIXELS, n_pixels = MIN(width - first, PIECE_PIXELS);
-        float *piece = operands->y + offset + first * n_channels;
         DepthwiseRow row = {
             .n_channels = n_channels,
             .axis = axis,
             .n_terms = conv_terms(&plan->shape, last, row_index % n_rows, terms),
             .terms = terms,
-            .x = operands->x + row_index / n_rows * plan->sizes.n_in_pixels * n_channels,
+            .x = operands->x + row_index / n_rows * plan->sizes.n_in_pixels * operands->x_pitch,
             .w = operands->w,
-            .y = operands->y + offset,
-            .epilogue = epilogue_at(*epilogue, offset, 0),
+            .y = operands->y + row_index * width * operands->y_pitch,
+            .x_pitch = operands->x_pitch,
+            .w_pitch = n_channels,
+            .y_pitch = operands->y_pitch,
+            .epilogue = epilogue_at(*epilogue, row_index * width, 0),
         };
 
         conv_kernels(operands->call->isa)->depthwise(&row, first, first + n_pixels);
-        if (epilogue->span)
-            epilogue->span(epilogue->span_state, n_pixels * n_channels, piece, piece);
+        epilogue_apply_span(epilogue, n_pixels, n_channels, row.y + first * row.y_pitch,
+                            row.y_pitch);
     }
     return TENON_OK;
 }
@@ -72,6 +73,7 @@ TenonStatus conv_depthwise(TenonCall *call, ConvPlan *plan, Packing *out_packing
     if (sizes->n_groups == 1 || sizes->group_in != 1 || sizes->group_out != 1)
         return TENON_DECLINED;
     plan->product = depthwise_convolve;
-    *out_packing = (Packing){"depthwise", sizes->n_taps * sizes->n_groups, depthwise_pack, plan};
+    *out_packing =
+        (Packing){"depthwise", sizes->n_taps * sizes->n_groups, conv_depthwise_pack, plan};
     return conv_reserve_terms(call, sizes);
 }

@@ -1,7 +1,8 @@
 /* Any convolution as one matrix product for each group, whose rows are the windows.
  *
  * The windows are read where they lie, as a pixel's offset plus a tap's. So that every window is
- * whole, an input that needs padding is first copied into a frame of zeros. */
+ * whole, an input that needs padding is first copied into a frame of zeros. But where much of the
+ * windows is padding, the product is told which taps each one has, and skips the others. */
 #include "common/util.h"
 #include "std_ops/dense/conv_method.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     size_t strides[WINDOW_MAX_AXES + 1]; /* in floats: of an image, then along each axis */
     size_t *row_offsets;                 /* NULL where window i is pixel i */
     size_t *tap_offsets;
+    uint64_t *row_taps;   /* NULL unless the padding is skipped */
     size_t n_runs;        /* taps, those that lie side by side counted as one */
     size_t packed_length; /* of one group */
 } Direct;
@@ -56,7 +58,8 @@ static const float *row_in_frame(const TenonCall *call, size_t row)
     const Direct *direct = plan->details;
     const Window *window = &plan->shape.window;
     size_t offset = 0;
-    size_t stride = (size_t)window->axis[window->n_axes - 1].n_in * plan->sizes.n_in_channels;
+    size_t stride =
+        (size_t)window->axis[window->n_axes - 1].n_in * tenon_tensor_pitch(call->inputs[FUSED_X]);
 
     for (int i = window->n_axes - 2; i >= 0; i--) {
         int64_t at = (int64_t)(row % direct->frame_dims[i]) - window->axis[i].pad_begin;
@@ -79,6 +82,8 @@ static TenonStatus frame_task(void *context, size_t begin, size_t end, size_t wo
     size_t length = direct->strides[last];
     size_t n_before = (size_t)plan->shape.window.axis[last].pad_begin * plan->sizes.n_in_channels;
     size_t n_inside = (size_t)plan->shape.window.axis[last].n_in * plan->sizes.n_in_channels;
+    size_t pitch = tenon_tensor_pitch(call->inputs[FUSED_X]);
+    size_t n_together = pitch == plan->sizes.n_in_channels ? n_inside : plan->sizes.n_in_channels;
 
     (void)worker;
     for (size_t row = begin; row < end; row++) {
@@ -87,8 +92,8 @@ static TenonStatus frame_task(void *context, size_t begin, size_t end, size_t wo
         size_t n_copied = from ? n_inside : 0;
 
         memset(to, 0, n_before * sizeof *to);
-        if (n_copied)
-            memcpy(to + n_before, from, n_copied * sizeof *to);
+        for (size_t at = 0; at < n_copied; at += n_together, from += pitch)
+            memcpy(to + n_before + at, from, n_together * sizeof *to);
         memset(to + n_before + n_copied, 0, (length - n_before - n_copied) * sizeof *to);
     }
     return TENON_OK;
@@ -103,7 +108,7 @@ static void select_group(const void *context, size_t group, Gemm *gemm)
     gemm->a += group * plan->sizes.group_in;
     gemm->b += group * direct->packed_length;
     gemm->c += column;
-    gemm->epilogue = epilogue_at(gemm->epilogue, column, column);
+    gemm->epilogue = epilogue_at(gemm->epilogue, 0, column);
 }
 
 static TenonStatus direct_multiply(const Operands *operands)
@@ -118,14 +123,15 @@ static TenonStatus direct_multiply(const Operands *operands)
         .n = sizes->group_out,
         .k = sizes->n_taps * sizes->group_in,
         .a = direct->is_framed ? tenon_scratch(call, direct->frame_offset) : operands->x,
-        .a_stride = sizes->n_in_channels,
+        .a_stride = operands->x_pitch,
         .b = operands->w,
         .c = operands->y,
-        .c_stride = sizes->n_out_channels,
+        .c_stride = operands->y_pitch,
         .epilogue = operands->epilogue,
         .row_offsets = direct->row_offsets,
         .tap_offsets = direct->tap_offsets,
         .n_taps = direct->n_runs,
+        .row_taps = direct->row_taps,
     };
 
     if (direct->is_framed) {
@@ -137,24 +143,72 @@ static TenonStatus direct_multiply(const Operands *operands)
     return gemm_run_batch(call, &gemm, sizes->n_groups, select_group, plan);
 }
 
+static int64_t framed_size(const WindowAxis *axis)
+{
+    return MAX(axis->pad_begin + axis->n_in,
+               (axis->n_out - 1) * axis->stride + window_extent(axis));
+}
+
 static TenonStatus frame_prepare(TenonCall *call, const ConvPlan *plan, Direct *direct)
 {
     const Window *window = &plan->shape.window;
 
-    direct->strides[window->n_axes] = plan->sizes.n_in_channels;
+    for (int i = 0; i < window->n_axes && !direct->row_taps; i++)
+        direct->is_framed |= framed_size(&window->axis[i]) != window->axis[i].n_in;
+    direct->strides[window->n_axes] =
+        direct->is_framed ? plan->sizes.n_in_channels : tenon_tensor_pitch(call->inputs[FUSED_X]);
     for (int i = window->n_axes - 1; i >= 0; i--) {
         const WindowAxis *axis = &window->axis[i];
-        int64_t n_read = (axis->n_out - 1) * axis->stride + window_extent(axis);
-        int64_t dim = MAX(axis->pad_begin + axis->n_in, n_read);
 
-        direct->is_framed |= dim != axis->n_in;
-        direct->frame_dims[i] = (size_t)dim;
-        direct->strides[i] = size_times(direct->strides[i + 1], (size_t)dim);
+        direct->frame_dims[i] = (size_t)(direct->is_framed ? framed_size(axis) : axis->n_in);
+        direct->strides[i] = size_times(direct->strides[i + 1], direct->frame_dims[i]);
     }
     if (!direct->is_framed)
         return TENON_OK;
     return tenon_reserve_scratch(call, size_times(plan->sizes.n_images, direct->strides[0]),
                                  sizeof(float), &direct->frame_offset);
+}
+
+double conv_direct_share(const ConvPlan *plan)
+{
+    const ConvSizes *sizes = &plan->sizes;
+    /* Going tap by tap, a tile is loaded and stored each time: about four steps of k. */
+    double share = 1.01 + 4.0 / (double)MAX(sizes->group_in, 1);
+
+    if (sizes->n_taps > 64 || sizes->group_out < GEMM_WIDE_COLUMNS)
+        return 1;
+    for (int i = 0; i < plan->shape.window.n_axes; i++) {
+        const WindowAxis *axis = &plan->shape.window.axis[i];
+        double n_inside = 0;
+
+        for (int64_t tap = 0; tap < axis->kernel; tap++) {
+            int64_t shift = tap * axis->dilation - axis->pad_begin;
+            int64_t first = (MAX(-shift, 0) + axis->stride - 1) / axis->stride;
+            int64_t end = (MAX(axis->n_in - shift, 0) + axis->stride - 1) / axis->stride;
+
+            n_inside += (double)MAX(MIN(end, axis->n_out) - first, 0);
+        }
+        share *= n_inside / (double)(axis->kernel * axis->n_out);
+    }
+    return MIN(share, 1);
+}
+
+static TenonStatus row_taps_prepare(TenonCall *call, const ConvPlan *plan, Direct *direct)
+{
+    const ConvSizes *sizes = &plan->sizes;
+    ConvTerm terms[64];
+
+    direct->row_taps = tenon_alloc(call, sizes->n_images * sizes->n_out_pixels, sizeof(uint64_t));
+    if (!direct->row_taps)
+        return TENON_OUT_OF_MEMORY;
+    for (size_t row = 0; row < sizes->n_images * sizes->n_out_pixels; row++) {
+        size_t n_terms =
+            conv_terms(&plan->shape, plan->shape.window.n_axes, row % sizes->n_out_pixels, terms);
+
+        for (size_t i = 0; i < n_terms; i++)
+            direct->row_taps[row] |= UINT64_C(1) << terms[i].tap;
+    }
+    return TENON_OK;
 }
 
 /* Lengthens a list of @n offsets to @n_copies of it, each @step beyond the one before. */
@@ -179,8 +233,11 @@ static TenonStatus offsets_prepare(TenonCall *call, const ConvPlan *plan, Direct
     for (int i = window->n_axes - 1; i >= 0; i--) {
         const WindowAxis *axis = &window->axis[i];
         size_t stride = direct->strides[i + 1];
-        bool is_one_run = i == window->n_axes - 1 && axis->dilation == 1 && sizes->n_groups == 1;
+        bool is_one_run = i == window->n_axes - 1 && axis->dilation == 1 &&
+                          stride == sizes->group_in && !direct->row_taps;
 
+        for (size_t run = 0; direct->row_taps && run < direct->n_runs; run++)
+            direct->tap_offsets[run] -= (size_t)axis->pad_begin * stride;
         n_rows = offsets_repeat(direct->row_offsets, n_rows, (size_t)axis->n_out,
                                 (size_t)axis->stride * stride);
         if (!is_one_run)
@@ -206,9 +263,11 @@ TenonStatus conv_direct(TenonCall *call, ConvPlan *plan, Packing *out_packing)
         (Packing){"direct", size_times(sizes->n_groups, direct->packed_length), direct_pack, plan};
     if (sizes->n_in_channels == 0)
         return TENON_OK;
-
+    if (conv_direct_share(plan) < 1)
+        TENON_TRY(row_taps_prepare(call, plan, direct));
     TENON_TRY(frame_prepare(call, plan, direct));
-    if (sizes->n_taps == 1 && !direct->is_framed && sizes->n_out_pixels == sizes->n_in_pixels)
+    if (sizes->n_taps == 1 && !direct->is_framed && !direct->row_taps &&
+        sizes->n_out_pixels == sizes->n_in_pixels)
         return TENON_OK;
     return offsets_prepare(call, plan, direct);
 }

@@ -11,11 +11,22 @@ static TenonStatus conv_infer(TenonCall *call)
     return fused_infer(call, shape.rank, shape.dims, shape.n_out_channels);
 }
 
+static TenonStatus conv_create(TenonCall *call)
+{
+    ConvState *state = tenon_alloc(call, 1, sizeof *state);
+
+    if (!state)
+        return TENON_OUT_OF_MEMORY;
+    call->state = state;
+    TENON_TRY(fused_read_epilogue(call, "", &state->epilogue));
+    return fused_read_epilogue(call, "expansion_", &state->expansion);
+}
+
 static TenonStatus conv_prepare(TenonCall *call)
 {
     /* The last takes whatever is left. */
-    static ConvMethod *const methods[] = {conv_scattered, conv_depthwise, conv_winograd,
-                                          conv_direct};
+    static ConvMethod *const methods[] = {conv_scattered, conv_expanded, conv_depthwise,
+                                          conv_winograd, conv_direct};
     ConvPlan *plan = tenon_alloc(call, 1, sizeof *plan);
     TenonStatus status = TENON_DECLINED;
     Packing packing;
@@ -40,23 +51,30 @@ static TenonStatus conv_run(TenonCall *call)
     return fused_run(call, plan->product);
 }
 
+#define FUSED_CONV_INPUTS                                                                          \
+    "x: T pitched, w: T packed, bias?: T, scale?: T, residual?: T in_place pitched"
+
 #define FUSED_CONV_OP                                                                              \
-    TENON_OP_INIT, .domain = PRIVATE_DOMAIN, .signature = FUSED_SIGNATURE,                         \
-                   .dtypes = TENON_DTYPES(TENON_F32), .traits = TENON_PURE | TENON_PARTIAL_DIMS,   \
-                   .infer = conv_infer, .create = fused_create, .prepare = conv_prepare,           \
-                   .run = conv_run
+    TENON_OP_INIT, .domain = PRIVATE_DOMAIN, .dtypes = TENON_DTYPES(TENON_F32),                    \
+                   .traits = TENON_PURE | TENON_PARTIAL_DIMS, .infer = conv_infer,                 \
+                   .create = conv_create, .prepare = conv_prepare, .run = conv_run
 
 /* `winograd` allows that method, which rounds differently and spreads a NaN over a whole tile. */
 static const TenonOp conv = {
     FUSED_CONV_OP,
     .name = "Conv",
-    .attributes = CONV_ATTRIBUTES ", winograd: int = 0, " FUSED_ATTRIBUTES,
+    .signature = FUSED_CONV_INPUTS ", expansion_w?: T packed, expansion_bias?: T, "
+                                   "expansion_scale?: T -> y: T pitched",
+    .attributes =
+        CONV_ATTRIBUTES ", winograd: int = 0, " FUSED_ATTRIBUTES ", expansion_low?: float, "
+                        "expansion_high?: float, expansion_activation?: graph",
     .data = &(const ConvForm){.is_channels_last = true},
 };
 
 static const TenonOp conv_transpose = {
     FUSED_CONV_OP,
     .name = "ConvTranspose",
+    .signature = FUSED_CONV_INPUTS " -> y: T pitched",
     .attributes = CONV_TRANSPOSE_ATTRIBUTES ", " FUSED_ATTRIBUTES,
     .data = &(const ConvForm){.is_channels_last = true, .is_transposed = true},
 };

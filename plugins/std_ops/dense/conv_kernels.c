@@ -4,75 +4,122 @@
 #include "common/util.h"
 #include "std_ops/dense/epilogue_vf32.h"
 
-enum { MOST_PIXELS = 4 };
+enum { RUN_PIXELS = 8 };
 
-/* Neighbouring output pixels whose windows have the same taps inside the input. */
+/* The width of the kernel and the stride. With these as constants, a vector of the input is loaded
+ * once for all the outputs that use it. A width of 0 stands for any axis. */
 typedef struct {
-    size_t pixel;
-    size_t first_source; /* the input pixel under the first one's first tap */
-    size_t first_tap, n_taps;
-} Stretch;
+    size_t kernel, stride;
+} Form;
 
-UNROLLED void depthwise_lanes(const DepthwiseRow *row, Stretch stretch, size_t n_pixels,
-                              size_t channel, size_t n_lanes)
+/* Up to RUN_PIXELS neighbouring outputs. */
+typedef struct {
+    size_t pixel, n_pixels;
+    int64_t start;   /* the input pixel, perhaps in the padding, under the first one's first tap */
+    uint32_t inside; /* bit j: pixel @start + j is in the input, and some output reads it */
+} Run;
+
+UNROLLED void add_row(const DepthwiseRow *row, Form form, Run run, size_t x, const float *w,
+                      size_t n_lanes, vf32 *sums)
 {
-    const WindowAxis *axis = row->axis;
-    size_t n_channels = row->n_channels;
-    size_t pixel_step = (size_t)axis->stride * n_channels;
-    size_t tap_step = (size_t)axis->dilation * n_channels;
-    vf32 sums[MOST_PIXELS] = {0};
+    vf32 weights[7];
 
-    for (size_t i = 0; i < row->n_terms; i++) {
-        size_t x = (row->terms[i].pixel * (size_t)axis->n_in + stretch.first_source) * n_channels;
-        size_t w = (row->terms[i].tap * (size_t)axis->kernel + stretch.first_tap) * n_channels;
+    UNROLLED_FOR (tap, form.kernel)
+        weights[tap] = lanes_load_f32(w + tap * row->w_pitch, n_lanes);
+    UNROLLED_FOR (j, (RUN_PIXELS - 1) * form.stride + form.kernel) {
+        if (__builtin_expect(run.inside >> j & 1, 1)) {
+            vf32 value = lanes_load_f32(row->x + x, n_lanes);
 
-        for (size_t tap = 0; tap < stretch.n_taps; tap++, x += tap_step, w += n_channels) {
-            vf32 weight = lanes_load_f32(row->w + w + channel, n_lanes);
+            UNROLLED_FOR (p, RUN_PIXELS)
+                if (j >= p * form.stride && j - p * form.stride < form.kernel)
+                    sums[p] += value * weights[j - p * form.stride];
+        }
+        x += row->x_pitch;
+    }
+}
 
-            UNROLLED_FOR (p, n_pixels)
-                sums[p] += lanes_load_f32(row->x + x + p * pixel_step + channel, n_lanes) * weight;
+UNROLLED void add_any_row(const DepthwiseRow *row, Run run, size_t x, const float *w,
+                          size_t n_lanes, vf32 *sums)
+{
+    const WindowAxis axis = *row->axis;
+
+    for (int64_t tap = 0; tap < axis.kernel; tap++, w += row->w_pitch) {
+        vf32 weight = lanes_load_f32(w, n_lanes);
+
+        UNROLLED_FOR (p, RUN_PIXELS) {
+            size_t j = (size_t)(tap * axis.dilation + (int64_t)p * axis.stride);
+
+            if ((size_t)run.start + j < (size_t)axis.n_in)
+                sums[p] += lanes_load_f32(row->x + (x + j * row->x_pitch), n_lanes) * weight;
         }
     }
-    UNROLLED_FOR (p, n_pixels)
-        finish_lanes(&row->epilogue, sums[p], (stretch.pixel + p) * n_channels + channel, channel,
-                     n_lanes, row->y);
 }
 
-UNROLLED void depthwise_pixels(const DepthwiseRow *row, Stretch stretch, size_t n_pixels)
+UNROLLED void depthwise_lanes(const DepthwiseRow *row, Form form, Run run, size_t channel,
+                              size_t n_lanes)
 {
-    EACH_VECTOR(channel, n_lanes, row->n_channels,
-                depthwise_lanes(row, stretch, n_pixels, channel, n_lanes));
+    vf32 sums[RUN_PIXELS];
+
+    UNROLLED_FOR (p, RUN_PIXELS)
+        sums[p] = (vf32){0};
+    for (size_t i = 0; i < row->n_terms; i++) {
+        size_t pixel = row->terms[i].pixel * (size_t)row->axis->n_in + (size_t)run.start;
+        size_t x = pixel * row->x_pitch + channel;
+        const float *w =
+            row->w + row->terms[i].tap * (size_t)row->axis->kernel * row->w_pitch + channel;
+
+        if (form.kernel)
+            add_row(row, form, run, x, w, n_lanes, sums);
+        else
+            add_any_row(row, run, x, w, n_lanes, sums);
+    }
+    UNROLLED_FOR (p, RUN_PIXELS)
+        if (p < run.n_pixels)
+            finish_lanes(&row->epilogue, sums[p], run.pixel + p, channel, n_lanes, row->y,
+                         row->y_pitch);
 }
 
-static Stretch stretch_at(const WindowAxis *axis, size_t pixel)
+static uint32_t bits_below(int64_t n)
 {
-    int64_t start = (int64_t)pixel * axis->stride - axis->pad_begin;
-    int64_t first = 0, end = axis->kernel;
-
-    while (first < end && start + first * axis->dilation < 0)
-        first++;
-    while (first < end && start + (end - 1) * axis->dilation >= axis->n_in)
-        end--;
-    return (Stretch){pixel, (size_t)(start + first * axis->dilation), (size_t)first,
-                     (size_t)(end - first)};
+    return BIT(MIN(MAX(n, 0), 31)) - 1;
 }
+
+UNROLLED void depthwise_form(const DepthwiseRow *shared, Form form, size_t begin, size_t end)
+{
+    const DepthwiseRow row = *shared; /* which no store can change */
+    const WindowAxis *axis = row.axis;
+
+    for (; begin < end; begin += RUN_PIXELS) {
+        Run run = {begin, MIN(end - begin, (size_t)RUN_PIXELS),
+                   (int64_t)begin * axis->stride - axis->pad_begin};
+        int64_t n_read = ((int64_t)run.n_pixels - 1) * axis->stride + axis->kernel;
+
+        run.inside = bits_below(MIN(axis->n_in - run.start, n_read)) & ~bits_below(-run.start);
+        EACH_VECTOR(channel, n_lanes, row.n_channels,
+                    depthwise_lanes(&row, form, run, channel, n_lanes));
+    }
+}
+
+#define FOR_EACH_FORM(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2) X(7, 1) X(0, 0)
+
+#define DEFINE_FORM(kernel, stride)                                                                \
+    static __attribute__((noinline)) void depthwise_##kernel##_##stride(const DepthwiseRow *row,   \
+                                                                        size_t begin, size_t end)  \
+    {                                                                                              \
+        depthwise_form(row, (Form){kernel, stride}, begin, end);                                   \
+    }
+FOR_EACH_FORM(DEFINE_FORM)
 
 static void depthwise(const DepthwiseRow *row, size_t begin, size_t end)
 {
-    size_t n_taps = (size_t)row->axis->kernel;
+    const WindowAxis *axis = row->axis;
 
-    while (begin < end) {
-        Stretch stretch = stretch_at(row->axis, begin);
-
-        if (stretch.n_taps == n_taps && begin + MOST_PIXELS <= end &&
-            stretch_at(row->axis, begin + MOST_PIXELS - 1).n_taps == n_taps) {
-            depthwise_pixels(row, stretch, MOST_PIXELS);
-            begin += MOST_PIXELS;
-        } else {
-            depthwise_pixels(row, stretch, 1);
-            begin++;
-        }
+#define TRY_FORM(k, s)                                                                             \
+    if (k == 0 || (axis->kernel == k && axis->stride == s && axis->dilation == 1)) {               \
+        depthwise_##k##_##s(row, begin, end);                                                      \
+        return;                                                                                    \
     }
+    FOR_EACH_FORM(TRY_FORM)
 }
 
 static void gather(size_t n_channels, size_t n_terms, const ConvTerm *terms, const float *x,
@@ -85,7 +132,7 @@ static void gather(size_t n_channels, size_t n_terms, const ConvTerm *terms, con
         for (size_t i = 0; i < n_terms; i++)
             sum += lanes_load_f32(
                 x + terms[i].pixel * pixel_stride + terms[i].tap * n_channels + channel, n_lanes);
-        finish_lanes(epilogue, sum, channel, channel, n_lanes, y);
+        finish_lanes(epilogue, sum, 0, channel, n_lanes, y, 0);
     }
 }
 

@@ -5,15 +5,17 @@
 #include "std_ops/dense/conv_shape.h"
 #include "std_ops/dense/gemm.h"
 
-/* One row of a depthwise convolution's output, along the last spatial axis. */
+/* One row of a depthwise convolution's output, along the last spatial axis. Each array has
+ * @n_channels of interest at each pixel or tap, and those are a pitch apart. */
 typedef struct {
     size_t n_channels;
     const WindowAxis *axis;
     size_t n_terms;
     const ConvTerm *terms; /* rows of @x, and the rows of @w that weigh them */
-    const float *x;        /* [rows, axis->n_in, n_channels] */
-    const float *w;        /* [rows, axis->kernel, n_channels] */
-    float *y;              /* [axis->n_out, n_channels] */
+    const float *x;        /* [rows, axis->n_in, x_pitch] */
+    const float *w;        /* [rows, axis->kernel, w_pitch] */
+    float *y;              /* [axis->n_out, y_pitch] */
+    size_t x_pitch, w_pitch, y_pitch;
     Epilogue epilogue;
 } DepthwiseRow;
 

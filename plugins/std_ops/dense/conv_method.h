@@ -4,6 +4,11 @@
 #include "std_ops/dense/conv_shape.h"
 #include "std_ops/dense/fused.h"
 
+/* The call->state of the private Conv. */
+typedef struct {
+    Epilogue epilogue, expansion;
+} ConvState;
+
 /* The call->plan of the private Conv and ConvTranspose. */
 typedef struct {
     FusedPlan fused;
@@ -17,7 +22,13 @@ typedef struct {
  * `details`, and says how the weights are packed. Its fill gets @plan as the context. */
 typedef TenonStatus ConvMethod(TenonCall *call, ConvPlan *plan, Packing *out_packing);
 
-ConvMethod conv_depthwise, conv_direct, conv_scattered, conv_winograd;
+ConvMethod conv_depthwise, conv_direct, conv_expanded, conv_scattered, conv_winograd;
+
+/* A fill, given the plan: the weights of a depthwise convolution as [taps, channels]. */
+TenonStatus conv_depthwise_pack(TenonCall *call, const void *context, void *bytes);
+
+/* What the direct method costs, as a share of multiplying every window whole: 1 or less. */
+double conv_direct_share(const ConvPlan *plan);
 
 /* In a fill: the [group_in, group_out] weights of one tap of a Conv, with their scales. */
 GemmMatrix conv_tap_weights(const TenonCall *call, const ConvSizes *sizes, size_t group,

@@ -53,7 +53,6 @@ static TenonStatus gather_task(void *context, size_t begin, size_t end, size_t w
     const float *products = tenon_scratch(call, scattered->products_offset);
     size_t pixel_stride = sizes->n_groups * scattered->n_columns;
     ConvTerm *terms = conv_worker_terms(call, sizes, worker);
-    float *y = operands->y + begin * sizes->n_out_channels;
 
     for (size_t i = begin; i < end; i++) {
         const float *image = products + i / sizes->n_out_pixels * sizes->n_in_pixels * pixel_stride;
@@ -61,17 +60,16 @@ static TenonStatus gather_task(void *context, size_t begin, size_t end, size_t w
             conv_terms(&plan->shape, plan->shape.window.n_axes, i % sizes->n_out_pixels, terms);
 
         for (size_t group = 0; group < sizes->n_groups; group++) {
-            size_t column = group * sizes->group_out, offset = i * sizes->n_out_channels + column;
-            Epilogue epilogue = epilogue_at(operands->epilogue, offset, column);
+            size_t column = group * sizes->group_out;
+            Epilogue epilogue = epilogue_at(operands->epilogue, i, column);
 
-            conv_kernels(call->isa)->gather(sizes->group_out, n_terms, terms,
-                                            image + group * scattered->n_columns, pixel_stride,
-                                            &epilogue, operands->y + offset);
+            conv_kernels(call->isa)->gather(
+                sizes->group_out, n_terms, terms, image + group * scattered->n_columns,
+                pixel_stride, &epilogue, operands->y + i * operands->y_pitch + column);
         }
     }
-    if (operands->epilogue.span)
-        operands->epilogue.span(operands->epilogue.span_state,
-                                (end - begin) * sizes->n_out_channels, y, y);
+    epilogue_apply_span(&operands->epilogue, end - begin, sizes->n_out_channels,
+                        operands->y + begin * operands->y_pitch, operands->y_pitch);
     return TENON_OK;
 }
 
@@ -87,7 +85,7 @@ static TenonStatus scattered_convolve(const Operands *operands)
         .n = scattered->n_columns,
         .k = sizes->group_in,
         .a = operands->x,
-        .a_stride = sizes->n_in_channels,
+        .a_stride = operands->x_pitch,
         .b = operands->w,
         .c = tenon_scratch(call, scattered->products_offset),
         .c_stride = sizes->n_groups * scattered->n_columns,

@@ -3,6 +3,7 @@
 
 #include "common/shape.h"
 #include "common/util.h"
+#include "std_ops/dense/fused.h"
 
 /* The weights are [out, in / groups, ...], or [in, out / groups, ...] when transposed. */
 static TenonStatus channels_read(const TenonCall *call, ConvShape *shape)
@@ -90,6 +91,24 @@ static TenonStatus transposed_window_size(const TenonCall *call, Window *window)
     return TENON_OK;
 }
 
+/* Checks the expansion of fused.h, and makes its output the convolution's input. */
+static TenonStatus expansion_read(const TenonCall *call, ConvShape *shape)
+{
+    const TenonTensor *w = call->inputs[FUSED_W];
+    int64_t dims[] = {shape->n_groups, shape->n_in_channels, 1, 1};
+
+    if (w->rank != 4 || w->dims[0] != shape->n_groups || w->dims[1] != 1 ||
+        !tenon_input_is_constant(call, FUSED_W))
+        return tenon_fail(call, TENON_INVALID_GRAPH,
+                          "an expansion needs constant depthwise weights, not %s",
+                          tenon_describe(call, w));
+    TENON_TRY(require_shape(call, EXPANSION_W, "the pointwise weights", 4, dims));
+    TENON_TRY(require_shape(call, EXPANSION_BIAS, "the pointwise bias", 1, dims));
+    TENON_TRY(require_shape(call, EXPANSION_SCALE, "the pointwise scale", 1, dims));
+    shape->n_in_channels = shape->n_groups;
+    return TENON_OK;
+}
+
 TenonStatus conv_shape_read(const TenonCall *call, ConvShape *out_shape)
 {
     const ConvForm *form = call->op->data;
@@ -110,6 +129,8 @@ TenonStatus conv_shape_read(const TenonCall *call, ConvShape *out_shape)
         .n_in_channels = x->dims[channel_axis],
         .rank = x->rank,
     };
+    if (tenon_input(call, EXPANSION_W))
+        TENON_TRY(expansion_read(call, out_shape));
     TENON_TRY(channels_read(call, out_shape));
     if (form->is_transposed) {
         TENON_TRY(window_read_attrs(call, x->rank - 2, x->dims + first_axis, w->dims + 2, window));

@@ -1,6 +1,9 @@
 /* A 3x3 convolution at stride 1 by Winograd's method, which saves up to three quarters of the
  * multiplications. For a block of tiles at a time: transform the input, make one matrix product for
- * each point, and transform those back. */
+ * each point and bundle, and transform those back.
+ *
+ * A bundle is as many groups as it takes to fill a vector, with zeros for the weights between them.
+ */
 #include "common/util.h"
 #include "std_ops/dense/conv_method.h"
 #include "std_ops/dense/gemm_kernels.h"
@@ -21,20 +24,34 @@ typedef struct {
     size_t n_down, n_across, n_tiles; /* of one image, and of all */
     size_t block_tiles, n_blocks;
     size_t in_stride, out_stride; /* from one point's matrix to the next */
-    size_t packed_length;         /* of one point's weights */
+    size_t n_bundles, bundle_in, bundle_out;
+    size_t bundle_length, packed_length; /* of one point's weights: a bundle's, and all */
     size_t points_offset;
 } Winograd;
 
 static Winograd winograd_plan(TenonIsa isa, const ConvPlan *plan, size_t size)
 {
     const ConvSizes *sizes = &plan->sizes;
+    size_t n_joined = 1;
+
+    while (n_joined < sizes->n_groups &&
+           (n_joined * sizes->group_out < gemm_kernels(isa)->n_lanes ||
+            sizes->n_groups % n_joined != 0))
+        n_joined++;
+
     Winograd winograd = {
         .size = size,
         .n_points = (size + 2) * (size + 2),
         .n_down = divide_up((size_t)plan->shape.window.axis[0].n_out, size),
         .n_across = divide_up((size_t)plan->shape.window.axis[1].n_out, size),
-        .packed_length = gemm_packed_length(isa, sizes->n_in_channels, sizes->n_out_channels),
+        .n_bundles = sizes->n_groups / n_joined,
+        .bundle_in = n_joined * sizes->group_in,
+        .bundle_out = n_joined * sizes->group_out,
     };
+
+    winograd.bundle_length = gemm_packed_length(isa, winograd.bundle_in, winograd.bundle_out);
+    winograd.packed_length = size_times(winograd.n_bundles, winograd.bundle_length);
+
     size_t tile_floats = winograd.n_points * (sizes->n_in_channels + sizes->n_out_channels);
     bool is_streamed = winograd.packed_length > CACHED_WEIGHTS / winograd.n_points;
     size_t most_tiles =
@@ -49,11 +66,11 @@ static Winograd winograd_plan(TenonIsa isa, const ConvPlan *plan, size_t size)
     return winograd;
 }
 
-/* Estimates in cycles of one core, which does two vector multiply-adds in each, and in which about
- * one float arrives from memory. They know nothing of threads, so that results do not either. */
-static double product_cycles(TenonIsa isa, size_t n_rows, double n_weights)
+/* Estimates in cycles of one core, which does up to sixteen multiply-adds in each, and in which
+ * about one float arrives from memory. They know nothing of threads, so that results do not. */
+static double product_cycles(TenonIsa isa, double n_rows, double n_weights)
 {
-    return MAX((double)n_rows / (double)(2 * gemm_kernels(isa)->n_lanes), 1) * n_weights;
+    return MAX(n_rows / (double)MIN(2 * gemm_kernels(isa)->n_lanes, 16), 1) * n_weights;
 }
 
 static double winograd_cycles(TenonIsa isa, const ConvSizes *sizes, const Winograd *winograd)
@@ -64,18 +81,40 @@ static double winograd_cycles(TenonIsa isa, const ConvSizes *sizes, const Winogr
     double transforms = 5.0 * (double)winograd->n_tiles * (double)n_vectors;
 
     return (double)winograd->n_points *
-           (transforms + product_cycles(isa, winograd->n_tiles, (double)winograd->packed_length));
+           (transforms +
+            product_cycles(isa, (double)winograd->n_tiles, (double)winograd->packed_length));
+}
+
+/* Writes one tap of the groups from @first on along the diagonal of @joined. */
+static GemmMatrix join_groups(const TenonCall *call, const ConvPlan *plan, size_t first, size_t tap,
+                              float *joined)
+{
+    const Winograd *winograd = plan->details;
+    GemmMatrix all = conv_tap_weights(call, &plan->sizes, first, tap);
+
+    for (size_t j = 0; j < winograd->bundle_out; j++)
+        for (size_t i = 0; i < all.k; i++)
+            joined[(j / all.n * all.k + i) * winograd->bundle_out + j] =
+                all.data[i * all.k_stride + j * all.n_stride];
+    return (GemmMatrix){joined, winograd->bundle_in, winograd->bundle_out, winograd->bundle_out,
+                        1,      all.scales};
 }
 
 static TenonStatus winograd_pack(TenonCall *call, const void *context, void *bytes)
 {
     const ConvPlan *plan = context;
     const Winograd *winograd = plan->details;
+    size_t n_joined = plan->sizes.n_groups / winograd->n_bundles;
+    float *joined = tenon_alloc(call, n_joined > 1 ? winograd->bundle_length : 0, sizeof *joined);
 
-    for (size_t tap = 0; tap < 9; tap++) {
-        GemmMatrix weights = conv_tap_weights(call, &plan->sizes, 0, tap);
+    if (!joined)
+        return TENON_OUT_OF_MEMORY;
+    for (size_t i = 0; i < 9 * winograd->n_bundles; i++) {
+        size_t tap = i / winograd->n_bundles, group = i % winograd->n_bundles * n_joined;
+        GemmMatrix weights = n_joined > 1 ? join_groups(call, plan, group, tap, joined)
+                                          : conv_tap_weights(call, &plan->sizes, group, tap);
 
-        gemm_pack(call->isa, &weights, (float *)bytes + tap * winograd->packed_length);
+        gemm_pack(call->isa, &weights, (float *)bytes + i * winograd->bundle_length);
     }
     winograd_kernels(call->isa)->weights(winograd->size, winograd->packed_length, bytes);
     return TENON_OK;
@@ -95,8 +134,9 @@ static void clip(int64_t start, size_t side, int64_t n, size_t *out_begin, size_
 }
 
 /* Tile @index of the output, or the patch of the input that it reads. */
-static WinogradTile tile_locate(const ConvPlan *plan, size_t index, bool is_input)
+static WinogradTile tile_locate(const Operands *operands, size_t index, bool is_input)
 {
+    const ConvPlan *plan = operands->call->plan;
     const Winograd *winograd = plan->details;
     const WindowAxis *axis = plan->shape.window.axis;
     size_t size = winograd->size, side = is_input ? size + 2 : size;
@@ -112,8 +152,9 @@ static WinogradTile tile_locate(const ConvPlan *plan, size_t index, bool is_inpu
         .size = size,
         .n_channels = n_channels,
         .point_stride = is_input ? winograd->in_stride : winograd->out_stride,
-        .row_stride = (size_t)width * n_channels,
-        .offset = ((image * height + top) * width + left) * (int64_t)n_channels,
+        .width = (size_t)width,
+        .pitch = is_input ? operands->x_pitch : operands->y_pitch,
+        .corner = (image * height + top) * width + left,
     };
 
     clip(top, side, height, &tile.row_begin, &tile.row_end);
@@ -128,7 +169,7 @@ static TenonStatus input_task(void *context, size_t begin, size_t end, size_t wo
 
     (void)worker;
     for (size_t i = begin; i < end; i++) {
-        WinogradTile patch = tile_locate(call->plan, block->first_tile + i, true);
+        WinogradTile patch = tile_locate(block->operands, block->first_tile + i, true);
 
         winograd_kernels(call->isa)->input(&patch, block->operands->x,
                                            block->in_points + i * patch.n_channels);
@@ -144,26 +185,27 @@ static TenonStatus output_task(void *context, size_t begin, size_t end, size_t w
 
     (void)worker;
     for (size_t i = begin; i < end; i++) {
-        WinogradTile tile = tile_locate(call->plan, block->first_tile + i, false);
+        WinogradTile tile = tile_locate(block->operands, block->first_tile + i, false);
 
         winograd_kernels(call->isa)->output(&tile, block->out_points + i * tile.n_channels,
                                             epilogue, block->operands->y);
-        for (size_t row = 0; epilogue->span && row < tile.row_end; row++) {
-            float *y = block->operands->y + tile.offset + row * tile.row_stride;
-
-            epilogue->span(epilogue->span_state, tile.column_end * tile.n_channels, y, y);
-        }
+        for (size_t row = 0; epilogue->span && row < tile.row_end; row++)
+            epilogue_apply_span(epilogue, tile.column_end, tile.n_channels,
+                                block->operands->y +
+                                    ((size_t)tile.corner + row * tile.width) * tile.pitch,
+                                tile.pitch);
     }
     return TENON_OK;
 }
 
-static void select_point(const void *context, size_t point, Gemm *gemm)
+static void select_product(const void *context, size_t index, Gemm *gemm)
 {
     const Winograd *winograd = context;
+    size_t point = index / winograd->n_bundles, bundle = index % winograd->n_bundles;
 
-    gemm->a += point * winograd->in_stride;
-    gemm->b += point * winograd->packed_length;
-    gemm->c += point * winograd->out_stride;
+    gemm->a += point * winograd->in_stride + bundle * winograd->bundle_in;
+    gemm->b += index * winograd->bundle_length;
+    gemm->c += point * winograd->out_stride + bundle * winograd->bundle_out;
 }
 
 static size_t block_length(const Winograd *winograd)
@@ -186,8 +228,8 @@ static TenonStatus block_task(void *context, size_t index, size_t end, size_t wo
     Gemm gemm = {
         .isa = call->isa,
         .m = MIN(winograd->block_tiles, winograd->n_tiles - block.first_tile),
-        .n = plan->sizes.n_out_channels,
-        .k = plan->sizes.n_in_channels,
+        .n = winograd->bundle_out,
+        .k = winograd->bundle_in,
         .a = block.in_points,
         .a_stride = plan->sizes.n_in_channels,
         .b = operands->w,
@@ -196,11 +238,12 @@ static TenonStatus block_task(void *context, size_t index, size_t end, size_t wo
     };
 
     (void)end;
-    TENON_TRY(tenon_parallel_for(call, gemm.m, grain_for(winograd->n_points * gemm.k), input_task,
-                                 &block));
-    TENON_TRY(gemm_run_batch(call, &gemm, winograd->n_points, select_point, winograd));
-    return tenon_parallel_for(call, gemm.m, grain_for(winograd->n_points * gemm.n), output_task,
-                              &block);
+    TENON_TRY(tenon_parallel_for(call, gemm.m, grain_for(winograd->n_points * gemm.a_stride),
+                                 input_task, &block));
+    TENON_TRY(gemm_run_batch(call, &gemm, winograd->n_points * winograd->n_bundles, select_product,
+                             winograd));
+    return tenon_parallel_for(call, gemm.m, grain_for(winograd->n_points * gemm.c_stride),
+                              output_task, &block);
 }
 
 static TenonStatus winograd_convolve(const Operands *operands)
@@ -218,8 +261,7 @@ static bool winograd_applies(const TenonCall *call, const ConvPlan *plan)
         if (window->axis[i].kernel != 3 || window->axis[i].stride != 1 ||
             window->axis[i].dilation != 1)
             return false;
-    return window->n_axes == 2 && plan->sizes.n_groups == 1 &&
-           plan->sizes.n_in_channels >= WINOGRAD_MIN_CHANNELS &&
+    return window->n_axes == 2 && plan->sizes.n_in_channels >= WINOGRAD_MIN_CHANNELS &&
            tenon_input_is_constant(call, FUSED_W) && tenon_attr(call, "winograd")->i;
 }
 
@@ -233,12 +275,13 @@ TenonStatus conv_winograd(TenonCall *call, ConvPlan *plan, Packing *out_packing)
     Winograd small = winograd_plan(call->isa, plan, 2), large = winograd_plan(call->isa, plan, 4);
     double small_cycles = winograd_cycles(call->isa, sizes, &small);
     double large_cycles = winograd_cycles(call->isa, sizes, &large);
+    double n_rows = (double)(sizes->n_images * sizes->n_out_pixels) * conv_direct_share(plan);
+    size_t group_length = gemm_packed_length(call->isa, 9 * sizes->group_in, sizes->group_out);
     double direct_cycles =
-        product_cycles(call->isa, sizes->n_images * sizes->n_out_pixels,
-                       9.0 * (double)sizes->n_in_channels * (double)sizes->n_out_channels);
+        product_cycles(call->isa, n_rows, (double)sizes->n_groups * (double)group_length);
 
     /* A small gain is not worth the larger weights and rounding errors. */
-    if (MIN(small_cycles, large_cycles) > 0.8 * direct_cycles)
+    if (MIN(small_cycles, large_cycles) > 0.85 * direct_cycles)
         return TENON_DECLINED;
 
     Winograd *winograd = tenon_alloc(call, 1, sizeof *winograd);

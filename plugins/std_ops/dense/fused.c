@@ -2,6 +2,7 @@
 #include "std_ops/dense/fused.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "common/shape.h"
 #include "common/util.h"
@@ -22,24 +23,38 @@ TenonStatus fused_infer(TenonCall *call, int rank, const int64_t *dims, int64_t 
     return tenon_set_shape(call, 0, y_rank, y_dims);
 }
 
-TenonStatus fused_create(TenonCall *call)
+static const TenonAttr *prefixed_attr(const TenonCall *call, const char *prefix, const char *name)
 {
-    const TenonAttr *low = tenon_attr(call, "low"), *high = tenon_attr(call, "high");
-    const TenonGraph *activation = tenon_attr(call, "activation")->graph;
-    Epilogue *epilogue = tenon_alloc(call, 1, sizeof *epilogue);
+    char full_name[32];
 
-    if (!epilogue)
-        return TENON_OUT_OF_MEMORY;
-    if (tenon_input(call, FUSED_SCALE) && !tenon_input_is_constant(call, FUSED_SCALE))
-        return tenon_fail(call, TENON_INVALID_GRAPH, "the scale (input %d) must be a constant",
-                          FUSED_SCALE);
-    call->state = epilogue;
-    epilogue->is_clamped = low->kind || high->kind;
-    epilogue->low = low->kind ? low->f : -INFINITY;
-    epilogue->high = high->kind ? high->f : INFINITY;
+    snprintf(full_name, sizeof full_name, "%s%s", prefix, name);
+    return tenon_attr(call, full_name);
+}
+
+TenonStatus fused_read_epilogue(TenonCall *call, const char *prefix, Epilogue *out_epilogue)
+{
+    const TenonAttr *low = prefixed_attr(call, prefix, "low");
+    const TenonAttr *high = prefixed_attr(call, prefix, "high");
+    const TenonGraph *activation = prefixed_attr(call, prefix, "activation")->graph;
+
+    /* What follows the bias may go into the pack, with w. */
+    for (size_t i = FUSED_SCALE; i < call->n_inputs; i++)
+        if (i != FUSED_RESIDUAL && call->inputs[i] && !tenon_input_is_constant(call, i))
+            return tenon_fail(call, TENON_INVALID_GRAPH, "input %zu must be a constant", i);
+    *out_epilogue = (Epilogue){.is_clamped = low->kind || high->kind,
+                               .low = low->kind ? low->f : -INFINITY,
+                               .high = high->kind ? high->f : INFINITY};
     if (!activation)
         return TENON_OK;
-    return tenon_subgraph_span(call, activation, &epilogue->span, &epilogue->span_state);
+    return tenon_subgraph_span(call, activation, &out_epilogue->span, &out_epilogue->span_state);
+}
+
+TenonStatus fused_create(TenonCall *call)
+{
+    Epilogue *epilogue = tenon_alloc(call, 1, sizeof *epilogue);
+
+    call->state = epilogue;
+    return epilogue ? fused_read_epilogue(call, "", epilogue) : TENON_OUT_OF_MEMORY;
 }
 
 TenonStatus fused_prepare(TenonCall *call, int rank, const int64_t *dims, size_t n_channels,
@@ -63,29 +78,40 @@ TenonStatus fused_prepare(TenonCall *call, int rank, const int64_t *dims, size_t
                       packing.context, &out_plan->pack);
 }
 
+/* Element @index of @tensor, counted as if it were dense. */
+static float *element_at(const TenonTensor *tensor, size_t index)
+{
+    size_t width = tensor->pitch ? (size_t)tensor->dims[tensor->rank - 1] : 0;
+
+    return (float *)tensor->data + (width ? index / width * tensor->pitch + index % width : index);
+}
+
 static TenonStatus add_residual(const void *context, const BroadcastRun *run)
 {
     const TenonCall *call = context;
     const Epilogue *epilogue = call->state;
     const FusedPlan *plan = call->plan;
+    const TenonTensor *residual = call->inputs[FUSED_RESIDUAL], *y = call->outputs[0];
     const float *product = (const float *)tenon_scratch(call, plan->product_offset) + run->at[0];
-    const float *residual = fused_input(call, FUSED_RESIDUAL) + run->at[1];
-    float *y = (float *)call->outputs[0]->data + run->output;
+    size_t n_together = y->pitch ? 1 : run->n;
 
     for (size_t i = 0; i < run->n; i++) {
-        float sum = product[i * run->step[0]] + residual[i * run->step[1]];
+        float sum =
+            product[i * run->step[0]] + *element_at(residual, run->at[1] + i * run->step[1]);
 
-        y[i] = MIN(epilogue->high, MAX(epilogue->low, sum));
+        *element_at(y, run->output + i) = MIN(epilogue->high, MAX(epilogue->low, sum));
     }
-    if (epilogue->span)
-        epilogue->span(epilogue->span_state, run->n, y, y);
+    for (size_t i = 0; epilogue->span && i < run->n; i += n_together)
+        epilogue_apply_span(epilogue, 1, n_together, element_at(y, run->output + i), 0);
     return TENON_OK;
 }
 
 TenonStatus fused_run(TenonCall *call, FusedProduct product)
 {
     const FusedPlan *plan = call->plan;
-    Operands operands = {.call = call, .x = fused_input(call, FUSED_X), .w = plan->pack};
+    const TenonTensor *x = call->inputs[FUSED_X], *residual = tenon_input(call, FUSED_RESIDUAL);
+    Operands operands = {call, x->data, plan->pack, .x_pitch = tenon_tensor_pitch(x),
+                         .y_pitch = plan->n_channels};
 
     if (!plan->pack) {
         float *packed = tenon_scratch(call, plan->pack_offset);
@@ -99,8 +125,12 @@ TenonStatus fused_run(TenonCall *call, FusedProduct product)
     } else {
         operands.y = call->outputs[0]->data;
         operands.epilogue = *(const Epilogue *)call->state;
-        operands.epilogue.addend = fused_input(call, FUSED_RESIDUAL);
-        operands.epilogue.addend_stride = plan->n_channels;
+        if (call->outputs[0]->pitch)
+            operands.y_pitch = call->outputs[0]->pitch;
+        if (residual) {
+            operands.epilogue.addend = residual->data;
+            operands.epilogue.addend_stride = residual->pitch ? residual->pitch : plan->n_channels;
+        }
     }
     operands.epilogue.bias = fused_input(call, FUSED_BIAS);
     TENON_TRY(product(&operands));

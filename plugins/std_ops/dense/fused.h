@@ -3,15 +3,18 @@
  *     y = activation(clamp(product(x, w * scale) + bias + residual))
  *
  * The product's last axis is its channels; scale and bias have one value for each. The residual
- * broadcasts as in Add. The activation is a chain of operators that have a `span`. */
+ * broadcasts as in Add. The activation is a chain of operators that have a `span`.
+ *
+ * A depthwise Conv may also take an expansion: a pointwise convolution, with all those steps but
+ * the residual, that is applied to x first. */
 #pragma once
 
 #include "common/broadcast.h"
 #include "std_ops/dense/gemm.h"
 
 enum { FUSED_X, FUSED_W, FUSED_BIAS, FUSED_SCALE, FUSED_RESIDUAL };
+enum { EXPANSION_W = FUSED_RESIDUAL + 1, EXPANSION_BIAS, EXPANSION_SCALE };
 
-#define FUSED_SIGNATURE "x: T, w: T packed, bias?: T, scale?: T, residual?: T in_place -> y: T"
 #define FUSED_ATTRIBUTES "low?: float, high?: float, activation?: graph"
 
 /* The data of input @index, or NULL if the node leaves it out. */
@@ -23,6 +26,10 @@ static inline const float *fused_input(const TenonCall *call, size_t index)
 /* In `infer`: checks the other inputs against a product of @dims, and sets the output's shape. */
 TENON_MUST_USE TenonStatus fused_infer(TenonCall *call, int rank, const int64_t *dims,
                                        int64_t n_channels);
+
+/* In `create`: reads the clamp and the activation from the attributes whose names start so. */
+TENON_MUST_USE TenonStatus fused_read_epilogue(TenonCall *call, const char *prefix,
+                                               Epilogue *out_epilogue);
 
 /* A `create`. It leaves call->state an Epilogue that has the clamp and the activation. */
 TenonStatus fused_create(TenonCall *call);
@@ -55,6 +62,7 @@ typedef struct {
     const TenonCall *call;
     const float *x, *w;
     float *y;
+    size_t x_pitch, y_pitch;
     Epilogue epilogue;
 } Operands;
 
@@ -63,16 +71,6 @@ typedef TenonStatus (*FusedProduct)(const Operands *operands);
 /* In `run`, where call->plan starts with a FusedPlan: has @product write the output. Fails as that
  * does. */
 TENON_MUST_USE TenonStatus fused_run(TenonCall *call, FusedProduct product);
-
-/* @epilogue for the part of its matrix that starts @offset floats in, at @column. */
-static inline Epilogue epilogue_at(Epilogue epilogue, size_t offset, size_t column)
-{
-    if (epilogue.bias)
-        epilogue.bias += column;
-    if (epilogue.addend)
-        epilogue.addend += offset;
-    return epilogue;
-}
 
 /* @a times @b, or SIZE_MAX, which no allocation grants, if that overflows. */
 static inline size_t size_times(size_t a, size_t b)

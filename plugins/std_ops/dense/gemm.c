@@ -35,18 +35,15 @@ void gemm_pack_rows(TenonIsa isa, const GemmMatrix *b, size_t first_row, size_t 
     gemm_kernels(isa)->pack_rows(b, first_row, n_rows, packed);
 }
 
-static void apply_span(const Gemm *gemm, GemmBlock block)
+void epilogue_apply_span(const Epilogue *epilogue, size_t n_rows, size_t n_columns, float *y,
+                         size_t stride)
 {
-    size_t n_rows = block.row_end - block.row_begin;
-    size_t n_columns = block.column_end - block.column_begin;
-    float *c = gemm->c + block.row_begin * gemm->c_stride + block.column_begin;
-
-    if (n_columns == gemm->c_stride) {
+    if (n_columns == stride) {
         n_columns *= n_rows;
         n_rows = 1;
     }
-    for (size_t row = 0; row < n_rows; row++, c += gemm->c_stride)
-        gemm->epilogue.span(gemm->epilogue.span_state, n_columns, c, c);
+    for (size_t row = 0; epilogue->span && row < n_rows; row++)
+        epilogue->span(epilogue->span_state, n_columns, y + row * stride, y + row * stride);
 }
 
 /* The size of @n_parts nearly equal parts of @n, as a multiple of @step. */
@@ -55,29 +52,31 @@ static size_t part_size(size_t n, size_t n_parts, size_t step)
     return round_up(divide_up(n, n_parts), step);
 }
 
+static void run_cached_block(const Gemm *gemm, GemmBlock block)
+{
+    gemm_kernels(gemm->isa)->multiply(gemm, block);
+    if (gemm->epilogue.span)
+        epilogue_apply_span(
+            &gemm->epilogue, block.row_end - block.row_begin, block.column_end - block.column_begin,
+            gemm->c + block.row_begin * gemm->c_stride + block.column_begin, gemm->c_stride);
+}
+
 void gemm_run_block(const Gemm *gemm, GemmBlock block)
 {
-    static const size_t whole_row = 0;
-    size_t n_rows = block.row_end - block.row_begin;
+    size_t step = block.row_end - block.row_begin;
     size_t n_columns = block.column_end - block.column_begin;
-    Gemm tapped = *gemm;
 
-    if (n_rows == 0 || n_columns == 0)
+    if (step == 0 || n_columns == 0)
         return;
-    if (!gemm->tap_offsets || gemm->k == 0) {
-        tapped.tap_offsets = &whole_row;
-        tapped.n_taps = 1;
+    if (step > MIN_BLOCK_ROWS) {
+        size_t row_floats = gemm->k / (gemm->tap_offsets ? gemm->n_taps : 1) + n_columns;
+        size_t most_rows = MAX(BLOCK_FLOATS / row_floats, (size_t)MIN_BLOCK_ROWS);
+
+        step = part_size(step, divide_up(step, MIN(most_rows, GEMM_MAX_ROWS)), GEMM_TILE_ROWS);
     }
-
-    size_t row_floats = gemm->k / tapped.n_taps + n_columns;
-    size_t most_rows = MAX(BLOCK_FLOATS / row_floats, (size_t)MIN_BLOCK_ROWS);
-    size_t step = part_size(n_rows, divide_up(n_rows, most_rows), GEMM_TILE_ROWS);
-
     for (GemmBlock part = block; part.row_begin < block.row_end; part.row_begin += step) {
         part.row_end = MIN(part.row_begin + step, block.row_end);
-        gemm_kernels(gemm->isa)->multiply(&tapped, part);
-        if (gemm->epilogue.span)
-            apply_span(gemm, part);
+        run_cached_block(gemm, part);
     }
 }
 
@@ -104,7 +103,7 @@ static TenonStatus batch_task(void *context, size_t begin, size_t end, size_t wo
         size_t column = i % batch->n_across * batch->block_columns;
         Gemm gemm = *batch->first;
 
-        if (batch->select)
+        if (batch->select && i >= batch->n_across * batch->n_down)
             batch->select(batch->context, i / batch->n_across / batch->n_down, &gemm);
         gemm_run_block(&gemm, (GemmBlock){row, MIN(row + batch->block_rows, gemm.m), column,
                                           MIN(column + batch->block_columns, gemm.n)});
@@ -144,6 +143,12 @@ TenonStatus gemm_run_batch(const TenonCall *call, const Gemm *first, size_t n_pr
 
     /* Few rows take as long as a whole tile, for B has to be read all the same. */
     double cost = (double)MAX(first->m, GEMM_TILE_ROWS) * (double)first->n * (double)(first->k + 1);
+
+    if (n_products == 1 && (call->n_workers == 1 || cost < MIN_TASK_COST)) {
+        gemm_run(first);
+        return TENON_OK;
+    }
+
     size_t n_wanted = call->n_workers > 1 ? call->n_workers * TASKS_PER_WORKER : 1;
     size_t n_blocks = divide_up(n_wanted, n_products);
 

@@ -38,6 +38,20 @@ typedef struct {
     const void *span_state;
 } Epilogue;
 
+/* @epilogue for the part of its matrix that starts at @row and @column. */
+static inline Epilogue epilogue_at(Epilogue epilogue, size_t row, size_t column)
+{
+    if (epilogue.bias)
+        epilogue.bias += column;
+    if (epilogue.addend)
+        epilogue.addend += row * epilogue.addend_stride + column;
+    return epilogue;
+}
+
+/* Applies the span, if there is one, to a matrix whose rows are @stride apart. */
+void epilogue_apply_span(const Epilogue *epilogue, size_t n_rows, size_t n_columns, float *y,
+                         size_t stride);
+
 /* Strides and offsets count floats. C overlaps neither A nor B. Any size may be 0. */
 typedef struct {
     TenonIsa isa;
@@ -55,7 +69,13 @@ typedef struct {
     const size_t *row_offsets;
     const size_t *tap_offsets;
     size_t n_taps;
+    /* Optional too, for at most 64 taps and a B that is not narrow: bit t of row_taps[i] says that
+     * row i has tap t. The others count as zeros, are not read, and may have offsets that wrap. */
+    const uint64_t *row_taps;
 } Gemm;
+
+/* A B with at least so many columns is not narrow. */
+#define GEMM_WIDE_COLUMNS 4
 
 /* Computes C on this thread. One row is as good a case as many. */
 void gemm_run(const Gemm *gemm);
@@ -75,7 +95,8 @@ void gemm_run_block(const Gemm *gemm, GemmBlock block);
 /* Computes C on all of @call's threads. Fails as tenon_parallel_for() does. */
 TENON_MUST_USE TenonStatus gemm_run_parallel(const TenonCall *call, const Gemm *gemm);
 
-/* Moves the pointers of @gemm, a copy of the first product of a batch, to product @index. */
+/* Moves the pointers of @gemm, a copy of the first product of a batch, to product @index,
+ * which is not 0. */
 typedef void (*GemmSelect)(const void *context, size_t index, Gemm *gemm);
 
 /* Likewise for @n_products of one size. */

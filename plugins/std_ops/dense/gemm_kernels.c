@@ -14,13 +14,14 @@ enum {
     PANEL_COLUMNS = TILE_VECTORS * VF32_LANES,
     /* The rows of a panel that all tiles of a block use before any moves on. */
     SLICE_DEPTH = 512,
+    LINE_FLOATS = 64 / sizeof(float),
 };
 
 _Static_assert(GEMM_COLUMN_STEP % PANEL_COLUMNS == 0, "a block starts at a panel");
 
 static bool is_narrow(size_t k, size_t n)
 {
-    return 4 * n < VF32_LANES && k >= VF32_LANES;
+    return GEMM_WIDE_COLUMNS * n < VF32_LANES && k >= VF32_LANES;
 }
 
 static size_t panel_width(size_t n, size_t column)
@@ -71,19 +72,32 @@ static void pack_rows(const GemmMatrix *b, size_t first_row, size_t n_rows, floa
     }
 }
 
-/* Some rows of one panel of C, and the slice of k to sum over. */
+/* A run of memory to fetch into the cache, moving on so many floats with each step of k. */
 typedef struct {
-    const float *a[GEMM_TILE_ROWS];
+    const float *at;
+    size_t step;
+} Stream;
+
+/* Some rows of one panel of C, and the part of k to sum over. */
+typedef struct {
+    const Gemm *gemm;
+    const size_t *listed_rows; /* if NULL, the rows are counted from 0 */
+    size_t skip;               /* added to the start of each row of A */
     const size_t *tap_offsets;
     size_t n_taps, depth;
     const float *b;
-    const float *ahead; /* to fetch into the cache, */
-    size_t ahead_step;  /* moving on so far with each step of k */
+    Stream ahead[2];
     float *c;
-    size_t c_stride;
     size_t n_last_lanes;
     Epilogue epilogue;
-} Tile;
+} Slice;
+
+static const size_t whole_row = 0;
+
+static const float *row_of_a(const Gemm *gemm, size_t row, size_t skip)
+{
+    return gemm->a + ((gemm->row_offsets ? gemm->row_offsets[row] : row * gemm->a_stride) + skip);
+}
 
 typedef vf32 Sums[GEMM_TILE_ROWS][TILE_VECTORS];
 
@@ -91,12 +105,12 @@ typedef vf32 Sums[GEMM_TILE_ROWS][TILE_VECTORS];
     UNROLLED_FOR (r, n_rows)                                                                       \
         UNROLLED_FOR (v, n_vectors)
 
-UNROLLED void tile_finish(const Tile *tile, size_t n_rows, size_t n_vectors, size_t n_last_lanes,
-                          Sums sums)
+UNROLLED void tile_finish(const Slice *slice, const size_t *rows, size_t n_rows, size_t n_vectors,
+                          size_t n_last_lanes, Sums sums)
 {
-    const Epilogue *epilogue = &tile->epilogue;
-    float *c = tile->c;
-    size_t c_stride = tile->c_stride;
+    const Epilogue *epilogue = &slice->epilogue;
+    float *c = slice->c;
+    size_t c_stride = slice->gemm->c_stride;
 
 #define LANES(v) ((v) + 1 < n_vectors ? VF32_LANES : n_last_lanes)
     if (epilogue->bias)
@@ -105,37 +119,49 @@ UNROLLED void tile_finish(const Tile *tile, size_t n_rows, size_t n_vectors, siz
     if (epilogue->addend)
         FOR_EACH_IN_TILE (r, v)
             sums[r][v] += lanes_load_f32(
-                epilogue->addend + r * epilogue->addend_stride + v * VF32_LANES, LANES(v));
+                epilogue->addend + rows[r] * epilogue->addend_stride + v * VF32_LANES, LANES(v));
     if (epilogue->is_clamped)
         FOR_EACH_IN_TILE (r, v)
             sums[r][v] = clamp(sums[r][v], epilogue->low, epilogue->high);
     FOR_EACH_IN_TILE (r, v)
-        lanes_store_f32(c + r * c_stride + v * VF32_LANES, sums[r][v], LANES(v));
+        lanes_store_f32(c + rows[r] * c_stride + v * VF32_LANES, sums[r][v], LANES(v));
 #undef LANES
 }
 
-UNROLLED void tile_multiply(const Tile *tile, size_t n_rows, size_t n_vectors)
+UNROLLED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t n_vectors)
 {
-    const float *b = tile->b, *ahead = tile->ahead;
+    Stream near = slice->ahead[0], far = slice->ahead[1];
+    const float *a[GEMM_TILE_ROWS], *b = slice->b;
+    size_t rows[GEMM_TILE_ROWS];
     Sums sums;
 
+    UNROLLED_FOR (r, n_rows) {
+        rows[r] = slice->listed_rows ? slice->listed_rows[first + r] : first + r;
+        a[r] = row_of_a(slice->gemm, rows[r], slice->skip);
+    }
     FOR_EACH_IN_TILE (r, v)
         sums[r][v] = (vf32){0};
-    for (size_t tap = 0; tap < tile->n_taps; tap++) {
-        size_t begin = tile->tap_offsets[tap], end = begin + tile->depth;
+    for (size_t tap = 0; tap < slice->n_taps; tap++) {
+        size_t begin = slice->tap_offsets[tap], end = begin + slice->depth;
 
         for (size_t i = begin; i < end; i++) {
-            __builtin_prefetch(ahead, 0, 2);
+            __builtin_prefetch(near.at, 0, 2);
+            if (n_vectors > 1)
+                __builtin_prefetch(far.at, 0, 2);
             FOR_EACH_IN_TILE (r, v)
-                sums[r][v] += tile->a[r][i] * vf32_load(b + v * VF32_LANES);
+                sums[r][v] += a[r][i] * vf32_load(b + v * VF32_LANES);
             b += n_vectors * VF32_LANES;
-            ahead += tile->ahead_step;
+            near.at += near.step;
+            far.at += far.step;
         }
     }
-    if (tile->n_last_lanes == VF32_LANES)
-        tile_finish(tile, n_rows, n_vectors, VF32_LANES, sums);
+    slice->ahead[0].at = near.at;
+    if (n_vectors > 1)
+        slice->ahead[1].at = far.at;
+    if (slice->n_last_lanes == VF32_LANES)
+        tile_finish(slice, rows, n_rows, n_vectors, VF32_LANES, sums);
     else
-        tile_finish(tile, n_rows, n_vectors, tile->n_last_lanes % VF32_LANES, sums);
+        tile_finish(slice, rows, n_rows, n_vectors, slice->n_last_lanes % VF32_LANES, sums);
 }
 
 #define FOR_EACH_HEIGHT(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
@@ -146,76 +172,152 @@ UNROLLED void tile_multiply(const Tile *tile, size_t n_rows, size_t n_vectors)
 #define FOR_EACH_TILE(X) FOR_EACH_HEIGHT(X, 1) FOR_EACH_HEIGHT(X, 2)
 #endif
 
+/* Does rows @begin to @end, whose number the tile's height divides. */
+typedef void Tiles(Slice *slice, size_t begin, size_t end);
+
 #define DEFINE_TILE(r, v)                                                                          \
-    static void tile_##r##x##v(const Tile *tile)                                                   \
+    static void tiles_##r##x##v(Slice *restrict slice, size_t begin, size_t end)                   \
     {                                                                                              \
-        tile_multiply(tile, r, v);                                                                 \
+        for (; begin < end; begin += r)                                                            \
+            tile_multiply(slice, begin, r, v);                                                     \
     }
 FOR_EACH_TILE(DEFINE_TILE)
 
-#define LIST_TILE(r, v) [r - 1][v - 1] = tile_##r##x##v,
-static void (*const tiles[GEMM_TILE_ROWS][TILE_VECTORS])(const Tile *) = {FOR_EACH_TILE(LIST_TILE)};
+#define LIST_TILE(r, v) [r - 1][v - 1] = tiles_##r##x##v,
+static Tiles *const tiles[GEMM_TILE_ROWS][TILE_VECTORS] = {FOR_EACH_TILE(LIST_TILE)};
 
-static const float *row_of_a(const Gemm *gemm, size_t row)
+/* The next slice of B follows this one in memory, and each tile fetches its share of it. A stream
+ * brings at most a cache line a step; if B needs only one, the other brings the coming rows of A.
+ */
+static void plan_fetches(Slice *slice, size_t begin, size_t n_tiles, size_t width)
 {
-    return gemm->a + (gemm->row_offsets ? gemm->row_offsets[row] : row * gemm->a_stride);
+    const Gemm *gemm = slice->gemm;
+    size_t depth = slice->n_taps * slice->depth, step = divide_up(width, n_tiles);
+    const float *next = slice->b + depth * width;
+
+    if (step > LINE_FLOATS) {
+        step = divide_up(step, 2);
+        slice->ahead[0] = (Stream){next, step};
+        slice->ahead[1] = (Stream){next + depth * width / 2, step};
+    } else if (!gemm->row_offsets && gemm->a_stride == depth && slice->b == gemm->b) {
+        Stream rows = {gemm->a + (begin + 4 * GEMM_TILE_ROWS) * depth, GEMM_TILE_ROWS};
+
+        slice->ahead[0] = width > VF32_LANES ? (Stream){next, step} : rows;
+        slice->ahead[1] = rows;
+    } else {
+        slice->ahead[0] = slice->ahead[1] = (Stream){next, step};
+    }
 }
 
-/* Adds the products over @tile's taps, from @skip into each, to one panel of @block. The first
- * slice of k brings in the bias and the addend, and the last one clamps. */
-static void multiply_slice(const Gemm *gemm, GemmBlock block, Tile *tile, size_t first_k,
-                           size_t skip)
+static void multiply_slice(Slice *slice, size_t begin, size_t end, size_t width)
 {
-    size_t column = block.column_begin, width = panel_width(gemm->n, column);
-    size_t depth = tile->n_taps * tile->depth;
-    size_t n_tiles = divide_up(block.row_end - block.row_begin, GEMM_TILE_ROWS);
-    const float *addend = first_k ? gemm->c : gemm->epilogue.addend;
+    size_t n_tiles = divide_up(end - begin, GEMM_TILE_ROWS), n_vectors = width / VF32_LANES;
 
-    tile->b = gemm->b + column * gemm->k + first_k * width;
-    /* The next slice follows this one in memory, and each tile fetches its share of it. */
-    tile->ahead_step = divide_up(width, n_tiles);
-    tile->epilogue = gemm->epilogue;
-    tile->epilogue.bias = gemm->epilogue.bias && !first_k ? gemm->epilogue.bias + column : NULL;
-    tile->epilogue.is_clamped &= first_k + depth == gemm->k;
-    if (first_k)
-        tile->epilogue.addend_stride = gemm->c_stride;
-
-    for (size_t row = block.row_begin, t = 0; t < n_tiles; t++) {
-        size_t n_left = block.row_end - row;
-        /* The last tiles share the shortfall, since one of few rows cannot fill the pipeline. */
-        size_t n_rows = n_tiles - t > 3 ? GEMM_TILE_ROWS : divide_up(n_left, n_tiles - t);
-
-        for (size_t r = 0; r < n_rows; r++)
-            tile->a[r] = row_of_a(gemm, row + r) + skip;
-        tile->ahead = tile->b + depth * (width + t * tile->ahead_step);
-        tile->c = gemm->c + row * gemm->c_stride + column;
-        if (addend)
-            tile->epilogue.addend = addend + row * tile->epilogue.addend_stride + column;
-        tiles[n_rows - 1][width / VF32_LANES - 1](tile);
-        row += n_rows;
+    if (n_tiles == 0)
+        return;
+    plan_fetches(slice, begin, n_tiles, width);
+    /* The last tiles share the shortfall, since one of few rows cannot fill the pipeline. */
+    if (n_tiles > 3) {
+        tiles[GEMM_TILE_ROWS - 1][n_vectors - 1](slice, begin,
+                                                 begin + (n_tiles - 3) * GEMM_TILE_ROWS);
+        begin += (n_tiles - 3) * GEMM_TILE_ROWS;
+        n_tiles = 3;
     }
+    for (size_t n_rows; n_tiles > 0; n_tiles--, begin += n_rows) {
+        n_rows = n_tiles == 1   ? end - begin
+                 : n_tiles == 2 ? (end - begin + 1) / 2
+                                : (end - begin + 2) / 3;
+        tiles[n_rows - 1][n_vectors - 1](slice, begin, begin + n_rows);
+    }
+}
+
+/* The first slice of a sum brings in the bias and the addend, and the last one clamps. */
+static void choose_epilogue(Slice *slice, size_t column, bool is_first, bool is_last)
+{
+    slice->epilogue = epilogue_at(slice->gemm->epilogue, 0, column);
+    slice->epilogue.is_clamped &= is_last;
+    if (!is_first) {
+        slice->epilogue.bias = NULL;
+        slice->epilogue.addend = slice->c;
+        slice->epilogue.addend_stride = slice->gemm->c_stride;
+    }
+}
+
+/* The depth of nearly equal slices that together make @depth. */
+static size_t slice_depth(size_t depth)
+{
+    return depth <= SLICE_DEPTH ? depth : divide_up(depth, divide_up(depth, SLICE_DEPTH));
 }
 
 /* A slice is several whole taps, or a part of one. */
+static void multiply_whole_rows(Slice *slice, GemmBlock block, size_t width)
+{
+    const Gemm *gemm = slice->gemm;
+    bool has_taps = gemm->tap_offsets && gemm->k > 0;
+    size_t n_taps = has_taps ? gemm->n_taps : 1, depth = has_taps ? gemm->k / n_taps : gemm->k;
+    size_t taps_per_slice = has_taps ? MAX(SLICE_DEPTH / depth, 1) : 1, step = slice_depth(depth);
+
+    for (size_t tap = 0, n_done = 0; tap < n_taps; tap += taps_per_slice) {
+        slice->tap_offsets = has_taps ? gemm->tap_offsets + tap : &whole_row;
+        slice->n_taps = MIN(taps_per_slice, n_taps - tap);
+        slice->skip = 0;
+        do {
+            slice->depth = MIN(step, depth - slice->skip);
+
+            size_t n_summed = slice->n_taps * slice->depth;
+
+            choose_epilogue(slice, block.column_begin, n_done == 0, n_done + n_summed == gemm->k);
+            multiply_slice(slice, block.row_begin, block.row_end, width);
+            slice->b += n_summed * width;
+            slice->skip += step;
+            n_done += n_summed;
+        } while (slice->skip < depth);
+    }
+}
+
+/* A slice is a part of one tap, for the rows that have it. Two without depth open and close all. */
+static void multiply_present_taps(Slice *slice, GemmBlock block, size_t width)
+{
+    const Gemm *gemm = slice->gemm;
+    size_t depth = gemm->k / gemm->n_taps, step = slice_depth(depth), rows[GEMM_MAX_ROWS];
+    Slice empty = *slice;
+
+    choose_epilogue(&empty, block.column_begin, true, false);
+    multiply_slice(&empty, block.row_begin, block.row_end, width);
+
+    choose_epilogue(slice, block.column_begin, false, false);
+    slice->listed_rows = rows;
+    slice->tap_offsets = &whole_row;
+    slice->n_taps = 1;
+    for (size_t tap = 0; tap < gemm->n_taps; tap++) {
+        size_t n_rows = 0;
+
+        for (size_t row = block.row_begin; row < block.row_end; row++) {
+            rows[n_rows] = row;
+            n_rows += gemm->row_taps[row] >> tap & 1;
+        }
+        for (size_t n_done = 0; n_done < depth; n_done += step) {
+            slice->skip = gemm->tap_offsets[tap] + n_done;
+            slice->depth = MIN(step, depth - n_done);
+            multiply_slice(slice, 0, n_rows, width);
+            slice->b += slice->depth * width;
+        }
+    }
+    choose_epilogue(&empty, block.column_begin, false, true);
+    if (empty.epilogue.is_clamped)
+        multiply_slice(&empty, block.row_begin, block.row_end, width);
+}
+
 static void multiply_panel(const Gemm *gemm, GemmBlock block)
 {
-    size_t depth = gemm->k / gemm->n_taps;
-    size_t taps_per_slice = MAX(SLICE_DEPTH / MAX(depth, 1), 1);
-    size_t slice_depth = divide_up(depth, MAX(divide_up(depth, SLICE_DEPTH), 1));
-    size_t n_columns = MIN(gemm->n - block.column_begin, (size_t)PANEL_COLUMNS);
-    Tile tile = {.c_stride = gemm->c_stride, .n_last_lanes = (n_columns - 1) % VF32_LANES + 1};
+    size_t column = block.column_begin, n_columns = MIN(gemm->n - column, (size_t)PANEL_COLUMNS);
+    Slice slice = {gemm, .b = gemm->b + column * gemm->k, .c = gemm->c + column,
+                   .n_last_lanes = (n_columns - 1) % VF32_LANES + 1};
 
-    for (size_t tap = 0; tap < gemm->n_taps; tap += taps_per_slice) {
-        size_t skip = 0;
-
-        tile.tap_offsets = gemm->tap_offsets + tap;
-        tile.n_taps = MIN(taps_per_slice, gemm->n_taps - tap);
-        do {
-            tile.depth = MIN(slice_depth, depth - skip);
-            multiply_slice(gemm, block, &tile, tap * depth + skip, skip);
-            skip += slice_depth;
-        } while (skip < depth);
-    }
+    if (gemm->row_taps)
+        multiply_present_taps(&slice, block, panel_width(gemm->n, column));
+    else
+        multiply_whole_rows(&slice, block, panel_width(gemm->n, column));
 }
 
 static float sum_lanes(vf32 v)
@@ -245,14 +347,15 @@ static void finish_element(const Gemm *gemm, size_t row, size_t column, float su
 /* One column of up to GEMM_TILE_ROWS rows, for a narrow B. */
 static void multiply_column(const Gemm *gemm, size_t row, size_t n_rows, size_t column)
 {
-    size_t depth = gemm->k / gemm->n_taps, n_tail = depth % VF32_LANES;
+    size_t n_taps = gemm->tap_offsets ? gemm->n_taps : 1;
+    size_t depth = gemm->k / n_taps, n_tail = depth % VF32_LANES;
     const float *a[GEMM_TILE_ROWS], *b = gemm->b + column * gemm->k;
     vf32 sums[GEMM_TILE_ROWS] = {0};
 
     for (size_t r = 0; r < GEMM_TILE_ROWS; r++)
-        a[r] = row_of_a(gemm, row + MIN(r, n_rows - 1));
-    for (size_t tap = 0; tap < gemm->n_taps; tap++, b += depth) {
-        size_t offset = gemm->tap_offsets[tap], i = 0;
+        a[r] = row_of_a(gemm, row + MIN(r, n_rows - 1), 0);
+    for (size_t tap = 0; tap < n_taps; tap++, b += depth) {
+        size_t offset = gemm->tap_offsets ? gemm->tap_offsets[tap] : 0, i = 0;
 
         for (; i < depth - n_tail; i += VF32_LANES)
             UNROLLED_FOR (r, GEMM_TILE_ROWS)

@@ -7,6 +7,9 @@
 /* The rows of C that are in registers at once. */
 #define GEMM_TILE_ROWS 6
 
+/* The most rows of a block. */
+#define GEMM_MAX_ROWS (170 * GEMM_TILE_ROWS)
+
 typedef struct {
     size_t n_lanes;
     void (*pack_rows)(const GemmMatrix *b, size_t first_row, size_t n_rows, float *packed);

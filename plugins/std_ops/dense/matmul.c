@@ -225,12 +225,11 @@ static void matmul_select(const void *context, size_t index, Gemm *gemm)
 {
     const MatMulPlan *plan = context;
     const Product *product = &plan->product;
-    size_t offset = index * plan->m * plan->n;
 
     gemm->a += matrices_offset(&product->a, matrices_source(&product->a, product, index));
     gemm->b += matrices_source(&product->b, product, index) * plan->packed_length;
-    gemm->c += offset;
-    gemm->epilogue = epilogue_at(gemm->epilogue, offset, 0);
+    gemm->c += index * plan->m * plan->n;
+    gemm->epilogue = epilogue_at(gemm->epilogue, index * plan->m, 0);
 }
 
 static TenonStatus matmul_multiply(const Operands *operands)
@@ -340,7 +339,7 @@ static const TenonOp fused_matmul = {
     TENON_OP_INIT,
     .domain = PRIVATE_DOMAIN,
     .name = "MatMul",
-    .signature = FUSED_SIGNATURE,
+    .signature = "x: T, w: T packed, bias?: T, scale?: T, residual?: T in_place -> y: T",
     .attributes = "a_perm?: ints, b_perm?: ints, " FUSED_ATTRIBUTES,
     .dtypes = TENON_DTYPES(TENON_F32),
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,

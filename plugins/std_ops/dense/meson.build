@@ -2,6 +2,7 @@ std_ops_sources += files(
   'conv.c',
   'conv_depthwise.c',
   'conv_direct.c',
+  'conv_expanded.c',
   'conv_fused.c',
   'conv_scattered.c',
   'conv_shape.c',

@@ -96,9 +96,9 @@ UNROLLED bool is_inside(const WinogradTile *tile, size_t row, size_t column)
            column < tile->column_end;
 }
 
-UNROLLED size_t offset_of(const WinogradTile *tile, size_t row, size_t column)
+UNROLLED size_t pixel_of(const WinogradTile *tile, size_t row, size_t column)
 {
-    return (size_t)tile->offset + row * tile->row_stride + column * tile->n_channels;
+    return (size_t)tile->corner + row * tile->width + column;
 }
 
 UNROLLED void input_lanes(const WinogradTile *patch, size_t size, const float *x, float *points)
@@ -107,7 +107,8 @@ UNROLLED void input_lanes(const WinogradTile *patch, size_t size, const float *x
 
     UNROLLED_FOR (j, size + 2) {
         UNROLLED_FOR (i, size + 2)
-            line[i] = is_inside(patch, i, j) ? vf32_load(x + offset_of(patch, i, j)) : (vf32){0};
+            line[i] = is_inside(patch, i, j) ? vf32_load(x + pixel_of(patch, i, j) * patch->pitch)
+                                             : (vf32){0};
         input_step(size, line, columns[j]);
     }
     UNROLLED_FOR (i, size + 2) {
@@ -139,8 +140,8 @@ UNROLLED void output_lanes(const WinogradTile *tile, size_t size, const float *p
         output_step(size, line, column);
         UNROLLED_FOR (i, size)
             if (is_inside(tile, i, j))
-                finish_lanes(epilogue, column[i], offset_of(tile, i, j) + channel, channel, n_lanes,
-                             y);
+                finish_lanes(epilogue, column[i], pixel_of(tile, i, j), channel, n_lanes, y,
+                             tile->pitch);
     }
 }
 

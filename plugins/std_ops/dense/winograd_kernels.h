@@ -12,11 +12,11 @@ enum { WINOGRAD_MAX_SIZE = 4, WINOGRAD_MAX_SIDE = WINOGRAD_MAX_SIZE + 2 };
 /* The fewest channels that the input may have: the widest vector. */
 enum { WINOGRAD_MIN_CHANNELS = 16 };
 
-/* A patch of the input or a tile of the output, within an image of @n_channels. */
+/* A patch of the input or a tile of the output, within an image whose pixels are @pitch apart. */
 typedef struct {
     size_t size, n_channels, point_stride;
-    size_t row_stride;
-    ptrdiff_t offset; /* of its corner, which may be outside the image */
+    size_t width, pitch;
+    ptrdiff_t corner; /* its first pixel's number, which may be outside the image */
     /* Its rows and columns that are inside; the ends are excluded. */
     size_t row_begin, row_end, column_begin, column_end;
 } WinogradTile;
@@ -25,7 +25,7 @@ typedef struct {
     /* Turns the nine taps at the start of @weights, each of @length floats, into points. */
     void (*weights)(size_t size, size_t length, float *weights);
     void (*input)(const WinogradTile *patch, const float *x, float *points);
-    /* Applies all of @epilogue but the span. Its addend is laid out as @y is. */
+    /* Applies all of @epilogue but the span. */
     void (*output)(const WinogradTile *tile, const float *points, const Epilogue *epilogue,
                    float *y);
 } WinogradKernels;
