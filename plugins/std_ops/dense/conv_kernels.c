@@ -26,10 +26,12 @@ UNROLLED void add_row(const DepthwiseRow *row, Form form, Run run, size_t x, con
 
     UNROLLED_FOR (tap, form.kernel)
         weights[tap] = lanes_load_f32(w + tap * row->w_pitch, n_lanes);
+    PIN_SCALAR(run.inside);
     UNROLLED_FOR (j, (RUN_PIXELS - 1) * form.stride + form.kernel) {
         if (__builtin_expect(run.inside >> j & 1, 1)) {
             vf32 value = lanes_load_f32(row->x + x, n_lanes);
 
+            PIN_VECTOR(value);
             UNROLLED_FOR (p, RUN_PIXELS)
                 if (j >= p * form.stride && j - p * form.stride < form.kernel)
                     sums[p] += value * weights[j - p * form.stride];
@@ -55,13 +57,39 @@ UNROLLED void add_any_row(const DepthwiseRow *row, Run run, size_t x, const floa
     }
 }
 
+/* All of the epilogue but the bias and the span. */
+UNROLLED void finish_run(const DepthwiseRow *row, Run run, size_t channel, size_t n_lanes,
+                         vf32 *sums)
+{
+    const Epilogue *epilogue = &row->epilogue;
+    size_t at = run.pixel * epilogue->addend_stride + channel;
+
+    if (epilogue->addend) {
+        PIN_SCALAR(at);
+        UNROLLED_FOR (p, RUN_PIXELS) {
+            if (p < run.n_pixels)
+                sums[p] += lanes_load_f32(epilogue->addend + at, n_lanes);
+            at += epilogue->addend_stride;
+        }
+    }
+    clamp_all(epilogue, RUN_PIXELS, sums);
+    at = run.pixel * row->y_pitch + channel;
+    PIN_SCALAR(at);
+    UNROLLED_FOR (p, RUN_PIXELS) {
+        if (p < run.n_pixels)
+            lanes_store_f32(row->y + at, sums[p], n_lanes);
+        at += row->y_pitch;
+    }
+}
+
 UNROLLED void depthwise_lanes(const DepthwiseRow *row, Form form, Run run, size_t channel,
                               size_t n_lanes)
 {
-    vf32 sums[RUN_PIXELS];
+    const float *bias = row->epilogue.bias;
+    vf32 sums[RUN_PIXELS], first = bias ? lanes_load_f32(bias + channel, n_lanes) : (vf32){0};
 
     UNROLLED_FOR (p, RUN_PIXELS)
-        sums[p] = (vf32){0};
+        sums[p] = first;
     for (size_t i = 0; i < row->n_terms; i++) {
         size_t pixel = row->terms[i].pixel * (size_t)row->axis->n_in + (size_t)run.start;
         size_t x = pixel * row->x_pitch + channel;
@@ -73,10 +101,7 @@ UNROLLED void depthwise_lanes(const DepthwiseRow *row, Form form, Run run, size_
         else
             add_any_row(row, run, x, w, n_lanes, sums);
     }
-    UNROLLED_FOR (p, RUN_PIXELS)
-        if (p < run.n_pixels)
-            finish_lanes(&row->epilogue, sums[p], run.pixel + p, channel, n_lanes, row->y,
-                         row->y_pitch);
+    finish_run(row, run, channel, n_lanes, sums);
 }
 
 static uint32_t bits_below(int64_t n)

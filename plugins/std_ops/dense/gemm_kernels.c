@@ -90,6 +90,7 @@ typedef struct {
     float *c;
     size_t n_last_lanes;
     Epilogue epilogue;
+    vf32 bias[TILE_VECTORS]; /* what the sums start from */
 } Slice;
 
 static const size_t whole_row = 0;
@@ -99,32 +100,27 @@ static const float *row_of_a(const Gemm *gemm, size_t row, size_t skip)
     return gemm->a + ((gemm->row_offsets ? gemm->row_offsets[row] : row * gemm->a_stride) + skip);
 }
 
-typedef vf32 Sums[GEMM_TILE_ROWS][TILE_VECTORS];
-
 #define FOR_EACH_IN_TILE(r, v)                                                                     \
     UNROLLED_FOR (r, n_rows)                                                                       \
         UNROLLED_FOR (v, n_vectors)
+#define SUM(r, v) sums[(r)*n_vectors + (v)]
 
+/* All of the epilogue but the bias and the span. */
 UNROLLED void tile_finish(const Slice *slice, const size_t *rows, size_t n_rows, size_t n_vectors,
-                          size_t n_last_lanes, Sums sums)
+                          size_t n_last_lanes, vf32 *sums)
 {
     const Epilogue *epilogue = &slice->epilogue;
     float *c = slice->c;
     size_t c_stride = slice->gemm->c_stride;
 
 #define LANES(v) ((v) + 1 < n_vectors ? VF32_LANES : n_last_lanes)
-    if (epilogue->bias)
-        FOR_EACH_IN_TILE (r, v)
-            sums[r][v] += lanes_load_f32(epilogue->bias + v * VF32_LANES, LANES(v));
     if (epilogue->addend)
         FOR_EACH_IN_TILE (r, v)
-            sums[r][v] += lanes_load_f32(
+            SUM(r, v) += lanes_load_f32(
                 epilogue->addend + rows[r] * epilogue->addend_stride + v * VF32_LANES, LANES(v));
-    if (epilogue->is_clamped)
-        FOR_EACH_IN_TILE (r, v)
-            sums[r][v] = clamp(sums[r][v], epilogue->low, epilogue->high);
+    clamp_all(epilogue, n_rows * n_vectors, sums);
     FOR_EACH_IN_TILE (r, v)
-        lanes_store_f32(c + rows[r] * c_stride + v * VF32_LANES, sums[r][v], LANES(v));
+        lanes_store_f32(c + rows[r] * c_stride + v * VF32_LANES, SUM(r, v), LANES(v));
 #undef LANES
 }
 
@@ -133,14 +129,14 @@ UNROLLED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t n_
     Stream near = slice->ahead[0], far = slice->ahead[1];
     const float *a[GEMM_TILE_ROWS], *b = slice->b;
     size_t rows[GEMM_TILE_ROWS];
-    Sums sums;
+    vf32 sums[GEMM_TILE_ROWS * TILE_VECTORS];
 
     UNROLLED_FOR (r, n_rows) {
         rows[r] = slice->listed_rows ? slice->listed_rows[first + r] : first + r;
         a[r] = row_of_a(slice->gemm, rows[r], slice->skip);
     }
     FOR_EACH_IN_TILE (r, v)
-        sums[r][v] = (vf32){0};
+        SUM(r, v) = slice->bias[v];
     for (size_t tap = 0; tap < slice->n_taps; tap++) {
         size_t begin = slice->tap_offsets[tap], end = begin + slice->depth;
 
@@ -149,7 +145,7 @@ UNROLLED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t n_
             if (n_vectors > 1)
                 __builtin_prefetch(far.at, 0, 2);
             FOR_EACH_IN_TILE (r, v)
-                sums[r][v] += a[r][i] * vf32_load(b + v * VF32_LANES);
+                SUM(r, v) += a[r][i] * vf32_load(b + v * VF32_LANES);
             b += n_vectors * VF32_LANES;
             near.at += near.step;
             far.at += far.step;
@@ -234,12 +230,18 @@ static void multiply_slice(Slice *slice, size_t begin, size_t end, size_t width)
 /* The first slice of a sum brings in the bias and the addend, and the last one clamps. */
 static void choose_epilogue(Slice *slice, size_t column, bool is_first, bool is_last)
 {
-    slice->epilogue = epilogue_at(slice->gemm->epilogue, 0, column);
+    const Gemm *gemm = slice->gemm;
+
+    slice->epilogue = epilogue_at(gemm->epilogue, 0, column);
     slice->epilogue.is_clamped &= is_last;
+    for (size_t v = 0; v < TILE_VECTORS; v++, column += VF32_LANES)
+        slice->bias[v] = is_first && gemm->epilogue.bias && column < gemm->n
+                             ? lanes_load_f32(gemm->epilogue.bias + column,
+                                              MIN(gemm->n - column, (size_t)VF32_LANES))
+                             : (vf32){0};
     if (!is_first) {
-        slice->epilogue.bias = NULL;
         slice->epilogue.addend = slice->c;
-        slice->epilogue.addend_stride = slice->gemm->c_stride;
+        slice->epilogue.addend_stride = gemm->c_stride;
     }
 }
 
@@ -320,30 +322,6 @@ static void multiply_panel(const Gemm *gemm, GemmBlock block)
         multiply_whole_rows(&slice, block, panel_width(gemm->n, column));
 }
 
-static float sum_lanes(vf32 v)
-{
-    typedef float Quad __attribute__((vector_size(16)));
-    Quad quads[VF32_LANES / 4], sum = {0};
-
-    memcpy(quads, &v, sizeof v);
-    UNROLLED_FOR (i, VF32_LANES / 4)
-        sum += quads[i];
-    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
-}
-
-static void finish_element(const Gemm *gemm, size_t row, size_t column, float sum)
-{
-    const Epilogue *epilogue = &gemm->epilogue;
-
-    if (epilogue->bias)
-        sum += epilogue->bias[column];
-    if (epilogue->addend)
-        sum += epilogue->addend[row * epilogue->addend_stride + column];
-    if (epilogue->is_clamped)
-        sum = clamp(vf32_splat(sum), epilogue->low, epilogue->high)[0];
-    gemm->c[row * gemm->c_stride + column] = sum;
-}
-
 /* One column of up to GEMM_TILE_ROWS rows, for a narrow B. */
 static void multiply_column(const Gemm *gemm, size_t row, size_t n_rows, size_t column)
 {
@@ -365,7 +343,8 @@ static void multiply_column(const Gemm *gemm, size_t row, size_t n_rows, size_t 
                 sums[r] += vf32_load_n(a[r] + offset + i, n_tail) * vf32_load_n(b + i, n_tail);
     }
     for (size_t r = 0; r < n_rows; r++)
-        finish_element(gemm, row + r, column, sum_lanes(sums[r]));
+        finish_lanes(&gemm->epilogue, vf32_splat(vf32_sum(sums[r])), row + r, column, 1, gemm->c,
+                     gemm->c_stride);
 }
 
 static void multiply(const Gemm *gemm, GemmBlock block)
