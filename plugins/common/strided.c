@@ -232,3 +232,17 @@ TenonStatus strided_copy(const TenonCall *call, const Strided *strided, const vo
     return tenon_parallel_for(call, strided_count(&job.shape),
                               divide_up(TASK_BYTES, job.shape.element_size), copy_task, &job);
 }
+
+TenonStatus strided_copy_block(const TenonCall *call, const int64_t *dims, const TenonTensor *src,
+                               int64_t src_offset, const TenonTensor *dst, int64_t dst_offset)
+{
+    Strided copy = {.element_size = tenon_dtype_size(src->dtype)};
+    int64_t src_strides[TENON_MAX_RANK] = {0}, dst_strides[TENON_MAX_RANK] = {0};
+
+    strides_of_tensor(src, src_strides);
+    strides_of_tensor(dst, dst_strides);
+    strided_advance(&copy, src_offset, dst_offset);
+    for (int axis = 0; axis < src->rank; axis++)
+        strided_add_axis(&copy, dims[axis], src_strides[axis], dst_strides[axis]);
+    return strided_copy(call, &copy, src->data, dst->data);
+}

@@ -54,6 +54,12 @@ StridedPlace strided_place(const Strided *strided, size_t index);
 TENON_MUST_USE TenonStatus strided_copy(const TenonCall *call, const Strided *strided,
                                         const void *src, void *dst);
 
+/* Likewise copies a block of @dims between tensors of one rank, which may have pitches. It starts
+ * at the offsets, in elements from each one's data. */
+TENON_MUST_USE TenonStatus strided_copy_block(const TenonCall *call, const int64_t *dims,
+                                              const TenonTensor *src, int64_t src_offset,
+                                              const TenonTensor *dst, int64_t dst_offset);
+
 /* Copies the elements along one axis, on this thread. */
 void strided_copy_row(StridedAxis row, size_t element_size, const void *src, void *dst);
 

@@ -39,17 +39,18 @@ static double pool_plainly(PoolKind kind, const PoolStrip *strip, PoolSpan span,
 static void check_kernel(PoolKind kind, PoolKernel kernel, size_t n_rows, size_t n_channels)
 {
     PoolStrip strip = {rows, n_rows, 3, spans, G_N_ELEMENTS(spans), 2};
-    size_t pitch = n_channels + 3, n_x = N_PIXELS * pitch - 3, n_y = strip.n_spans * pitch - 3;
+    size_t x_pitch = n_channels + 1, pitch = n_channels + 3;
+    size_t n_x = N_PIXELS * x_pitch - 1, n_y = strip.n_spans * pitch - 3;
     g_autofree float *x = g_new(float, n_x);
     g_autofree float *y = g_new0(float, n_y);
 
     for (size_t i = 0; i < n_x; i++)
         x[i] = i % 101 == 0 ? NAN : (float)g_random_double_range(-2, 1);
-    kernel(&strip, n_channels, pitch, x, y);
+    kernel(&strip, &(PoolChannels){n_channels, x, x_pitch, y, pitch});
     for (size_t i = 0; i < n_y; i++) {
         size_t c = i % pitch;
         double want =
-            c < n_channels ? pool_plainly(kind, &strip, spans[i / pitch], pitch, x + c) : 0;
+            c < n_channels ? pool_plainly(kind, &strip, spans[i / pitch], x_pitch, x + c) : 0;
 
         if (y[i] != want && !(isnan(y[i]) && isnan(want)) && !(fabs(y[i] - want) <= 1e-6))
             fail_msg("element %zu with %zu channels is %g, not %g", i, n_channels, y[i], want);

@@ -59,9 +59,41 @@ static void transpose_keeps_every_bit_at_every_tail(void **state)
     }
 }
 
+static void check_zip(TenonIsa isa, size_t n_rows, size_t n_columns)
+{
+    float *rows[MAX_ZIPPED], *unzipped[MAX_ZIPPED], *zipped = nans_new(n_rows * n_columns, 1 << 16);
+
+    for (size_t row = 0; row < n_rows; row++) {
+        rows[row] = nans_new(n_columns, 1 + (uint32_t)row * MAX_SIDE);
+        unzipped[row] = nans_new(n_columns, 1 << 17);
+    }
+    transpose_kernels(isa)->zip_32(n_rows, n_columns, (const float *const *)rows, zipped);
+    transpose_kernels(isa)->unzip_32(n_rows, n_columns, zipped, unzipped);
+    for (size_t row = 0; row < n_rows; row++) {
+        for (size_t column = 0; column < n_columns; column++)
+            assert_memory_equal(&zipped[column * n_rows + row], &rows[row][column], sizeof(float));
+        assert_memory_equal(unzipped[row], rows[row], n_columns * sizeof(float));
+        free(rows[row]);
+        free(unzipped[row]);
+    }
+    free(zipped);
+}
+
+static void zip_and_unzip_keep_every_bit_at_every_tail(void **state)
+{
+    (void)state;
+    for (TenonIsa isa = TENON_ISA_BASELINE; isa <= best_isa(); isa++)
+        for (size_t n_rows = 2; n_rows <= MAX_ZIPPED; n_rows++)
+            for (size_t n_columns = 1; n_columns <= MAX_SIDE; n_columns++)
+                check_zip(isa, n_rows, n_columns);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(transpose_keeps_every_bit_at_every_tail)};
+    const struct CMUnitTest tests[] = {
+cmocka_unit_test(transpose_keeps_every_bit_at_every_tail),
+cmocka_unit_test(zip_and_unzip_keep_every_bit_at_every_tail),
+};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -39,6 +39,20 @@ static inline vf32 vf32_splat(float x)
     return x - (vf32){0};
 }
 
+/* Lane i is lane @lanes[i] of @a and @b laid end to end. Fast where @lanes is a constant. */
+__attribute__((always_inline)) static inline vf32 vf32_permute(vf32 a, vf32 b, vi32 lanes)
+{
+#ifdef __clang__
+    vf32 picked = a;
+
+    for (int i = 0; i < VF32_LANES; i++)
+        picked[i] = lanes[i] < VF32_LANES ? a[lanes[i]] : b[lanes[i] - VF32_LANES];
+    return picked;
+#else
+    return __builtin_shuffle(a, b, lanes);
+#endif
+}
+
 /* Lane by lane, @mask ? @a : @b, where @mask comes from a comparison. */
 static inline vf32 vf32_select(vi32 mask, vf32 a, vf32 b)
 {

@@ -5,5 +5,6 @@
 TenonStatus layout_register(TenonPlugin *plugin)
 {
     TENON_TRY(tenon_plugin_add_rules(plugin, transpose_rules));
+    TENON_TRY(tenon_plugin_add_rules(plugin, shuffle_rules));
     return tenon_plugin_add_rules(plugin, sink_rules);
 }

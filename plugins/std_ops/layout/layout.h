@@ -3,6 +3,7 @@
 
 #include <tenon/plugin.h>
 
+extern const TenonRule *const shuffle_rules[];
 extern const TenonRule *const sink_rules[];
 extern const TenonRule *const transpose_rules[];
 

@@ -245,8 +245,22 @@ static TenonStatus sink_through_pad(const TenonNode *node, TenonGraph *patch)
     return sink_with_lists(node, patch, 3, BIT(1));
 }
 
+/* Whether @node grows its input and only the host reads the result, as a segmentation ends. It is
+ * cheaper to transpose before that than after. */
+static bool enlarges_for_host(const TenonNode *node)
+{
+    const TenonOperand *y = node->outputs[0];
+
+    for (size_t i = 0; i < y->n_users; i++)
+        if (*y->users[i]->opcode)
+            return false;
+    return y->type->n_elements >= node->inputs[0]->type->n_elements;
+}
+
 static TenonStatus sink_through_resize(const TenonNode *node, TenonGraph *patch)
 {
+    if (enlarges_for_host(node))
+        return TENON_DECLINED;
     return sink_with_lists(node, patch, SIZE_MAX, BIT(1) | BIT(2) | BIT(3));
 }
 

@@ -38,25 +38,17 @@ static TenonStatus parts_copy(const TenonCall *call, size_t n_parts, const Tenon
                               const TenonTensor *whole, bool joins)
 {
     int cut = *(const int *)call->plan;
-    int64_t whole_strides[TENON_MAX_RANK], part_strides[TENON_MAX_RANK];
-    const int64_t *from = joins ? part_strides : whole_strides;
-    const int64_t *to = joins ? whole_strides : part_strides;
-    char *place = whole->data;
+    int64_t strides[TENON_MAX_RANK], offset = 0;
 
-    strides_of_tensor(whole, whole_strides);
+    strides_of_tensor(whole, strides);
     for (size_t i = 0; i < n_parts; i++) {
         const TenonTensor *part = parts[i];
+        const char *place = (const char *)whole->data + (size_t)offset * element_size_of(whole);
 
-        if (part->n_elements > 0 && part->data != place) {
-            Strided copy = {.element_size = element_size_of(whole)};
-
-            strides_of_tensor(part, part_strides);
-            for (int axis = 0; axis < part->rank; axis++)
-                strided_add_axis(&copy, part->dims[axis], from[axis], to[axis]);
-            TENON_TRY(joins ? strided_copy(call, &copy, part->data, place)
-                            : strided_copy(call, &copy, place, part->data));
-        }
-        place += (size_t)(part->dims[cut] * whole_strides[cut]) * element_size_of(whole);
+        if (part->n_elements > 0 && part->data != place)
+            TENON_TRY(joins ? strided_copy_block(call, part->dims, part, 0, whole, offset)
+                            : strided_copy_block(call, part->dims, whole, offset, part, 0));
+        offset += part->dims[cut] * strides[cut];
     }
     return TENON_OK;
 }

@@ -6,6 +6,7 @@ std_ops_sources += files(
   'family.c',
   'gather.c',
   'indices.c',
+  'interleave.c',
   'movement.c',
   'pad.c',
   'pattern.c',

@@ -58,15 +58,39 @@ static TenonStatus permutation_prepare(TenonCall *call, int rank, const int64_t 
     return TENON_OK;
 }
 
+/* Whether the kernels have a way to copy this tile of 4-byte elements, and have done so. */
+static bool tile_copy_32(const TransposeKernels *kernels, StridedAxis rows, StridedAxis columns,
+                         const float *src, float *dst)
+{
+    size_t src_stride = (size_t)rows.src_step / sizeof *src;
+    size_t dst_stride = (size_t)columns.dst_step / sizeof *dst;
+
+    if (is_zipped(rows.n) && dst_stride == rows.n) {
+        const float *from[MAX_ZIPPED];
+
+        for (size_t i = 0; i < rows.n; i++)
+            from[i] = src + i * src_stride;
+        kernels->zip_32(rows.n, columns.n, from, dst);
+    } else if (is_zipped(columns.n) && src_stride == columns.n) {
+        float *to[MAX_ZIPPED];
+
+        for (size_t i = 0; i < columns.n; i++)
+            to[i] = dst + i * dst_stride;
+        kernels->unzip_32(columns.n, rows.n, src, to);
+    } else if (MIN(rows.n, columns.n) >= LEAST_SIDE) {
+        kernels->transpose_32(rows.n, columns.n, src, src_stride, dst, dst_stride);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static void tile_copy(TenonIsa isa, StridedAxis rows, StridedAxis columns, size_t element_size,
                       const char *src, char *dst)
 {
-    if (element_size == sizeof(float) && MIN(rows.n, columns.n) >= LEAST_SIDE) {
-        transpose_kernels(isa)->transpose_32(rows.n, columns.n, (const float *)src,
-                                             (size_t)rows.src_step / sizeof(float), (float *)dst,
-                                             (size_t)columns.dst_step / sizeof(float));
+    if (element_size == sizeof(float) &&
+        tile_copy_32(transpose_kernels(isa), rows, columns, (const float *)src, (float *)dst))
         return;
-    }
 
     StridedAxis along = rows.n >= columns.n ? rows : columns;
     StridedAxis across = rows.n >= columns.n ? columns : rows;

@@ -82,4 +82,68 @@ static void transpose_32(size_t n_rows, size_t n_columns, const float *src, size
     }
 }
 
-const TransposeKernels ISA_NAME(transpose_kernels) = {transpose_32};
+/* Vector @index of the transposition of the @n_rows vectors @from, to or from zipped form. */
+__attribute__((always_inline)) static inline vf32 regroup(bool zips, int n_rows, const vf32 *from,
+                                                          int index)
+{
+    vi32 lane = (vi32){ZIP(0)} % SIDE * 2 + (vi32){ZIP(0)} / SIDE, element = lane + index * SIDE;
+    vi32 source = zips ? element % n_rows * SIDE + element / n_rows : lane * n_rows + index;
+    vf32 picked = vf32_permute(from[0], from[1], source % (2 * SIDE));
+
+    UNROLLED
+    for (int i = 2; i < n_rows; i++) {
+        vi32 is_taken = source / SIDE == i;
+
+        picked = vf32_permute(picked, from[i], (is_taken & (SIDE + source % SIDE)) | (~is_taken & lane));
+    }
+    return picked;
+}
+
+/* Rows that are a vector long or more end with one that overlaps the one before. */
+__attribute__((always_inline)) static inline void
+zip_rows(bool zips, int n_rows, size_t n_columns, float *const *row_list, float *zipped)
+{
+    float *rows[MAX_ZIPPED];
+
+    UNROLLED
+    for (int i = 0; i < n_rows; i++)
+        rows[i] = row_list[i];
+    for (size_t next = 0; next < n_columns && n_columns >= SIDE; next += SIDE) {
+        size_t column = MIN(next, n_columns - SIDE);
+        float *block = zipped + column * n_rows;
+        vf32 from[MAX_ZIPPED];
+
+        UNROLLED
+        for (int i = 0; i < n_rows; i++)
+            from[i] = vf32_load(zips ? rows[i] + column : block + i * SIDE);
+        UNROLLED
+        for (int i = 0; i < n_rows; i++)
+            vf32_store(zips ? block + i * SIDE : rows[i] + column, regroup(zips, n_rows, from, i));
+    }
+    for (size_t column = 0; column < n_columns && n_columns < SIDE; column++)
+        for (int i = 0; i < n_rows; i++, zipped++)
+            memcpy(zips ? zipped : rows[i] + column, zips ? rows[i] + column : zipped, sizeof(float));
+}
+
+__attribute__((always_inline)) static inline void zip_any(bool zips, size_t n_rows, size_t n_columns,
+                                                          float *const *rows, float *zipped)
+{
+    if (n_rows == 2)
+        zip_rows(zips, 2, n_columns, rows, zipped);
+    else if (n_rows == 3)
+        zip_rows(zips, 3, n_columns, rows, zipped);
+    else
+        zip_rows(zips, MAX_ZIPPED, n_columns, rows, zipped);
+}
+
+static void zip_32(size_t n_rows, size_t n_columns, const float *const *rows, float *zipped)
+{
+    zip_any(true, n_rows, n_columns, (float *const *)rows, zipped);
+}
+
+static void unzip_32(size_t n_rows, size_t n_columns, const float *zipped, float *const *rows)
+{
+    zip_any(false, n_rows, n_columns, rows, (float *)zipped);
+}
+
+const TransposeKernels ISA_NAME(transpose_kernels) = {transpose_32, zip_32, unzip_32};

@@ -19,6 +19,7 @@ static TenonStatus pool_task(void *context, size_t begin, size_t end, size_t wor
     const TenonCall *call = context;
     const PoolForm *form = call->op->data;
     const PoolPlan *plan = call->plan;
+    const TenonTensor *x = call->inputs[0], *y = call->outputs[0];
     const PoolKernels *kernels = pool_kernels(call->isa);
     PoolKernel kernel = form->kind == POOL_MAX ? kernels->max : kernels->average;
     size_t block = channels_per_block(plan);
@@ -26,10 +27,15 @@ static TenonStatus pool_task(void *context, size_t begin, size_t end, size_t wor
     while (begin < end) {
         size_t channel = begin / plan->n_out_pixels * block, pixel = begin % plan->n_out_pixels;
         PoolStrip strip = pool_strip_at(call, pixel, pixel + end - begin, worker);
+        PoolChannels channels = {
+            .n_channels = MIN(block, plan->n_channels - channel),
+            .x = (const float *)x->data + channel,
+            .x_pitch = tenon_tensor_pitch(x),
+            .y = (float *)y->data + pixel * tenon_tensor_pitch(y) + channel,
+            .y_pitch = tenon_tensor_pitch(y),
+        };
 
-        kernel(&strip, MIN(block, plan->n_channels - channel), plan->n_channels,
-               (const float *)call->inputs[0]->data + channel,
-               (float *)call->outputs[0]->data + pixel * plan->n_channels + channel);
+        kernel(&strip, &channels);
         begin += strip.n_spans;
     }
     return TENON_OK;
@@ -47,7 +53,7 @@ static TenonStatus pool_run(TenonCall *call)
 
 #define CHANNELS_LAST_OP(opcode, attribute_list, kind, is_global)                                  \
     (&(const TenonOp){TENON_OP_INIT, .domain = PRIVATE_DOMAIN, .name = opcode "ChannelsLast",      \
-                      .attributes = attribute_list, .dtypes = TENON_DTYPES(TENON_F32),             \
+                      .signature = "x: T pitched -> y: T pitched", .attributes = attribute_list, .dtypes = TENON_DTYPES(TENON_F32),             \
                       .traits = TENON_PURE | TENON_PARTIAL_DIMS,                                   \
                       .data = POOL_FORM(kind, is_global, true), .infer = pool_infer,               \
                       .prepare = pool_prepare, .run = pool_run})

@@ -4,10 +4,18 @@
 #include "common/simd/isa.h"
 #include "std_ops/pooling/plan.h"
 
-/* Pools the first @n_channels of each window in @strip into consecutive pixels of @y. The pixels
- * of both tensors are @pitch floats apart. A NaN in a window makes its result NaN. */
-typedef void (*PoolKernel)(const PoolStrip *strip, size_t n_channels, size_t pitch, const float *x,
-                           float *y);
+/* Some channels of the pixels of two tensors. A pitch is the floats from one pixel to the next. */
+typedef struct {
+    size_t n_channels;
+    const float *x;
+    size_t x_pitch;
+    float *y;
+    size_t y_pitch;
+} PoolChannels;
+
+/* Pools each window in @strip into consecutive pixels of y. A NaN in a window makes its result
+ * NaN. */
+typedef void (*PoolKernel)(const PoolStrip *strip, const PoolChannels *channels);
 
 typedef struct {
     PoolKernel max, average;

@@ -1,6 +1,7 @@
 /* Resize and Upsample, in one pass for each axis that changes, so that any layout is fast. */
 #include "common/convert.h"
 #include "common/shape.h"
+#include "common/strided.h"
 #include "common/util.h"
 #include "std_ops/vision/resize_kernels.h"
 #include "std_ops/vision/sampling.h"
@@ -8,6 +9,7 @@
 /* From [n_outer, n_in, row_length] to [n_outer, n_out, row_length]. */
 typedef struct {
     size_t n_outer, n_in, n_out, row_length;
+    bool is_along_last_axis;
     ResizeTaps taps;
 } Pass;
 
@@ -22,6 +24,8 @@ typedef struct {
 typedef struct {
     const TenonCall *call;
     const Pass *pass;
+    ResizeRows rows;
+    size_t from_slice_length, to_slice_length; /* from one outer slice to the next */
     const char *from;
     char *to;
 } PassRun;
@@ -67,6 +71,7 @@ static TenonStatus plan_passes(TenonCall *call, ResizePlan *plan)
         pass->n_in = (size_t)axes[i].n_in;
         pass->n_out = (size_t)axes[i].n_out;
         pass->row_length = (size_t)dims_product(dims, i + 1, rank);
+        pass->is_along_last_axis = i == rank - 1;
         TENON_TRY(resize_taps_make(call, &axes[i], &pass->taps));
         dims[i] = axes[i].n_out;
     }
@@ -103,36 +108,47 @@ static TenonStatus resize_prepare(TenonCall *call)
     return TENON_OK;
 }
 
+/* @rows in units that are @factor times smaller. */
+static ResizeRows rows_scaled(ResizeRows rows, size_t factor)
+{
+    return (ResizeRows){rows.n_runs, rows.run_length * factor, rows.x_pitch * factor,
+                        rows.y_pitch * factor};
+}
+
 __attribute__((always_inline)) static inline void
-copy_rows_of(size_t row_n_bytes, const ResizeSpan *spans, size_t n_rows, const char *x, char *y)
+copy_rows_of(ResizeRows bytes, const ResizeSpan *spans, size_t n_rows, const char *x, char *y)
 {
     for (size_t row = 0; row < n_rows; row++)
-        memcpy(y + row * row_n_bytes, x + spans[row].first * row_n_bytes, row_n_bytes);
+        for (size_t run = 0; run < bytes.n_runs; run++)
+            memcpy(y + (row * bytes.n_runs + run) * bytes.y_pitch,
+                   x + (spans[row].first * bytes.n_runs + run) * bytes.x_pitch, bytes.run_length);
 }
 
-static void copy_rows(size_t row_n_bytes, const ResizeSpan *spans, size_t n_rows, const char *x,
+static void copy_rows(ResizeRows bytes, const ResizeSpan *spans, size_t n_rows, const char *x,
                       char *y)
 {
-    if (row_n_bytes == 1)
-        copy_rows_of(1, spans, n_rows, x, y);
-    else if (row_n_bytes == 4)
-        copy_rows_of(4, spans, n_rows, x, y);
+    if (bytes.n_runs == 1 && bytes.run_length == 1)
+        copy_rows_of((ResizeRows){1, 1, bytes.x_pitch, bytes.y_pitch}, spans, n_rows, x, y);
+    else if (bytes.n_runs == 1 && bytes.run_length == 4)
+        copy_rows_of((ResizeRows){1, 4, bytes.x_pitch, bytes.y_pitch}, spans, n_rows, x, y);
     else
-        copy_rows_of(row_n_bytes, spans, n_rows, x, y);
+        copy_rows_of(bytes, spans, n_rows, x, y);
 }
 
-static void blend_doubles(const ResizeTaps *taps, size_t n_rows, size_t row_length, const double *x,
+static void blend_doubles(const ResizeTaps *taps, size_t n_rows, ResizeRows rows, const double *x,
                           double *y)
 {
-    for (size_t row = 0; row < n_rows; row++) {
-        for (size_t i = 0; i < row_length; i++) {
-            ResizeSpan span = taps->spans[row];
+    for (size_t at = 0; at < n_rows * rows.n_runs; at++) {
+        size_t row = at / rows.n_runs, run = at % rows.n_runs;
+        ResizeSpan span = taps->spans[row];
+
+        for (size_t i = 0; i < rows.run_length; i++) {
             double sum = 0;
 
             for (size_t t = 0; t < span.n_taps; t++)
-                sum +=
-                    taps->weights[row * taps->max_taps + t] * x[(span.first + t) * row_length + i];
-            y[row * row_length + i] = sum;
+                sum += taps->weights[row * taps->max_taps + t] *
+                       x[((span.first + t) * rows.n_runs + run) * rows.x_pitch + i];
+            y[at * rows.y_pitch + i] = sum;
         }
     }
 }
@@ -142,22 +158,23 @@ static void resize_rows(const PassRun *run, size_t first, size_t n_rows, const v
 {
     const ResizePlan *plan = run->call->plan;
     TenonDType dtype = run->call->inputs[0]->dtype;
-    size_t size = tenon_dtype_size(dtype), row_length = run->pass->row_length;
+    size_t size = tenon_dtype_size(dtype);
+    ResizeRows rows = run->rows, reals = rows_scaled(rows, dtype_n_reals(dtype));
     ResizeTaps taps = run->pass->taps;
 
     taps.spans += first;
     taps.weights += plan->is_nearest ? 0 : first * taps.max_taps;
     if (plan->is_nearest)
-        copy_rows(row_length * size, taps.spans, n_rows, x, y);
+        copy_rows(rows_scaled(rows, size), taps.spans, n_rows, x, y);
     else if (dtype_has_doubles(dtype))
-        blend_doubles(&taps, n_rows, row_length * dtype_n_reals(dtype), x, y);
+        blend_doubles(&taps, n_rows, reals, x, y);
     else
-        resize_kernels(run->call->isa)
-            ->blend(&taps, n_rows, row_length * dtype_n_reals(dtype), x, y);
+        resize_kernels(run->call->isa)->blend(&taps, n_rows, reals, x, y);
 
-    for (size_t row = 0; taps.extrapolates && row < n_rows; row++)
-        for (size_t i = 0; taps.spans[row].n_taps == 0 && i < row_length; i++)
-            memcpy((char *)y + (row * row_length + i) * size, plan->outside_bytes, size);
+    for (size_t at = 0; taps.extrapolates && at < n_rows * rows.n_runs; at++)
+        if (taps.spans[at / rows.n_runs].n_taps == 0)
+            elements_fill((char *)y + at * rows.y_pitch * size, rows.run_length,
+                          plan->outside_bytes, size);
 }
 
 /* The items are the rows of the pass's output. */
@@ -165,33 +182,57 @@ static TenonStatus pass_task(void *context, size_t begin, size_t end, size_t wor
 {
     const PassRun *run = context;
     const Pass *pass = run->pass;
-    size_t row_n_bytes = pass->row_length * tenon_dtype_size(run->call->inputs[0]->dtype);
+    size_t size = tenon_dtype_size(run->call->inputs[0]->dtype);
 
     (void)worker;
     while (begin < end) {
         size_t outer = begin / pass->n_out, first = begin % pass->n_out;
         size_t n_rows = MIN(end - begin, pass->n_out - first);
+        size_t to = outer * run->to_slice_length + first * run->rows.n_runs * run->rows.y_pitch;
 
-        resize_rows(run, first, n_rows, run->from + outer * pass->n_in * row_n_bytes,
-                    run->to + begin * row_n_bytes);
+        resize_rows(run, first, n_rows, run->from + outer * run->from_slice_length * size,
+                    run->to + to * size);
         begin += n_rows;
     }
     return TENON_OK;
 }
 
+/* @x and @y are the node's input and output where the pass reads or writes those, else NULL. */
+static void pass_lay_out(PassRun *run, const TenonTensor *x, const TenonTensor *y)
+{
+    const Pass *pass = run->pass;
+    const TenonTensor *pitched = x && x->pitch ? x : y && y->pitch ? y : NULL;
+    size_t x_pitch = x ? x->pitch : 0, y_pitch = y ? y->pitch : 0;
+
+    if (pass->is_along_last_axis) {
+        run->rows = (ResizeRows){1, 1, 1, 1};
+        run->from_slice_length = MAX(x_pitch, pass->n_in);
+        run->to_slice_length = MAX(y_pitch, pass->n_out);
+        return;
+    }
+
+    size_t length = pitched ? (size_t)pitched->dims[pitched->rank - 1] : pass->row_length;
+
+    run->rows = (ResizeRows){pass->row_length / length, length, MAX(x_pitch, length),
+                             MAX(y_pitch, length)};
+    run->from_slice_length = pass->n_in * run->rows.n_runs * run->rows.x_pitch;
+    run->to_slice_length = pass->n_out * run->rows.n_runs * run->rows.y_pitch;
+}
+
 static TenonStatus resize_run(TenonCall *call)
 {
     const ResizePlan *plan = call->plan;
-    const TenonTensor *y = call->outputs[0];
-    PassRun run = {.call = call, .from = call->inputs[0]->data};
+    const TenonTensor *x = call->inputs[0], *y = call->outputs[0];
+    PassRun run = {.call = call, .from = x->data};
 
     if (plan->n_passes == 0)
-        memcpy(y->data, run.from, tenon_tensor_n_bytes(y));
+        return strided_copy_block(call, x->dims, x, 0, y, 0);
     for (size_t i = 0; i < plan->n_passes; i++, run.from = run.to) {
         const Pass *pass = run.pass = &plan->passes[i];
+        bool is_last = i + 1 == plan->n_passes;
 
-        run.to =
-            i + 1 < plan->n_passes ? tenon_scratch(call, plan->buffer_offsets[i % 2]) : y->data;
+        run.to = is_last ? y->data : tenon_scratch(call, plan->buffer_offsets[i % 2]);
+        pass_lay_out(&run, i == 0 ? x : NULL, is_last ? y : NULL);
         TENON_TRY(tenon_parallel_for(call, pass->n_outer * pass->n_out, grain_for(pass->row_length),
                                      pass_task, &run));
     }
@@ -206,11 +247,11 @@ static TenonStatus resize_run(TenonCall *call)
 
 const TenonOp *const resize_ops[] = {
     RESIZE_OP("Resize", .since = 11, .attributes = RESIZE_ATTRIBUTES,
-              .signature = "X: T, roi?: floats value, scales?: float32 value, sizes?: int64 value "
-                           "-> Y: T"),
+              .signature = "X: T pitched, roi?: floats value, scales?: float32 value, "
+"sizes?: int64 value -> Y: T pitched"),
     RESIZE_OP("Resize", .since = 10, .until = 10, .attributes = RESIZE_MODE_ATTRIBUTE,
-              .signature = "X: T, scales: float32 value -> Y: T"),
-    RESIZE_OP("Upsample", .signature = "X: T, scales?: float32 value -> Y: T",
+              .signature = "X: T pitched, scales: float32 value -> Y: T pitched"),
+    RESIZE_OP("Upsample", .signature = "X: T pitched, scales?: float32 value -> Y: T pitched",
               .attributes = RESIZE_MODE_ATTRIBUTE
               ", scales?: floats, height_scale?: float, width_scale?: float"),
     NULL,

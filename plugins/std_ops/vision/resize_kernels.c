@@ -3,15 +3,32 @@
 
 #include "common/simd/vf32.h"
 
-/* Blends the first @n_lanes of rows that are @pitch floats apart. */
-static inline vf32 blend_lanes(size_t n_taps, const double *weights, const float *x, size_t pitch,
+/* Blends the first @n_lanes of rows that are @stride floats apart. */
+static inline vf32 blend_lanes(size_t n_taps, const double *weights, const float *x, size_t stride,
                                size_t n_lanes)
 {
     vf32 sum = {0};
 
-    for (size_t t = 0; t < n_taps; t++, x += pitch)
+    for (size_t t = 0; t < n_taps; t++, x += stride)
         sum += (float)weights[t] * (n_lanes == VF32_LANES ? vf32_load(x) : vf32_load_n(x, n_lanes));
     return sum;
+}
+
+__attribute__((always_inline)) static inline void
+blend_row(size_t n_taps, const double *restrict weights, ResizeRows rows, const float *x, float *y)
+{
+    size_t stride = rows.n_runs * rows.x_pitch, n = rows.run_length;
+
+    for (size_t run = 0; run < rows.n_runs; run++) {
+        const float *from = x + run * rows.x_pitch;
+        float *to = y + run * rows.y_pitch;
+        size_t i = 0;
+
+        for (; i + VF32_LANES <= n; i += VF32_LANES)
+            vf32_store(to + i, blend_lanes(n_taps, weights, from + i, stride, VF32_LANES));
+        if (i < n)
+            vf32_store_n(to + i, blend_lanes(n_taps, weights, from + i, stride, n - i), n - i);
+    }
 }
 
 static void blend_elements(const ResizeTaps *taps, size_t n, const float *x, float *y)
@@ -31,23 +48,22 @@ static void blend_elements(const ResizeTaps *taps, size_t n, const float *x, flo
     }
 }
 
-static void blend(const ResizeTaps *taps, size_t n_rows, size_t row_length, const float *x,
-                  float *y)
+static void blend(const ResizeTaps *taps, size_t n_rows, ResizeRows rows, const float *x, float *y)
 {
-    if (row_length == 1) {
+    size_t x_stride = rows.n_runs * rows.x_pitch, y_stride = rows.n_runs * rows.y_pitch;
+
+    if (x_stride == 1 && y_stride == 1) {
         blend_elements(taps, n_rows, x, y);
         return;
     }
-    for (size_t row = 0; row < n_rows; row++, y += row_length) {
+    for (size_t row = 0; row < n_rows; row++) {
         const double *weights = taps->weights + row * taps->max_taps;
-        const float *from = x + taps->spans[row].first * row_length;
-        size_t n_taps = taps->spans[row].n_taps, i = 0;
+        ResizeSpan span = taps->spans[row];
 
-        for (; i + VF32_LANES <= row_length; i += VF32_LANES)
-            vf32_store(y + i, blend_lanes(n_taps, weights, from + i, row_length, VF32_LANES));
-        if (i < row_length)
-            vf32_store_n(y + i, blend_lanes(n_taps, weights, from + i, row_length, row_length - i),
-                         row_length - i);
+        if (span.n_taps == 2)
+            blend_row(2, weights, rows, x + span.first * x_stride, y + row * y_stride);
+        else
+            blend_row(span.n_taps, weights, rows, x + span.first * x_stride, y + row * y_stride);
     }
 }
 

@@ -1,0 +1,98 @@
+/* The rewrite that keeps a channel shuffle channels-last. Exporters spell one as a Reshape that
+ * splits the channels into groups, a Transpose of the two new axes, and a Reshape back. */
+#include "common/lower.h"
+#include "std_ops/families.h"
+#include "std_ops/layout/layout.h"
+#include "std_ops/layout/perm.h"
+
+enum { MAX_GROUPS = 64 };
+
+static bool swaps_axes_1_and_2(Perm perm)
+{
+    for (int axis = 0; axis < perm.rank; axis++)
+        if (perm.at[axis] != (axis == 1 ? 2 : axis == 2 ? 1 : axis))
+            return false;
+    return true;
+}
+
+/* A shape that only the run gives may be wrong, and the node must stay to say so. */
+static bool is_fixed_reshape(const TenonNode *node)
+{
+    return tenon_node_is(node, "Reshape") && (!tenon_node_input(node, 1) || node->inputs[1]->is_constant);
+}
+
+/* Whether @grouped is @image with its channels on two axes. The elements are as many, which settles
+ * one unknown dim. */
+static bool is_grouping_of(const TenonTensor *grouped, const TenonTensor *image)
+{
+    int n_unknown = 0;
+
+    if (image->rank < 3 || grouped->rank != image->rank + 1 || grouped->dims[1] <= 0 ||
+        grouped->dims[2] <= 0 || grouped->dims[1] * grouped->dims[2] != image->dims[1])
+        return false;
+    for (int axis = 0; axis < image->rank; axis += axis == 0 ? 2 : 1) {
+        int64_t dim = image->dims[axis], other = grouped->dims[axis + (axis > 0)];
+
+        if (dim < 0 && other < 0)
+            n_unknown++;
+        else if (dim != other || dim == 0)
+            return false;
+    }
+    return n_unknown <= 1;
+}
+
+/* Whether @node joins just such groups as Interleave takes. */
+static bool joins_groups(const TenonNode *node, size_t n_groups, int64_t group_size, int rank)
+{
+    if (!tenon_node_is(node, "Concat") || node->n_inputs != n_groups ||
+        (tenon_node_attr(node, "axis")->i + rank) % rank != rank - 1)
+        return false;
+    for (size_t i = 0; i < n_groups; i++)
+        if (node->inputs[i]->type->rank != rank ||
+            node->inputs[i]->type->dims[rank - 1] != group_size)
+            return false;
+    return true;
+}
+
+static TenonStatus sink_through_shuffle(const TenonNode *node, TenonGraph *patch)
+{
+    const TenonNode *swap = tenon_node_sole_source(node, 0);
+    Perm perm;
+
+    if (!is_fixed_reshape(node) || !perm_of_node(swap, &perm) || !swaps_axes_1_and_2(perm))
+        return TENON_DECLINED;
+
+    const TenonNode *grouping = tenon_node_sole_source(swap, 0);
+
+    if (!is_fixed_reshape(grouping) || !perm_of_input(grouping, 0, &perm) ||
+        !perm_equal(perm, perm_to_channels_first(perm.rank)))
+        return TENON_DECLINED;
+
+    const TenonTensor *grouped = swap->inputs[0]->type;
+
+    if (grouped->dtype != TENON_F32 || !is_grouping_of(grouped, grouping->inputs[0]->type) ||
+        !is_grouping_of(grouped, node->outputs[0]->type) || grouped->dims[1] > MAX_GROUPS)
+        return TENON_DECLINED;
+
+    TenonOperand *x = grouping->inputs[0]->producer->inputs[0];
+    size_t n_groups = (size_t)grouped->dims[1];
+    TenonOperand *groups[MAX_GROUPS];
+
+    if (joins_groups(x->producer, n_groups, grouped->dims[2], perm.rank)) {
+        memcpy(groups, x->producer->inputs, n_groups * sizeof(TenonOperand *));
+    } else {
+        TenonNode *split = tenon_graph_add_node(patch, "Split", 13, NULL, 1, &x, n_groups, NULL);
+
+        tenon_node_set_int(split, "axis", -1);
+        for (size_t i = 0; i < split->n_outputs; i++)
+            groups[i] = split->outputs[i];
+    }
+    x = lower_apply(patch, PRIVATE_DOMAIN "::Interleave", n_groups, groups);
+    tenon_graph_replace(patch, node->outputs[0], perm_apply(patch, x, perm));
+    return TENON_OK;
+}
+
+const TenonRule *const shuffle_rules[] = {
+    RULE(sink_through_shuffle, "Reshape", TENON_PHASE_LAYOUT),
+    NULL,
+};

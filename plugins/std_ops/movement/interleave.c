@@ -1,0 +1,72 @@
+/* The private Interleave, which deals the channels of its inputs out in turns: with n inputs,
+ * channel c of input i becomes channel c * n + i. Channels are last. */
+#include "std_ops/families.h"
+#include "std_ops/movement/movement.h"
+#include "std_ops/movement/transpose_kernels.h"
+
+static TenonStatus interleave_infer(TenonCall *call)
+{
+    const TenonTensor *first = call->inputs[0];
+    int64_t dims[TENON_MAX_RANK];
+    int last;
+
+    TENON_TRY(axis_resolve(call, -1, first->rank, &last));
+    for (size_t i = 1; i < call->n_inputs; i++)
+        TENON_TRY(require_shape(call, i, "each part", first->rank, first->dims));
+    memcpy(dims, first->dims, (size_t)first->rank * sizeof *dims);
+    TENON_TRY(dim_multiply(call, dims[last], (int64_t)call->n_inputs, &dims[last]));
+    return tenon_set_shape(call, 0, first->rank, dims);
+}
+
+static size_t channels_of(const TenonTensor *tensor)
+{
+    return (size_t)tensor->dims[tensor->rank - 1];
+}
+
+/* The items are pixels. */
+static TenonStatus interleave_task(void *context, size_t begin, size_t end, size_t worker)
+{
+    const TenonCall *call = context;
+    const TransposeKernels *kernels = transpose_kernels(call->isa);
+    size_t n_parts = call->n_inputs, n_channels = channels_of(call->inputs[0]);
+    const float *rows[MAX_ZIPPED];
+
+    (void)worker;
+    for (size_t pixel = begin; pixel < end; pixel++) {
+        float *y = (float *)call->outputs[0]->data + pixel * tenon_tensor_pitch(call->outputs[0]);
+
+        for (size_t i = 0; i < n_parts; i++) {
+            const TenonTensor *x = call->inputs[i];
+            const float *row = (const float *)x->data + pixel * tenon_tensor_pitch(x);
+            StridedAxis spread = {n_channels, sizeof *y, (ptrdiff_t)(n_parts * sizeof *y)};
+
+            if (is_zipped(n_parts))
+                rows[i] = row;
+            else
+                strided_copy_row(spread, sizeof *y, row, y + i);
+        }
+        if (is_zipped(n_parts))
+            kernels->zip_32(n_parts, n_channels, rows, y);
+    }
+    return TENON_OK;
+}
+
+static TenonStatus interleave_run(TenonCall *call)
+{
+    const TenonTensor *y = call->outputs[0];
+
+    return tenon_parallel_for(call, y->n_elements / channels_of(y), grain_for(channels_of(y)),
+                              interleave_task, call);
+}
+
+static const TenonOp interleave = {
+    TENON_OP_INIT,
+    .domain = PRIVATE_DOMAIN,
+    .name = "Interleave",
+    .signature = "parts...: float32 pitched -> y: float32 pitched",
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
+    .infer = interleave_infer,
+    .run = interleave_run,
+};
+
+const TenonOp *const interleave_ops[] = {&interleave, NULL};
