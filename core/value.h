@@ -42,7 +42,11 @@ const char *type_describe(const TenonValue *type, const GPtrArray *symbols);
 
 /* Content. */
 
-bool value_has_content(const TenonValue *value);
+static inline bool value_has_content(const TenonValue *value)
+{
+    return value->data || value->items;
+}
+
 bool value_is_aligned(const TenonValue *value);
 TenonStatus value_require_dense(const TenonValue *value);
 void value_drop_content(Value *value);

@@ -4,11 +4,6 @@
 
 #define PIECE_BYTES ((size_t)2 << 20)
 
-bool value_has_content(const TenonValue *value)
-{
-    return value->data || value->items;
-}
-
 bool value_is_aligned(const TenonValue *value)
 {
     return (uintptr_t)value->data % CLAMP(tenon_dtype_size(value->dtype), 1, 8) == 0;

@@ -44,7 +44,11 @@ static void copy_type(Value *value, const TenonValue *type)
         value_init(item_type);
         copy_type(item_type, type->item_type);
     }
-    value_clear(value);
+    value_drop_content(value);
+    value_forget_shape(value);
+    if (value->pub.item_type)
+        value_free((TenonValue *)value->pub.item_type);
+    value->pub.pitch = 0;
     value->pub.kind = kind;
     value->pub.dtype = dtype;
     value->pub.item_type = (TenonValue *)item_type;

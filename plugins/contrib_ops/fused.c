@@ -42,7 +42,7 @@ static TenonStatus fused_conv_expand(TenonCall *call, TenonGraph *patch)
 
 static const TenonOp fused_conv = {
     CONTRIB_OP("FusedConv"),
-    .signature = "x: T, w: T, b?: T, z?: T -> y: T",
+    .signature = "x: T, w: T packed, b?: T, z?: T -> y: T",
     /* The activations are in the order of n_parameters above. */
     .attributes = "activation?: Relu|Sigmoid|Tanh|HardSwish|LeakyRelu|HardSigmoid|Clip, "
                   "activation_params?: floats, auto_pad?: string, dilations?: ints, group?: int, "
@@ -67,7 +67,7 @@ static TenonStatus fused_gemm_expand(TenonCall *call, TenonGraph *patch)
 
 static const TenonOp fused_gemm = {
     CONTRIB_OP("FusedGemm"),
-    .signature = "a: T, b: T, c?: T -> y: T",
+    .signature = "a: T, b: T packed, c?: T -> y: T",
     .attributes = "activation?: Relu|Sigmoid|Tanh|LeakyRelu|HardSigmoid|Elu|Selu|Softplus|Softsign|"
                   "ThresholdedRelu, activation_alpha?: float, activation_beta?: float, "
                   "activation_gamma?: float, alpha?: float, beta?: float, transA?: int, "
@@ -121,7 +121,7 @@ static TenonStatus fused_matmul_expand(TenonCall *call, TenonGraph *patch)
 
 static const TenonOp fused_matmul = {
     CONTRIB_OP("FusedMatMul"),
-    .signature = "a: T, b: T -> y: T",
+    .signature = "a: T, b: T packed -> y: T",
     .attributes = "alpha: float = 1, transA: int = 0, transB: int = 0, transBatchA: int = 0, "
                   "transBatchB: int = 0",
     .expand = fused_matmul_expand,

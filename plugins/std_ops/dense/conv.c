@@ -108,23 +108,26 @@ static TenonStatus conv_run(TenonCall *call)
                               grain_for(call->inputs[1]->n_elements), conv_task, call);
 }
 
-#define CONV_OP                                                                                    \
-    TENON_OP_INIT, .signature = "x: T, w: T, bias?: T -> y: T", .dtypes = TENON_FLOATS,            \
-                   .traits = TENON_PURE | TENON_PARTIAL_DIMS, .infer = conv_infer,                 \
-                   .prepare = conv_prepare, .run = conv_run, .expand = conv_expand
+static const ConvForm forward = {.is_transposed = false}, backward = {.is_transposed = true};
 
-static const TenonOp conv = {
-    CONV_OP,
-    .name = "Conv",
-    .attributes = CONV_ATTRIBUTES,
-    .data = &(const ConvForm){.is_transposed = false},
-};
+#define CONV TENON_OP_INIT, .name = "Conv", .attributes = CONV_ATTRIBUTES, .data = &forward
+#define CONV_TRANSPOSE                                                                             \
+    TENON_OP_INIT, .name = "ConvTranspose", .attributes = CONV_TRANSPOSE_ATTRIBUTES,               \
+                   .data = &backward
 
-static const TenonOp conv_transpose = {
-    CONV_OP,
-    .name = "ConvTranspose",
-    .attributes = CONV_TRANSPOSE_ATTRIBUTES,
-    .data = &(const ConvForm){.is_transposed = true},
-};
+/* The weights are `packed` so that they stay in the file until the private form packs them. */
+#define EXPANDED                                                                                   \
+    .signature = "x: T, w: T packed, bias?: T -> y: T",                                            \
+    .dtypes = TENON_DTYPES(TENON_F32, TENON_F16, TENON_BF16),                                      \
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS, .infer = conv_infer, .expand = conv_expand
+#define PLAIN                                                                                      \
+    .signature = "x: T, w: T, bias?: T -> y: T", .dtypes = TENON_DTYPES(TENON_F64),                \
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS, .infer = conv_infer, .prepare = conv_prepare,       \
+    .run = conv_run
 
-const TenonOp *const conv_ops[] = {&conv, &conv_transpose, NULL};
+static const TenonOp conv = {CONV, EXPANDED}, plain_conv = {CONV, PLAIN};
+static const TenonOp conv_transpose = {CONV_TRANSPOSE, EXPANDED};
+static const TenonOp plain_conv_transpose = {CONV_TRANSPOSE, PLAIN};
+
+const TenonOp *const conv_ops[] = {&conv, &plain_conv, &conv_transpose, &plain_conv_transpose,
+                                   NULL};

@@ -52,37 +52,36 @@ static size_t part_size(size_t n, size_t n_parts, size_t step)
     return round_up(divide_up(n, n_parts), step);
 }
 
-static void run_cached_block(const Gemm *gemm, GemmBlock block)
+static inline void run_block(const Gemm *gemm, size_t row, size_t end, size_t column,
+                             size_t n_columns)
 {
-    gemm_kernels(gemm->isa)->multiply(gemm, block);
-    if (gemm->epilogue.span)
-        epilogue_apply_span(
-            &gemm->epilogue, block.row_end - block.row_begin, block.column_end - block.column_begin,
-            gemm->c + block.row_begin * gemm->c_stride + block.column_begin, gemm->c_stride);
-}
+    size_t step = end - row;
 
-void gemm_run_block(const Gemm *gemm, GemmBlock block)
-{
-    size_t step = block.row_end - block.row_begin;
-    size_t n_columns = block.column_end - block.column_begin;
-
-    if (step == 0 || n_columns == 0)
-        return;
-    if (step > MIN_BLOCK_ROWS) {
+    if (step > MIN_BLOCK_ROWS && n_columns > 0) {
         size_t row_floats = gemm->k / (gemm->tap_offsets ? gemm->n_taps : 1) + n_columns;
         size_t most_rows = MAX(BLOCK_FLOATS / row_floats, (size_t)MIN_BLOCK_ROWS);
 
         step = part_size(step, divide_up(step, MIN(most_rows, GEMM_MAX_ROWS)), GEMM_TILE_ROWS);
     }
-    for (GemmBlock part = block; part.row_begin < block.row_end; part.row_begin += step) {
-        part.row_end = MIN(part.row_begin + step, block.row_end);
-        run_cached_block(gemm, part);
+    for (; row < end && n_columns > 0; row += step) {
+        GemmBlock part = {row, MIN(row + step, end), column, column + n_columns};
+
+        gemm_kernels(gemm->isa)->multiply(gemm, &part);
+        if (gemm->epilogue.span)
+            epilogue_apply_span(&gemm->epilogue, part.row_end - row, n_columns,
+                                gemm->c + row * gemm->c_stride + column, gemm->c_stride);
     }
+}
+
+void gemm_run_block(const Gemm *gemm, GemmBlock block)
+{
+    run_block(gemm, block.row_begin, block.row_end, block.column_begin,
+              block.column_end - block.column_begin);
 }
 
 void gemm_run(const Gemm *gemm)
 {
-    gemm_run_block(gemm, (GemmBlock){.row_end = gemm->m, .column_end = gemm->n});
+    run_block(gemm, 0, gemm->m, 0, gemm->n);
 }
 
 typedef struct {
@@ -136,8 +135,6 @@ static void batch_cut(Batch *batch, size_t n_blocks)
 TenonStatus gemm_run_batch(const TenonCall *call, const Gemm *first, size_t n_products,
                            GemmSelect select, const void *context)
 {
-    Batch batch = {first, select, context};
-
     if (first->m == 0 || first->n == 0 || n_products == 0)
         return TENON_OK;
 
@@ -149,6 +146,7 @@ TenonStatus gemm_run_batch(const TenonCall *call, const Gemm *first, size_t n_pr
         return TENON_OK;
     }
 
+    Batch batch = {first, select, context};
     size_t n_wanted = call->n_workers > 1 ? call->n_workers * TASKS_PER_WORKER : 1;
     size_t n_blocks = divide_up(n_wanted, n_products);
 

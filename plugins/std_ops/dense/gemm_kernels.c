@@ -89,7 +89,9 @@ typedef struct {
     Stream ahead[2];
     float *c;
     size_t n_last_lanes;
-    Epilogue epilogue;
+    const float *addend;
+    size_t addend_stride;
+    bool is_last;
     vf32 bias[TILE_VECTORS]; /* what the sums start from */
 } Slice;
 
@@ -109,16 +111,16 @@ static const float *row_of_a(const Gemm *gemm, size_t row, size_t skip)
 UNROLLED void tile_finish(const Slice *slice, const size_t *rows, size_t n_rows, size_t n_vectors,
                           size_t n_last_lanes, vf32 *sums)
 {
-    const Epilogue *epilogue = &slice->epilogue;
     float *c = slice->c;
     size_t c_stride = slice->gemm->c_stride;
 
 #define LANES(v) ((v) + 1 < n_vectors ? VF32_LANES : n_last_lanes)
-    if (epilogue->addend)
+    if (slice->addend)
         FOR_EACH_IN_TILE (r, v)
             SUM(r, v) += lanes_load_f32(
-                epilogue->addend + rows[r] * epilogue->addend_stride + v * VF32_LANES, LANES(v));
-    clamp_all(epilogue, n_rows * n_vectors, sums);
+                slice->addend + rows[r] * slice->addend_stride + v * VF32_LANES, LANES(v));
+    if (slice->is_last)
+        clamp_all(&slice->gemm->epilogue, n_rows * n_vectors, sums);
     FOR_EACH_IN_TILE (r, v)
         lanes_store_f32(c + rows[r] * c_stride + v * VF32_LANES, SUM(r, v), LANES(v));
 #undef LANES
@@ -188,7 +190,8 @@ static Tiles *const tiles[GEMM_TILE_ROWS][TILE_VECTORS] = {FOR_EACH_TILE(LIST_TI
 static void plan_fetches(Slice *slice, size_t begin, size_t n_tiles, size_t width)
 {
     const Gemm *gemm = slice->gemm;
-    size_t depth = slice->n_taps * slice->depth, step = divide_up(width, n_tiles);
+    size_t depth = slice->n_taps * slice->depth,
+           step = n_tiles == 1 ? width : divide_up(width, n_tiles);
     const float *next = slice->b + depth * width;
 
     if (step > LINE_FLOATS) {
@@ -232,17 +235,16 @@ static void choose_epilogue(Slice *slice, size_t column, bool is_first, bool is_
 {
     const Gemm *gemm = slice->gemm;
 
-    slice->epilogue = epilogue_at(gemm->epilogue, 0, column);
-    slice->epilogue.is_clamped &= is_last;
+    slice->addend = is_first ? gemm->epilogue.addend : gemm->c;
+    slice->addend_stride = is_first ? gemm->epilogue.addend_stride : gemm->c_stride;
+    if (slice->addend)
+        slice->addend += column;
+    slice->is_last = is_last;
     for (size_t v = 0; v < TILE_VECTORS; v++, column += VF32_LANES)
         slice->bias[v] = is_first && gemm->epilogue.bias && column < gemm->n
                              ? lanes_load_f32(gemm->epilogue.bias + column,
                                               MIN(gemm->n - column, (size_t)VF32_LANES))
                              : (vf32){0};
-    if (!is_first) {
-        slice->epilogue.addend = slice->c;
-        slice->epilogue.addend_stride = gemm->c_stride;
-    }
 }
 
 /* The depth of nearly equal slices that together make @depth. */
@@ -252,7 +254,7 @@ static size_t slice_depth(size_t depth)
 }
 
 /* A slice is several whole taps, or a part of one. */
-static void multiply_whole_rows(Slice *slice, GemmBlock block, size_t width)
+static void multiply_whole_rows(Slice *slice, const GemmBlock *block, size_t column, size_t width)
 {
     const Gemm *gemm = slice->gemm;
     bool has_taps = gemm->tap_offsets && gemm->k > 0;
@@ -268,8 +270,8 @@ static void multiply_whole_rows(Slice *slice, GemmBlock block, size_t width)
 
             size_t n_summed = slice->n_taps * slice->depth;
 
-            choose_epilogue(slice, block.column_begin, n_done == 0, n_done + n_summed == gemm->k);
-            multiply_slice(slice, block.row_begin, block.row_end, width);
+            choose_epilogue(slice, column, n_done == 0, n_done + n_summed == gemm->k);
+            multiply_slice(slice, block->row_begin, block->row_end, width);
             slice->b += n_summed * width;
             slice->skip += step;
             n_done += n_summed;
@@ -278,23 +280,24 @@ static void multiply_whole_rows(Slice *slice, GemmBlock block, size_t width)
 }
 
 /* A slice is a part of one tap, for the rows that have it. Two without depth open and close all. */
-static void multiply_present_taps(Slice *slice, GemmBlock block, size_t width)
+static __attribute__((noinline)) void multiply_present_taps(Slice *slice, const GemmBlock *block,
+                                                            size_t column, size_t width)
 {
     const Gemm *gemm = slice->gemm;
     size_t depth = gemm->k / gemm->n_taps, step = slice_depth(depth), rows[GEMM_MAX_ROWS];
-    Slice empty = *slice;
+    Slice empty = {gemm, .b = slice->b, .c = slice->c, .n_last_lanes = slice->n_last_lanes};
 
-    choose_epilogue(&empty, block.column_begin, true, false);
-    multiply_slice(&empty, block.row_begin, block.row_end, width);
+    choose_epilogue(&empty, column, true, false);
+    multiply_slice(&empty, block->row_begin, block->row_end, width);
 
-    choose_epilogue(slice, block.column_begin, false, false);
+    choose_epilogue(slice, column, false, false);
     slice->listed_rows = rows;
     slice->tap_offsets = &whole_row;
     slice->n_taps = 1;
     for (size_t tap = 0; tap < gemm->n_taps; tap++) {
         size_t n_rows = 0;
 
-        for (size_t row = block.row_begin; row < block.row_end; row++) {
+        for (size_t row = block->row_begin; row < block->row_end; row++) {
             rows[n_rows] = row;
             n_rows += gemm->row_taps[row] >> tap & 1;
         }
@@ -305,21 +308,25 @@ static void multiply_present_taps(Slice *slice, GemmBlock block, size_t width)
             slice->b += slice->depth * width;
         }
     }
-    choose_epilogue(&empty, block.column_begin, false, true);
-    if (empty.epilogue.is_clamped)
-        multiply_slice(&empty, block.row_begin, block.row_end, width);
+    choose_epilogue(&empty, column, false, true);
+    if (gemm->epilogue.is_clamped)
+        multiply_slice(&empty, block->row_begin, block->row_end, width);
 }
 
-static void multiply_panel(const Gemm *gemm, GemmBlock block)
+static void multiply_panel(const Gemm *gemm, const GemmBlock *block, size_t column)
 {
-    size_t column = block.column_begin, n_columns = MIN(gemm->n - column, (size_t)PANEL_COLUMNS);
-    Slice slice = {gemm, .b = gemm->b + column * gemm->k, .c = gemm->c + column,
-                   .n_last_lanes = (n_columns - 1) % VF32_LANES + 1};
+    size_t n_columns = MIN(gemm->n - column, (size_t)PANEL_COLUMNS);
+    Slice slice; /* not cleared: that would take a tenth of a small product's time */
 
+    slice.gemm = gemm;
+    slice.listed_rows = NULL;
+    slice.b = gemm->b + column * gemm->k;
+    slice.c = gemm->c + column;
+    slice.n_last_lanes = (n_columns - 1) % VF32_LANES + 1;
     if (gemm->row_taps)
-        multiply_present_taps(&slice, block, panel_width(gemm->n, column));
+        multiply_present_taps(&slice, block, column, panel_width(gemm->n, column));
     else
-        multiply_whole_rows(&slice, block, panel_width(gemm->n, column));
+        multiply_whole_rows(&slice, block, column, panel_width(gemm->n, column));
 }
 
 /* One column of up to GEMM_TILE_ROWS rows, for a narrow B. */
@@ -347,16 +354,17 @@ static void multiply_column(const Gemm *gemm, size_t row, size_t n_rows, size_t 
                      gemm->c_stride);
 }
 
-static void multiply(const Gemm *gemm, GemmBlock block)
+static void multiply(const Gemm *gemm, const GemmBlock *block)
 {
     if (!is_narrow(gemm->k, gemm->n)) {
-        for (; block.column_begin < block.column_end; block.column_begin += PANEL_COLUMNS)
-            multiply_panel(gemm, block);
+        for (size_t column = block->column_begin; column < block->column_end;
+             column += PANEL_COLUMNS)
+            multiply_panel(gemm, block, column);
         return;
     }
-    for (size_t row = block.row_begin; row < block.row_end; row += GEMM_TILE_ROWS)
-        for (size_t column = block.column_begin; column < block.column_end; column++)
-            multiply_column(gemm, row, MIN(block.row_end - row, GEMM_TILE_ROWS), column);
+    for (size_t row = block->row_begin; row < block->row_end; row += GEMM_TILE_ROWS)
+        for (size_t column = block->column_begin; column < block->column_end; column++)
+            multiply_column(gemm, row, MIN(block->row_end - row, GEMM_TILE_ROWS), column);
 }
 
 const GemmKernels ISA_NAME(gemm_kernels) = {VF32_LANES, pack_rows, multiply};

@@ -14,7 +14,7 @@ typedef struct {
     size_t n_lanes;
     void (*pack_rows)(const GemmMatrix *b, size_t first_row, size_t n_rows, float *packed);
     /* All but the span, for a block whose rows of A fit the cache. */
-    void (*multiply)(const Gemm *gemm, GemmBlock block);
+    void (*multiply)(const Gemm *gemm, const GemmBlock *block);
 } GemmKernels;
 
 ISA_DECLARE(GemmKernels, gemm_kernels)

@@ -79,7 +79,7 @@ static TenonStatus gemm_expand(TenonCall *call, TenonGraph *patch)
 static const TenonOp gemm = {
     TENON_OP_INIT,
     .name = "Gemm",
-    .signature = "a: T, b: T, c?: T -> y: T",
+    .signature = "a: T, b: T packed, c?: T -> y: T",
     .attributes = "alpha: float = 1, beta: float = 1, transA: int = 0, transB: int = 0, "
                   "broadcast?: int",
     .dtypes = TENON_FLOATS | PLAIN_MATMUL_DTYPES,

@@ -136,6 +136,7 @@ typedef struct {
     Product product;
     size_t n_products, m, n, k;
     size_t packed_length; /* of one matrix of B */
+    Gemm gemm;            /* the first product, but for its pointers and epilogue */
 } MatMulPlan;
 
 typedef struct {
@@ -215,6 +216,9 @@ static TenonStatus matmul_prepare(TenonCall *call)
         plan->n_products = 1;
     }
     plan->packed_length = gemm_packed_length(call->isa, plan->k, plan->n);
+    plan->gemm =
+        (Gemm){call->isa,          plan->m, plan->n, plan->k, .a_stride = product->a.row_stride,
+               .c_stride = plan->n};
 
     Packing packing = {"matmul", size_times(n_matrices, plan->packed_length), matmul_pack, plan};
 
@@ -236,19 +240,12 @@ static TenonStatus matmul_multiply(const Operands *operands)
 {
     const TenonCall *call = operands->call;
     const MatMulPlan *plan = call->plan;
-    Gemm gemm = {
-        .isa = call->isa,
-        .m = plan->m,
-        .n = plan->n,
-        .k = plan->k,
-        .a = operands->x,
-        .a_stride = plan->product.a.row_stride,
-        .b = operands->w,
-        .c = operands->y,
-        .c_stride = plan->n,
-        .epilogue = operands->epilogue,
-    };
+    Gemm gemm = plan->gemm;
 
+    gemm.a = operands->x;
+    gemm.b = operands->w;
+    gemm.c = operands->y;
+    gemm.epilogue = operands->epilogue;
     return gemm_run_batch(call, &gemm, plan->n_products, matmul_select, plan);
 }
 
