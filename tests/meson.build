@@ -1,7 +1,7 @@
 cmocka = dependency('cmocka', required: false, disabler: true)
 
 core_support = static_library('core_support', 'core/support.c', dependencies: [cmocka, glib, tenon_dep])
-foreach name : ['compile', 'plugin', 'session']
+foreach name : ['compile', 'parts', 'plugin', 'session']
   test(
     'core/' + name,
     executable(
