@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import onnx
-from harness import TENON
+from harness import EMULATOR, TENON
 
 PINNED = Path(onnx.__file__).parent / "backend/test/data"
 DEBIAN = Path("/usr/share/libonnx-testdata/data")
@@ -18,7 +18,7 @@ FAILURE = re.compile(r"^FAIL (.+?): (.*)$", re.MULTILINE)
 def conform(*args, isa=None):
     """Return the number of cases run, and the message of each that fails by its folder's name."""
     done = subprocess.run(
-        [TENON, "conform", *map(str, args)],
+        [*EMULATOR, TENON, "conform", *map(str, args)],
         capture_output=True,
         text=True,
         timeout=600,

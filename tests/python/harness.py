@@ -1,10 +1,12 @@
 """Runs ONNX models through the `tenon` program, and holds the results against an oracle.
 
-TENON_BUILD names the build folder (default: `build`).
+TENON_BUILD names the build folder (default: `build`). For a build of another architecture,
+TENON_EMULATOR is the command that runs its programs.
 """
 
 import json
 import os
+import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -18,7 +20,8 @@ from onnx.reference import ReferenceEvaluator
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TENON_BUILD", ROOT / "build")).resolve()
 TENON = BUILD / "tools/cli/tenon"
-ISAS = ("baseline", "avx2", "avx512")
+EMULATOR = shlex.split(os.environ.get("TENON_EMULATOR", ""))
+ISAS = ("baseline",) if EMULATOR else ("baseline", "avx2", "avx512")
 
 onnxruntime.set_default_logger_severity(4)
 
@@ -30,7 +33,7 @@ class TenonError(Exception):
 def tenon(*args, status=0, env=None, cwd=None):
     """Run the program and return the finished process, which must exit with `status`."""
     done = subprocess.run(
-        [TENON, *map(str, args)],
+        [*EMULATOR, TENON, *map(str, args)],
         capture_output=True,
         text=True,
         timeout=600,
