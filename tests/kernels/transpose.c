@@ -91,9 +91,9 @@ static void zip_and_unzip_keep_every_bit_at_every_tail(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(transpose_keeps_every_bit_at_every_tail),
-cmocka_unit_test(zip_and_unzip_keep_every_bit_at_every_tail),
-};
+        cmocka_unit_test(transpose_keeps_every_bit_at_every_tail),
+        cmocka_unit_test(zip_and_unzip_keep_every_bit_at_every_tail),
+    };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,7 +18,8 @@ static bool swaps_axes_1_and_2(Perm perm)
 /* A shape that only the run gives may be wrong, and the node must stay to say so. */
 static bool is_fixed_reshape(const TenonNode *node)
 {
-    return tenon_node_is(node, "Reshape") && (!tenon_node_input(node, 1) || node->inputs[1]->is_constant);
+    return tenon_node_is(node, "Reshape") &&
+           (!tenon_node_input(node, 1) || node->inputs[1]->is_constant);
 }
 
 /* Whether @grouped is @image with its channels on two axes. The elements are as many, which settles

@@ -9,7 +9,8 @@
     X(col2im)                                                                                      \
     X(concat)                                                                                      \
     X(constant)                                                                                    \
-    X(gather) X(interleave) X(pad) X(pattern) X(repeat) X(scatter) X(select) X(shape) X(slice) X(transpose)      \
+    X(gather)                                                                                      \
+    X(interleave) X(pad) X(pattern) X(repeat) X(scatter) X(select) X(shape) X(slice) X(transpose)  \
         X(view)
 
 #define DECLARE_OPS(name) extern const TenonOp *const name##_ops[];

@@ -94,14 +94,15 @@ __attribute__((always_inline)) static inline vf32 regroup(bool zips, int n_rows,
     for (int i = 2; i < n_rows; i++) {
         vi32 is_taken = source / SIDE == i;
 
-        picked = vf32_permute(picked, from[i], (is_taken & (SIDE + source % SIDE)) | (~is_taken & lane));
+        picked =
+            vf32_permute(picked, from[i], (is_taken & (SIDE + source % SIDE)) | (~is_taken & lane));
     }
     return picked;
 }
 
 /* Rows that are a vector long or more end with one that overlaps the one before. */
-__attribute__((always_inline)) static inline void
-zip_rows(bool zips, int n_rows, size_t n_columns, float *const *row_list, float *zipped)
+__attribute__((always_inline)) static inline void zip_rows(bool zips, int n_rows, size_t n_columns,
+                                                           float *const *row_list, float *zipped)
 {
     float *rows[MAX_ZIPPED];
 
@@ -122,11 +123,12 @@ zip_rows(bool zips, int n_rows, size_t n_columns, float *const *row_list, float 
     }
     for (size_t column = 0; column < n_columns && n_columns < SIDE; column++)
         for (int i = 0; i < n_rows; i++, zipped++)
-            memcpy(zips ? zipped : rows[i] + column, zips ? rows[i] + column : zipped, sizeof(float));
+            memcpy(zips ? zipped : rows[i] + column, zips ? rows[i] + column : zipped,
+                   sizeof(float));
 }
 
-__attribute__((always_inline)) static inline void zip_any(bool zips, size_t n_rows, size_t n_columns,
-                                                          float *const *rows, float *zipped)
+__attribute__((always_inline)) static inline void
+zip_any(bool zips, size_t n_rows, size_t n_columns, float *const *rows, float *zipped)
 {
     if (n_rows == 2)
         zip_rows(zips, 2, n_columns, rows, zipped);

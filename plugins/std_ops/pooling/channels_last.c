@@ -53,7 +53,8 @@ static TenonStatus pool_run(TenonCall *call)
 
 #define CHANNELS_LAST_OP(opcode, attribute_list, kind, is_global)                                  \
     (&(const TenonOp){TENON_OP_INIT, .domain = PRIVATE_DOMAIN, .name = opcode "ChannelsLast",      \
-                      .signature = "x: T pitched -> y: T pitched", .attributes = attribute_list, .dtypes = TENON_DTYPES(TENON_F32),             \
+                      .signature = "x: T pitched -> y: T pitched", .attributes = attribute_list,   \
+                      .dtypes = TENON_DTYPES(TENON_F32),                                           \
                       .traits = TENON_PURE | TENON_PARTIAL_DIMS,                                   \
                       .data = POOL_FORM(kind, is_global, true), .infer = pool_infer,               \
                       .prepare = pool_prepare, .run = pool_run})

@@ -23,7 +23,8 @@ INLINED ptrdiff_t channel_of(Block block, size_t v)
 }
 
 /* Pools one window, whose first tap in the image's first row is @x, and returns the sum of all
- * that it read. Each row is summed apart, which keeps the rounding error of a large window small. */
+ * that it read. Each row is summed apart, which keeps the rounding error of a large window small.
+ */
 INLINED vf32 pool_window(PoolKind kind, Block block, const PoolStrip *strip, PoolSpan span,
                          const float *x, size_t pitch, float *y)
 {
@@ -45,7 +46,8 @@ INLINED vf32 pool_window(PoolKind kind, Block block, const PoolStrip *strip, Poo
         for (size_t t = 0; t < span.n_taps; t++) {
             for (size_t v = 0; v < block.n_vectors; v++) {
                 const float *tap = row + t * tap_step + channel_of(block, v);
-                vf32 value = block.n_lanes == VF32_LANES ? vf32_load(tap) : vf32_load_n(tap, block.n_lanes);
+                vf32 value =
+                    block.n_lanes == VF32_LANES ? vf32_load(tap) : vf32_load_n(tap, block.n_lanes);
 
                 max[v] = vf32_max(value, max[v]);
                 row_sum[v] += value;
@@ -121,7 +123,8 @@ static void spread_nans(const PoolStrip *strip, const PoolChannels *channels)
         float *y = channels->y + w * channels->y_pitch;
 
         for (size_t tap = 0; tap < strip->n_rows * span.n_taps; tap++) {
-            size_t pixel = strip->rows[tap / span.n_taps] + span.first + tap % span.n_taps * strip->dilation;
+            size_t pixel =
+                strip->rows[tap / span.n_taps] + span.first + tap % span.n_taps * strip->dilation;
             const float *x = channels->x + pixel * channels->x_pitch;
 
             for (size_t c = 0; c < channels->n_channels; c++)

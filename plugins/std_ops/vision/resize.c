@@ -213,8 +213,8 @@ static void pass_lay_out(PassRun *run, const TenonTensor *x, const TenonTensor *
 
     size_t length = pitched ? (size_t)pitched->dims[pitched->rank - 1] : pass->row_length;
 
-    run->rows = (ResizeRows){pass->row_length / length, length, MAX(x_pitch, length),
-                             MAX(y_pitch, length)};
+    run->rows =
+        (ResizeRows){pass->row_length / length, length, MAX(x_pitch, length), MAX(y_pitch, length)};
     run->from_slice_length = pass->n_in * run->rows.n_runs * run->rows.x_pitch;
     run->to_slice_length = pass->n_out * run->rows.n_runs * run->rows.y_pitch;
 }
@@ -248,7 +248,7 @@ static TenonStatus resize_run(TenonCall *call)
 const TenonOp *const resize_ops[] = {
     RESIZE_OP("Resize", .since = 11, .attributes = RESIZE_ATTRIBUTES,
               .signature = "X: T pitched, roi?: floats value, scales?: float32 value, "
-"sizes?: int64 value -> Y: T pitched"),
+                           "sizes?: int64 value -> Y: T pitched"),
     RESIZE_OP("Resize", .since = 10, .until = 10, .attributes = RESIZE_MODE_ATTRIBUTE,
               .signature = "X: T pitched, scales: float32 value -> Y: T pitched"),
     RESIZE_OP("Upsample", .signature = "X: T pitched, scales?: float32 value -> Y: T pitched",
