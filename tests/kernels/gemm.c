@@ -23,8 +23,9 @@ static double naive_sum(const Gemm *gemm, const GemmMatrix *b, size_t row, size_
     double sum = 0;
 
     for (size_t i = 0; i < gemm->k; i++)
-        sum += a[(gemm->tap_offsets ? gemm->tap_offsets[i / depth] : 0) + i % depth] *
-               b->data[i * b->k_stride + column * b->n_stride];
+        if (!gemm->row_taps || gemm->row_taps[row] >> i / depth & 1)
+            sum += a[(gemm->tap_offsets ? gemm->tap_offsets[i / depth] : 0) + i % depth] *
+                   b->data[i * b->k_stride + column * b->n_stride];
     return b->scales ? sum * b->scales[column] : sum;
 }
 
@@ -46,6 +47,7 @@ static void check_case(TenonIsa isa, Case c)
     g_autofree float *before = g_memdup2(y, c_length * sizeof *y);
     g_autofree float *packed = g_new(float, MAX(gemm_packed_length(isa, c.k, c.n), 1));
     g_autofree size_t *rows = g_new(size_t, c.m), *taps = g_new(size_t, c.n_taps);
+    g_autofree uint64_t *row_taps = g_new(uint64_t, c.m);
     bool is_transposed = coin();
     GemmMatrix matrix = {
         b, c.k, c.n, is_transposed ? 1 : c.n, is_transposed ? c.k : 1, coin() ? scales : NULL};
@@ -54,13 +56,16 @@ static void check_case(TenonIsa isa, Case c)
     gemm.epilogue.addend_stride = c_stride;
     gemm.epilogue.span = coin() ? negate : NULL;
     if (c.n_taps) {
-        for (size_t i = 0; i < c.m; i++)
+        for (size_t i = 0; i < c.m; i++) {
             rows[i] = (c.m - 1 - i) * a_stride;
+            row_taps[i] = g_random_int();
+        }
         for (size_t i = 0; i < c.n_taps; i++)
             taps[i] = (c.n_taps - 1 - i) * (c.k / c.n_taps + 1);
         gemm.row_offsets = rows;
         gemm.tap_offsets = taps;
         gemm.n_taps = c.n_taps;
+        gemm.row_taps = c.n >= GEMM_WIDE_COLUMNS && coin() ? row_taps : NULL;
     }
     gemm_pack(isa, &matrix, packed);
     gemm_run(&gemm);
@@ -119,6 +124,8 @@ static void rows_may_be_scattered_taps(void **state)
         for (size_t n_taps = 1; n_taps <= 9; n_taps += 2)
             for (size_t n = 1; n < 80; n += 35)
                 check_on_each_isa((Case){8, n, depths[i] * n_taps, n_taps});
+    for (size_t m = 1015; m < 1025; m++)
+        check_on_each_isa((Case){m, 5, 6, 2});
 }
 
 static void packed_length_saturates_on_overflow(void **state)

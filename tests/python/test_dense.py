@@ -7,6 +7,7 @@ from harness import (
     TenonError,
     assert_same,
     check,
+    compiled_opcodes,
     node_model,
     run_onnxruntime,
     run_reference,
@@ -195,6 +196,63 @@ def test_large_3x3_convolutions_match_onnxruntime_at_every_edge(rng):
     ]:
         x, w = normal(rng, n_images, n_in, height, width), normal(rng, n_out, n_in, 3, 3) / 8
         cases.append(node_model("Conv", [x, w, normal(rng, n_out)], constants=(1, 2), pads=pads))
+    check_everywhere(cases)
+
+
+def test_grouped_3x3_convolutions_match_onnxruntime(rng):
+    """Winograd's method joins narrow groups until they fill a vector."""
+    shapes = [(8, 4, 4), (6, 8, 12), (3, 16, 16), (7, 3, 5), (2, 24, 9), (16, 1, 2)]
+    check_everywhere(
+        node_model(
+            "Conv",
+            [normal(rng, 2, n * n_in, 21, 18), normal(rng, n * n_out, n_in, 3, 3) / 2],
+            constants=(1,),
+            group=n,
+            pads=[1, 0, 1, 2],
+        )
+        for n, n_in, n_out in shapes
+    )
+
+
+@pytest.mark.parametrize("opcode", ["Conv", "ConvTranspose"])
+def test_deep_convolutions_that_skip_taps_match_onnxruntime(rng, opcode):
+    cases = []
+    for image, kernel, groups, attrs in [
+        ((9, 11), (3, 3), 1, {"dilations": [6, 12], "pads": [6, 12, 6, 12]}),
+        ((13, 8), (4, 3), 2, {"strides": [2, 3], "pads": [3, 2, 1, 2]}),
+        ((700,), (16,), 1, {"strides": [6], "dilations": [20], "pads": [150, 140]}),
+        ((5, 6, 5), (4, 4, 4), 1, {"pads": [2, 2, 2, 1, 1, 1]}),
+    ]:
+        channels = (groups * 37, 70) if opcode == "Conv" else (groups * 70, 37)
+        inputs = [normal(rng, 2, groups * 70, *image), normal(rng, *channels, *kernel) / 16]
+        inputs.append(normal(rng, groups * 37))
+        cases.append(node_model(opcode, inputs, constants=(1, 2), group=groups, **attrs))
+    check_everywhere(cases)
+
+
+def expanded_depthwise(rng, activation):
+    n_in, n_wide = int(rng.integers(1, 30)), int(rng.integers(2, 200))
+    height, width = rng.integers(5, 60, 2)
+    kernel = rng.choice([1, 2, 3, 3, 5, 5, 7], 2)
+    strides, dilations = rng.choice([1, 1, 2, 3], 2), rng.choice([1, 1, 1, 2], 2)
+    pads = rng.integers(0, 3, 4) + np.tile(kernel // 2 * dilations, 2)
+    window = f"strides={strides.tolist()}, dilations={dilations.tolist()}, pads={pads.tolist()}"
+    model = text_model(
+        f"""(float[N,{n_in},H,W] x) => (float[] y) {{
+            wide = Conv(x, w, b) active = {activation}(wide)
+            deep = Conv<group={n_wide}, {window}>(active, v, b) y = {activation}(deep)
+        }}""",
+        w=normal(rng, n_wide, n_in, 1, 1) / 2,
+        v=normal(rng, n_wide, 1, *kernel) / 2,
+        b=normal(rng, n_wide),
+    )
+    return model, [normal(rng, rng.integers(1, 3), n_in, height, width)]
+
+
+@pytest.mark.parametrize("activation", ["Relu", "HardSwish", "Identity"])
+def test_a_depthwise_convolution_takes_in_the_pointwise_one_before_it(rng, activation):
+    cases = [expanded_depthwise(rng, activation) for _ in range(12)]
+    assert compiled_opcodes(cases[0][0]) == ["Transpose", "tenon::Conv", "Transpose"]
     check_everywhere(cases)
 
 

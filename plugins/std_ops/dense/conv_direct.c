@@ -2,7 +2,8 @@
  *
  * The windows are read where they lie, as a pixel's offset plus a tap's. So that every window is
  * whole, an input that needs padding is first copied into a frame of zeros. But where much of the
- * windows is padding, the product is told which taps each one has, and skips the others. */
+ * windows is padding, the product is told which taps each one has, and skips the others.
+ * So it is for a transposed convolution, in which each output has only some of the taps. */
 #include "common/util.h"
 #include "std_ops/dense/conv_method.h"
 
@@ -21,14 +22,15 @@ typedef struct {
 GemmMatrix conv_tap_weights(const TenonCall *call, const ConvSizes *sizes, size_t group, size_t tap)
 {
     const float *scales = fused_input(call, FUSED_SCALE);
-    size_t filter_length = sizes->n_taps * sizes->group_in, first = group * sizes->group_out;
+    const ConvForm *form = call->op->data;
+    size_t n_taps = sizes->n_taps, first = group * sizes->group_out;
 
     return (GemmMatrix){
-        .data = fused_input(call, FUSED_W) + first * filter_length + tap,
+        .data = fused_input(call, FUSED_W) + first * sizes->group_in * n_taps + tap,
         .k = sizes->group_in,
         .n = sizes->group_out,
-        .k_stride = sizes->n_taps,
-        .n_stride = filter_length,
+        .k_stride = form->is_transposed ? sizes->group_out * n_taps : n_taps,
+        .n_stride = form->is_transposed ? n_taps : sizes->group_in * n_taps,
         .scales = scales ? scales + first : NULL,
     };
 }
@@ -169,13 +171,18 @@ static TenonStatus frame_prepare(TenonCall *call, const ConvPlan *plan, Direct *
                                  sizeof(float), &direct->frame_offset);
 }
 
+bool conv_direct_can_skip(const ConvSizes *sizes)
+{
+    return sizes->n_taps <= 64 && sizes->group_out >= GEMM_WIDE_COLUMNS;
+}
+
 double conv_direct_share(const ConvPlan *plan)
 {
     const ConvSizes *sizes = &plan->sizes;
     /* Going tap by tap, a tile is loaded and stored each time: about four steps of k. */
     double share = 1.01 + 4.0 / (double)MAX(sizes->group_in, 1);
 
-    if (sizes->n_taps > 64 || sizes->group_out < GEMM_WIDE_COLUMNS)
+    if (!conv_direct_can_skip(sizes))
         return 1;
     for (int i = 0; i < plan->shape.window.n_axes; i++) {
         const WindowAxis *axis = &plan->shape.window.axis[i];
@@ -193,30 +200,47 @@ double conv_direct_share(const ConvPlan *plan)
     return MIN(share, 1);
 }
 
-static TenonStatus row_taps_prepare(TenonCall *call, const ConvPlan *plan, Direct *direct)
+/* The lists below grow an axis at a time, from the last: the list so far is repeated for each place
+ * on the new axis. They go backwards, so that the first copy is changed last. */
+
+static void list_row_taps(const ConvPlan *plan, uint64_t *row_taps)
 {
-    const ConvSizes *sizes = &plan->sizes;
-    ConvTerm terms[64];
+    size_t n_rows = 1, n_taps = 1;
 
-    direct->row_taps = tenon_alloc(call, sizes->n_images * sizes->n_out_pixels, sizeof(uint64_t));
-    if (!direct->row_taps)
-        return TENON_OUT_OF_MEMORY;
-    for (size_t row = 0; row < sizes->n_images * sizes->n_out_pixels; row++) {
-        size_t n_terms =
-            conv_terms(&plan->shape, plan->shape.window.n_axes, row % sizes->n_out_pixels, terms);
+    row_taps[0] = 1;
+    for (int i = plan->shape.window.n_axes - 1; i >= 0; i--) {
+        const WindowAxis *axis = &plan->shape.window.axis[i];
 
-        for (size_t i = 0; i < n_terms; i++)
-            direct->row_taps[row] |= UINT64_C(1) << terms[i].tap;
+        for (int64_t at = axis->n_out - 1; at >= 0; at--) {
+            uint64_t copies = 0;
+
+            for (int64_t tap = 0; tap < axis->kernel; tap++)
+                if (conv_tap_source(axis, plan->shape.is_transposed, at, tap) >= 0)
+                    copies |= UINT64_C(1) << (size_t)tap * n_taps;
+            for (size_t row = 0; row < n_rows; row++)
+                row_taps[(size_t)at * n_rows + row] = row_taps[row] * copies;
+        }
+        n_rows *= (size_t)axis->n_out;
+        n_taps *= (size_t)axis->kernel;
     }
-    return TENON_OK;
+    for (size_t row = n_rows; row < plan->sizes.n_images * n_rows; row++)
+        row_taps[row] = row_taps[row - n_rows];
 }
 
-/* Lengthens a list of @n offsets to @n_copies of it, each @step beyond the one before. */
-static size_t offsets_repeat(size_t *offsets, size_t n, size_t n_copies, size_t step)
+/* Place p is at (p * times + plus) / over. */
+typedef struct {
+    int64_t n_places, times, plus, over;
+} Spacing;
+
+static size_t offsets_repeat(size_t *offsets, size_t n, Spacing spacing, size_t stride)
 {
-    for (size_t i = n; i < n * n_copies; i++)
-        offsets[i] = offsets[i - n] + step;
-    return n * n_copies;
+    for (int64_t at = spacing.n_places - 1; at >= 0; at--) {
+        size_t shift = (size_t)((at * spacing.times + spacing.plus) / spacing.over) * stride;
+
+        for (size_t i = 0; i < n; i++)
+            offsets[(size_t)at * n + i] = offsets[i] + shift;
+    }
+    return n * (size_t)spacing.n_places;
 }
 
 static TenonStatus offsets_prepare(TenonCall *call, const ConvPlan *plan, Direct *direct)
@@ -233,18 +257,21 @@ static TenonStatus offsets_prepare(TenonCall *call, const ConvPlan *plan, Direct
     for (int i = window->n_axes - 1; i >= 0; i--) {
         const WindowAxis *axis = &window->axis[i];
         size_t stride = direct->strides[i + 1];
-        bool is_one_run = i == window->n_axes - 1 && axis->dilation == 1 &&
-                          stride == sizes->group_in && !direct->row_taps;
+        Spacing rows = {axis->n_out, axis->stride, 0, 1};
+        Spacing taps = {axis->kernel, axis->dilation, direct->row_taps ? -axis->pad_begin : 0, 1};
 
-        for (size_t run = 0; direct->row_taps && run < direct->n_runs; run++)
-            direct->tap_offsets[run] -= (size_t)axis->pad_begin * stride;
-        n_rows = offsets_repeat(direct->row_offsets, n_rows, (size_t)axis->n_out,
-                                (size_t)axis->stride * stride);
-        if (!is_one_run)
-            direct->n_runs = offsets_repeat(direct->tap_offsets, direct->n_runs,
-                                            (size_t)axis->kernel, (size_t)axis->dilation * stride);
+        /* Where a tap meets an input, these two divisions leave the same remainder. */
+        if (plan->shape.is_transposed) {
+            rows = (Spacing){axis->n_out, 1, axis->pad_begin, axis->stride};
+            taps = (Spacing){axis->kernel, -axis->dilation, 0, axis->stride};
+        }
+        n_rows = offsets_repeat(direct->row_offsets, n_rows, rows, stride);
+        if (i < window->n_axes - 1 || axis->dilation > 1 || stride != sizes->group_in ||
+            direct->row_taps)
+            direct->n_runs = offsets_repeat(direct->tap_offsets, direct->n_runs, taps, stride);
     }
-    offsets_repeat(direct->row_offsets, n_rows, sizes->n_images, direct->strides[0]);
+    offsets_repeat(direct->row_offsets, n_rows, (Spacing){(int64_t)sizes->n_images, 1, 0, 1},
+                   direct->strides[0]);
     return TENON_OK;
 }
 
@@ -263,8 +290,13 @@ TenonStatus conv_direct(TenonCall *call, ConvPlan *plan, Packing *out_packing)
         (Packing){"direct", size_times(sizes->n_groups, direct->packed_length), direct_pack, plan};
     if (sizes->n_in_channels == 0)
         return TENON_OK;
-    if (conv_direct_share(plan) < 1)
-        TENON_TRY(row_taps_prepare(call, plan, direct));
+    if (plan->shape.is_transposed || conv_direct_share(plan) < 1) {
+        direct->row_taps =
+            tenon_alloc(call, sizes->n_images * sizes->n_out_pixels, sizeof(uint64_t));
+        if (!direct->row_taps)
+            return TENON_OUT_OF_MEMORY;
+        list_row_taps(plan, direct->row_taps);
+    }
     TENON_TRY(frame_prepare(call, plan, direct));
     if (sizes->n_taps == 1 && !direct->is_framed && !direct->row_taps &&
         sizes->n_out_pixels == sizes->n_in_pixels)

@@ -27,6 +27,9 @@ ConvMethod conv_depthwise, conv_direct, conv_expanded, conv_scattered, conv_wino
 /* A fill, given the plan: the weights of a depthwise convolution as [taps, channels]. */
 TenonStatus conv_depthwise_pack(TenonCall *call, const void *context, void *bytes);
 
+/* Whether the direct method can leave out the taps that find no input. */
+bool conv_direct_can_skip(const ConvSizes *sizes);
+
 /* What the direct method costs, as a share of multiplying every window whole: 1 or less. */
 double conv_direct_share(const ConvPlan *plan);
 

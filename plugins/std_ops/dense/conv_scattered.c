@@ -100,7 +100,9 @@ TenonStatus conv_scattered(TenonCall *call, ConvPlan *plan, Packing *out_packing
 {
     const ConvSizes *sizes = &plan->sizes;
 
-    if (!plan->shape.is_transposed)
+    /* The direct method keeps no products, but reads all the weights for each block of outputs. */
+    if (!plan->shape.is_transposed || (conv_direct_can_skip(sizes) && sizes->group_in >= 16 &&
+                                       sizes->n_images * sizes->n_in_pixels >= 2 * sizes->group_in))
         return TENON_DECLINED;
 
     Scattered *scattered = tenon_alloc(call, 1, sizeof *scattered);

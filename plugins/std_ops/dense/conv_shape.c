@@ -176,8 +176,7 @@ double conv_n_flops(const ConvShape *shape)
            (double)(sizes.n_taps * sizes.group_in * sizes.n_out_channels);
 }
 
-/* The input position that @tap brings to output @at, or a negative number. */
-static int64_t tap_source(const WindowAxis *axis, bool is_transposed, int64_t at, int64_t tap)
+int64_t conv_tap_source(const WindowAxis *axis, bool is_transposed, int64_t at, int64_t tap)
 {
     int64_t shift = tap * axis->dilation - axis->pad_begin;
     int64_t source = !is_transposed                     ? at * axis->stride + shift
@@ -203,7 +202,7 @@ size_t conv_terms(const ConvShape *shape, int n_axes, size_t pixel, ConvTerm *ou
         n_terms = 0;
         for (int64_t tap = skips ? (at + axis->pad_begin) % axis->stride : 0; tap < axis->kernel;
              tap += skips ? axis->stride : 1) {
-            int64_t source = tap_source(axis, shape->is_transposed, at, tap);
+            int64_t source = conv_tap_source(axis, shape->is_transposed, at, tap);
             /* The first copy overwrites the list, so the others are made relative to it. */
             ConvTerm move = {first.pixel + (size_t)source * pixel_step - out_terms[0].pixel,
                              first.tap + (size_t)tap * tap_step - out_terms[0].tap};

@@ -38,6 +38,9 @@ ConvSizes conv_sizes(const ConvShape *shape);
 
 double conv_n_flops(const ConvShape *shape);
 
+/* The input position that @tap brings to output @at, or a negative number. */
+int64_t conv_tap_source(const WindowAxis *axis, bool is_transposed, int64_t at, int64_t tap);
+
 /* An input pixel and the tap that weighs it, both counted row-major. */
 typedef struct {
     size_t pixel, tap;

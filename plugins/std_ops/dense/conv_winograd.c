@@ -268,7 +268,8 @@ static bool winograd_applies(const TenonCall *call, const ConvPlan *plan)
         if (window->axis[i].kernel != 3 || window->axis[i].stride != 1 ||
             window->axis[i].dilation != 1)
             return false;
-    return window->n_axes == 2 && plan->sizes.n_in_channels >= WINOGRAD_MIN_CHANNELS &&
+    return window->n_axes == 2 && !plan->shape.is_transposed &&
+           plan->sizes.n_in_channels >= WINOGRAD_MIN_CHANNELS &&
            tenon_input_is_constant(call, FUSED_W) && tenon_attr(call, "winograd")->i;
 }
 
