@@ -43,6 +43,19 @@ static size_t height_of(const TenonTensor *tensor)
     return tensor->n_elements / width_of(tensor);
 }
 
+/* A view with the rows of its base is the same matrix, so the base can stand for it. */
+static size_t matrix_behind(const Plan *plan, size_t slot)
+{
+    size_t base = slot == NO_SLOT ? NO_SLOT : plan->program->slots[slot].base;
+
+    if (base == slot)
+        return slot;
+
+    const TenonTensor *view = &plan->slots[slot].value.pub, *viewed = &plan->slots[base].value.pub;
+
+    return view->dtype == viewed->dtype && width_of(view) == width_of(viewed) ? base : slot;
+}
+
 TenonStatus call_declare_part(TenonCall *pub, size_t input, size_t output, bool is_joined,
                               size_t offset)
 {
@@ -65,7 +78,7 @@ TenonStatus call_declare_part(TenonCall *pub, size_t input, size_t output, bool 
         return TENON_OK;
 
     const Step *step = &call->plan->program->steps[call->step];
-    size_t read = step->reads[input], written = step->writes[output];
+    size_t read = matrix_behind(call->plan, step->reads[input]), written = step->writes[output];
 
     g_array_append_vals(
         call->plan->parts,

@@ -48,7 +48,11 @@ class Builder:
     def reshape(self, x, *dims):
         """Reshape all but the batch axis, which may be open."""
         shape = (self.shapes[x][0], *dims)
-        return self.node("Reshape", x, self.constant([0, *dims]), shape=shape)
+        listed = self.constant([0, *dims])
+        if self.pick(False, True):
+            (batch,) = self.nodes_of("Shape", [self.pick(x, x, "x")], [(1,)], end=1)
+            listed = self.node("Concat", batch, self.constant(dims), axis=0)
+        return self.node("Reshape", x, listed, shape=shape)
 
     def transpose(self, x, *perm):
         return self.node("Transpose", x, perm=perm, shape=[self.shapes[x][axis] for axis in perm])
@@ -180,6 +184,17 @@ def shuffle(b, x):
     return b.reshape(y, *b.pick((c, h, w), (c, h, w), (c, w, h)))
 
 
+def flattened(b, x):
+    """Join or cut images as rows of pixels, as a detector's head does."""
+    c = b.shapes[x][1]
+    images = [x, *(y for y in b.images[-3:] if b.shapes[y][1] == c)]
+    y = join(b, [b.reshape(y, c, int(np.prod(b.shapes[y][2:]))) for y in images], 2)
+    y = activation(b, b.pick(*cut(b, y, b.pick(1, 2))))
+    _, c, length = b.shapes[y]
+    height = b.pick(*(size for size in range(1, 12) if length % size == 0))
+    return b.reshape(y, c, height, length // height)
+
+
 def transposition(b, x):
     return b.transpose(x, 0, *map(int, b.rng.permutation([1, 2, 3])))
 
@@ -240,7 +255,7 @@ STEPS = (
     *[convolution] * 5,
     *[activation, arithmetic, concat, growing_list] * 2,
     *(transposed_convolution, residual, normalization, split, slicing, shuffle, transposition),
-    *(pooling, squeeze_excite, resize, padding, attention),
+    *(pooling, squeeze_excite, resize, padding, attention, flattened),
 )
 
 

@@ -5,6 +5,7 @@
 TenonStatus layout_register(TenonPlugin *plugin)
 {
     TENON_TRY(tenon_plugin_add_rules(plugin, transpose_rules));
-    TENON_TRY(tenon_plugin_add_rules(plugin, shuffle_rules));
+    TENON_TRY(tenon_plugin_add_rules(plugin, norm_sink_rules));
+    TENON_TRY(tenon_plugin_add_rules(plugin, reshape_rules));
     return tenon_plugin_add_rules(plugin, sink_rules);
 }

@@ -3,7 +3,8 @@
 
 #include <tenon/plugin.h>
 
-extern const TenonRule *const shuffle_rules[];
+extern const TenonRule *const norm_sink_rules[];
+extern const TenonRule *const reshape_rules[];
 extern const TenonRule *const sink_rules[];
 extern const TenonRule *const transpose_rules[];
 

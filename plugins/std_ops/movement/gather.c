@@ -1,5 +1,6 @@
 /* Operators that read where indices say: Gather, GatherElements and GatherND. */
 #include "std_ops/movement/indices.h"
+#include "std_ops/movement/shape_lists.h"
 
 static TenonStatus gather_task(void *context, size_t begin, size_t end, size_t worker)
 {
@@ -36,12 +37,18 @@ static TenonStatus gather_infer(TenonCall *call)
     return dims.n < 0 ? TENON_OK : tenon_set_shape(call, 0, dims.n, dims.at);
 }
 
+static TenonStatus gather_expand(TenonCall *call, TenonGraph *patch)
+{
+    return call->inputs[0]->dtype == TENON_I64 ? expand_known_dims(call, patch)
+                                               : lower_unpack(call, patch);
+}
+
 #define GATHER_OP(indexing, ...)                                                                   \
     {                                                                                              \
         TENON_OP_INIT, .signature = "data: T, indices: int32|int64 -> output: T",                  \
                        .traits = TENON_PURE | TENON_PARTIAL_DIMS, .data = &(indexing),             \
                        .infer = gather_infer, .prepare = indexing_prepare, .run = gather_run,      \
-                       .expand = lower_unpack, __VA_ARGS__                                         \
+                       .expand = gather_expand, __VA_ARGS__                                        \
     }
 
 static const TenonOp gather =

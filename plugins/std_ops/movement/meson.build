@@ -14,6 +14,7 @@ std_ops_sources += files(
   'scatter.c',
   'select.c',
   'shape.c',
+  'shape_lists.c',
   'simplify.c',
   'slice.c',
   'transpose.c',

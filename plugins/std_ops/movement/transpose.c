@@ -25,7 +25,8 @@ static void permutation_tile(Permutation *plan)
 
     while (dense < last && stack->axis[dense].src_step != (ptrdiff_t)stack->element_size)
         dense++;
-    if (dense >= last || stack->axis[dense].n * stack->axis[last].n < LEAST_MATRIX)
+    if (dense >= last || stack->axis[last].dst_step != (ptrdiff_t)stack->element_size ||
+        stack->axis[dense].n * stack->axis[last].n < LEAST_MATRIX)
         return;
 
     plan->is_tiled = true;
@@ -38,21 +39,20 @@ static void permutation_tile(Permutation *plan)
     plan->n_column_tiles = divide_up(plan->columns.n, plan->tile_columns);
 }
 
-/* Plans to read input 0 as if it had @dims, and write it with its axes in the order @perm. */
+/* Plans to write @rank axes of @dims, in the order @perm, where input 0 has them at @src_strides
+ * and output 0 has the permuted ones at @dst_strides. */
 static TenonStatus permutation_prepare(TenonCall *call, int rank, const int64_t *dims,
-                                       const int64_t *perm)
+                                       const int64_t *perm, const int64_t *src_strides,
+                                       const int64_t *dst_strides)
 {
     Permutation *plan = tenon_alloc(call, 1, sizeof *plan);
-    int64_t src_strides[TENON_MAX_RANK], dst_stride = input_length(call, 0);
 
     if (!plan)
         return TENON_OUT_OF_MEMORY;
     plan->stack.element_size = element_size_of(call->inputs[0]);
-    strides_of_dims(rank, dims, src_strides);
-    for (int axis = 0; axis < rank; axis++) {
-        dst_stride /= dims[perm[axis]];
-        strided_add_axis(&plan->stack, dims[perm[axis]], src_strides[perm[axis]], dst_stride);
-    }
+    for (int axis = 0; axis < rank; axis++)
+        strided_add_axis(&plan->stack, dims[perm[axis]], src_strides[perm[axis]],
+                         dst_strides[axis]);
     permutation_tile(plan);
     call->plan = plan;
     return TENON_OK;
@@ -168,15 +168,20 @@ static TenonStatus transpose_infer(TenonCall *call)
 
 static TenonStatus transpose_prepare(TenonCall *call)
 {
+    int64_t src_strides[TENON_MAX_RANK], dst_strides[TENON_MAX_RANK];
     IntList perm;
 
     TENON_TRY(perm_read(call, &perm));
-    return permutation_prepare(call, perm.n, call->inputs[0]->dims, perm.at);
+    strides_of_tensor(call->inputs[0], src_strides);
+    strides_of_tensor(call->outputs[0], dst_strides);
+    return permutation_prepare(call, perm.n, call->inputs[0]->dims, perm.at, src_strides,
+                               dst_strides);
 }
 
 static const TenonOp transpose = {
     TENON_OP_INIT,
     .name = "Transpose",
+    .signature = "data: T pitched -> transposed: T pitched",
     .attributes = "perm?: ints",
     .traits = TENON_PURE | TENON_PARTIAL_INPUTS,
     .infer = transpose_infer,
@@ -220,6 +225,19 @@ static TenonStatus blocks_infer(TenonCall *call, const int64_t *factors)
     return tenon_set_shape(call, 0, 4, dims);
 }
 
+/* Plans to read input 0 as if it had the six @dims, and write them in the order @perm. */
+static TenonStatus blocks_prepare(TenonCall *call, const int64_t *dims, const int64_t *perm)
+{
+    enum { RANK = 6 };
+    int64_t permuted[RANK], src_strides[RANK], dst_strides[RANK];
+
+    for (int axis = 0; axis < RANK; axis++)
+        permuted[axis] = dims[perm[axis]];
+    strides_of_dims(RANK, dims, src_strides);
+    strides_of_dims(RANK, permuted, dst_strides);
+    return permutation_prepare(call, RANK, dims, perm, src_strides, dst_strides);
+}
+
 static TenonStatus depth_to_space_infer(TenonCall *call)
 {
     int64_t block = tenon_attr(call, "blocksize")->i;
@@ -233,10 +251,10 @@ static TenonStatus depth_to_space_prepare(TenonCall *call)
     int64_t block = tenon_attr(call, "blocksize")->i, depth = call->outputs[0]->dims[1];
 
     if (strcmp(tenon_attr(call, "mode")->s, "DCR") == 0)
-        return permutation_prepare(call, 6, (int64_t[]){x[0], block, block, depth, x[2], x[3]},
-                                   (int64_t[]){0, 3, 4, 1, 5, 2});
-    return permutation_prepare(call, 6, (int64_t[]){x[0], depth, block, block, x[2], x[3]},
-                               (int64_t[]){0, 1, 4, 2, 5, 3});
+        return blocks_prepare(call, (int64_t[]){x[0], block, block, depth, x[2], x[3]},
+                              (int64_t[]){0, 3, 4, 1, 5, 2});
+    return blocks_prepare(call, (int64_t[]){x[0], depth, block, block, x[2], x[3]},
+                          (int64_t[]){0, 1, 4, 2, 5, 3});
 }
 
 static const TenonOp depth_to_space = {
@@ -263,8 +281,8 @@ static TenonStatus space_to_depth_prepare(TenonCall *call)
     const int64_t *y = call->outputs[0]->dims;
     int64_t block = tenon_attr(call, "blocksize")->i, depth = call->inputs[0]->dims[1];
 
-    return permutation_prepare(call, 6, (int64_t[]){y[0], depth, y[2], block, y[3], block},
-                               (int64_t[]){0, 3, 5, 1, 2, 4});
+    return blocks_prepare(call, (int64_t[]){y[0], depth, y[2], block, y[3], block},
+                          (int64_t[]){0, 3, 5, 1, 2, 4});
 }
 
 static const TenonOp space_to_depth = {

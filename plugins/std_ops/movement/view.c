@@ -1,5 +1,6 @@
 /* Operators that keep their input's content: Identity, Reshape, Flatten, Squeeze and Unsqueeze. */
 #include "std_ops/movement/movement.h"
+#include "std_ops/movement/shape_lists.h"
 
 static TenonStatus identity_infer_types(TenonCall *call)
 {
@@ -133,6 +134,7 @@ static const TenonOp reshape = {
     .attributes = "shape?: ints, allowzero: int = 0",
     .traits = TENON_PURE | TENON_VIEW | TENON_PARTIAL_INPUTS,
     .infer = reshape_infer,
+    .expand = expand_fixed_reshape,
 };
 
 /* As dims_product(), but a lone dim keeps its name. */

@@ -1,6 +1,6 @@
-/* The rewrite that keeps a channel shuffle channels-last. Exporters spell one as a Reshape that
- * splits the channels into groups, a Transpose of the two new axes, and a Reshape back. */
+/* Rewrites that move a Transpose to channels-first past Reshapes. */
 #include "common/lower.h"
+#include "common/shape.h"
 #include "std_ops/families.h"
 #include "std_ops/layout/layout.h"
 #include "std_ops/layout/perm.h"
@@ -55,6 +55,8 @@ static bool joins_groups(const TenonNode *node, size_t n_groups, int64_t group_s
     return true;
 }
 
+/* Exporters spell a channel shuffle as a Reshape that splits the channels into groups, a Transpose
+ * of the two new axes, and a Reshape back. */
 static TenonStatus sink_through_shuffle(const TenonNode *node, TenonGraph *patch)
 {
     const TenonNode *swap = tenon_node_sole_source(node, 0);
@@ -93,7 +95,49 @@ static TenonStatus sink_through_shuffle(const TenonNode *node, TenonGraph *patch
     return TENON_OK;
 }
 
-const TenonRule *const shuffle_rules[] = {
+/* Whether the Reshape @node provably keeps the first axis. */
+static bool keeps_batch(const TenonNode *node)
+{
+    const TenonTensor *x = node->inputs[0]->type, *y = node->outputs[0]->type, *shape;
+    int64_t n_sample = dims_product(x->dims, 1, x->rank);
+
+    if ((x->dims[0] > 0 && x->dims[0] == y->dims[0]) ||
+        (n_sample > 0 && n_sample == dims_product(y->dims, 1, y->rank)))
+        return true;
+    return tenon_node_input(node, 1) && tenon_node_attr(node, "allowzero")->i == 0 &&
+           tenon_operand_value(node->inputs[1], &shape) == TENON_OK && tensor_int_at(shape, 0) == 0;
+}
+
+/* For a Reshape of the pixels alone, as between an image and its tokens. */
+static TenonStatus sink_through_reshape(const TenonNode *node, TenonGraph *patch)
+{
+    const TenonTensor *x = node->inputs[0]->type, *y = node->outputs[0]->type;
+    int64_t dims[TENON_MAX_RANK] = {0};
+    int n_unknown = 0;
+    Perm perm;
+
+    if (!is_fixed_reshape(node) || !perm_of_input(node, 0, &perm) || x->rank < 3 || y->rank < 3 ||
+        !perm_equal(perm, perm_to_channels_first(x->rank)) || x->dims[1] <= 0 ||
+        x->dims[1] != y->dims[1] || !keeps_batch(node))
+        return TENON_DECLINED;
+    for (int axis = 2; axis < y->rank; axis++) {
+        dims[axis - 1] = MAX(y->dims[axis], -1);
+        n_unknown += y->dims[axis] < 0;
+        if (y->dims[axis] == 0 || n_unknown > 1)
+            return TENON_DECLINED;
+    }
+    dims[y->rank - 1] = y->dims[1];
+
+    TenonOperand *last = APPLY(patch, "Reshape", node->inputs[0]->producer->inputs[0],
+                               lower_ints(patch, (size_t)y->rank, dims));
+
+    tenon_graph_replace(patch, node->outputs[0],
+                        perm_apply(patch, last, perm_to_channels_first(y->rank)));
+    return TENON_OK;
+}
+
+const TenonRule *const reshape_rules[] = {
+    RULE(sink_through_reshape, "Reshape", TENON_PHASE_LAYOUT),
     RULE(sink_through_shuffle, "Reshape", TENON_PHASE_LAYOUT),
     NULL,
 };
