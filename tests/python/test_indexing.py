@@ -3,7 +3,15 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import TenonError, check, node_model, run_reference, run_tenon
+from harness import (
+    TenonError,
+    check,
+    compiled_opcodes,
+    node_model,
+    run_reference,
+    run_tenon,
+    text_model,
+)
 from test_movement import DTYPES, EMPTY, INT64_MAX, INT64_MIN, X, counting, expect, ints
 
 
@@ -177,3 +185,31 @@ def test_one_hot_takes_float16_arguments():
 def test_a_bad_node_fails_with_its_values(opcode, inputs, node, message):
     with pytest.raises(TenonError, match=message):
         run_tenon(*node_model(opcode, inputs, **node))
+
+
+@pytest.mark.parametrize("opcode", ["GatherElements", "ScatterElements"])
+@pytest.mark.parametrize(
+    ("axis", "listed", "expanded"),
+    [
+        (0, (3, 1, 1), (3, 5, 6)),
+        (0, (3, 1, 1), (3, 4, 6)),
+        (0, (3, 1, 1), (3, 5, 2)),
+        (1, (4, 2, 1), (4, 2, 6)),
+        (1, (1, 2, 6), (4, 2, 6)),
+        (-1, (1, 5, 1), (3, 5, 2)),
+    ],
+)
+def test_expanded_indices_are_read_before_their_expansion(rng, opcode, axis, listed, expanded):
+    scatters = opcode == "ScatterElements"
+    node = (
+        f'{opcode}<axis = {axis}, reduction = "add">(x, e, u)'
+        if scatters
+        else f"{opcode}<axis = {axis}>(x, e)"
+    )
+    model = text_model(
+        f"""(float[4,5,6] x, int64[A,B,C] i, int64[3] s, float[D,E,F] u) => (float[] y)
+        {{ e = Expand(i, s) y = {node} }}"""
+    )
+    x, u = (rng.standard_normal(shape).astype(np.float32) for shape in ((4, 5, 6), expanded))
+    assert "Expand" not in compiled_opcodes(model)
+    check(model, [x, rng.integers(-4, 4, listed), np.array(expanded), u])

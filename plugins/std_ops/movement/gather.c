@@ -1,4 +1,5 @@
 /* Operators that read where indices say: Gather, GatherElements and GatherND. */
+#include "std_ops/families.h"
 #include "std_ops/movement/indices.h"
 #include "std_ops/movement/shape_lists.h"
 
@@ -60,4 +61,18 @@ static const TenonOp gather_elements = GATHER_OP(indexing_of_elements, .name = "
 static const TenonOp gather_nd = GATHER_OP(indexing_by_tuples, .name = "GatherND", .since = 11,
                                            .attributes = "batch_dims: int = 0");
 
-const TenonOp *const gather_ops[] = {&gather, &gather_elements, &gather_nd, NULL};
+static const TenonOp gather_expanded = {
+    TENON_OP_INIT,
+    .domain = PRIVATE_DOMAIN,
+    .name = "GatherElementsExpanded",
+    .signature = "data: T, indices: int32|int64, shape: int32|int64 value -> output: T",
+    .attributes = "axis: int = 0",
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
+    .data = &indexing_of_expanded,
+    .infer = gather_infer,
+    .prepare = indexing_prepare,
+    .run = gather_run,
+    .expand = lower_unpack,
+};
+
+const TenonOp *const gather_ops[] = {&gather, &gather_elements, &gather_expanded, &gather_nd, NULL};

@@ -84,65 +84,104 @@ static TenonStatus slices_prepare(TenonCall *call)
 
 const Indexing indexing_of_slices = {slices_infer, slices_prepare};
 
+/* The dims of the indices, after any expansion. */
+static TenonStatus elements_dims(const TenonCall *call, IntList *out_dims)
+{
+    const TenonTensor *indices = call->inputs[INDICES];
+
+    *out_dims = (IntList){0};
+    if (call->op->data == &indexing_of_expanded)
+        TENON_TRY(dims_read(call, call->n_inputs - 1, "shape", out_dims));
+
+    IntList shape = *out_dims;
+
+    if (!dims_broadcast(&out_dims->n, out_dims->at, indices->rank, indices->dims))
+        return tenon_fail(call, TENON_SHAPE_MISMATCH, "cannot expand %s to %s",
+                          tenon_describe(call, indices),
+                          dims_describe(call, (size_t)shape.n, shape.at));
+    return TENON_OK;
+}
+
 static TenonStatus elements_infer(const TenonCall *call, IntList *out_dims)
 {
-    const TenonTensor *data = call->inputs[DATA], *indices = call->inputs[INDICES];
+    const TenonTensor *data = call->inputs[DATA];
     int indexed;
 
     TENON_TRY(axis_read(call, &indexed));
     TENON_TRY(require_rank(call, INDICES, "indices", data->rank));
-    for (int axis = 0; axis < data->rank; axis++)
-        if (axis != indexed && data->dims[axis] >= 0 && indices->dims[axis] > data->dims[axis])
-            return tenon_fail(call, TENON_SHAPE_MISMATCH,
-                              "on axis %d the indices, %s, exceed the data, %s", axis,
-                              tenon_describe(call, indices), tenon_describe(call, data));
-    out_dims->n = 0;
-    list_append(out_dims, indices->dims, 0, indices->rank);
+    TENON_TRY(elements_dims(call, out_dims));
+    for (int axis = 0; axis < out_dims->n; axis++)
+        if (axis >= data->rank ||
+            (axis != indexed && data->dims[axis] >= 0 && out_dims->at[axis] > data->dims[axis]))
+            return tenon_fail(
+                call, TENON_SHAPE_MISMATCH, "on axis %d the indices, %s%s, exceed the data, %s",
+                axis, tenon_dtype_name(call->inputs[INDICES]->dtype),
+                dims_describe(call, (size_t)out_dims->n, out_dims->at), tenon_describe(call, data));
     return TENON_OK;
 }
 
-/* The offset in the data of the indices' row @row, leaving out the indexed axis. */
-static size_t row_offset(const IndexMap *map, const TenonTensor *indices, size_t row)
-{
-    size_t offset = 0;
+/* Where a row of blocks starts in the indices, and in the data but for the indexed axis. */
+typedef struct {
+    size_t index, data;
+} RowStart;
 
-    for (int axis = indices->rank - 2; axis >= 0; axis--) {
-        if (axis != map->axis)
-            offset += row % (size_t)indices->dims[axis] * (size_t)map->strides[axis];
-        row /= (size_t)indices->dims[axis];
+static RowStart row_start(const IndexMap *map, size_t row)
+{
+    RowStart start = {0};
+
+    for (int axis = map->n_axes - 2; axis >= 0; axis--) {
+        size_t position = row % (size_t)map->dims[axis];
+
+        start.index += position * (size_t)map->index_strides[axis];
+        start.data += axis == map->axis ? 0 : position * (size_t)map->strides[axis];
+        row /= (size_t)map->dims[axis];
     }
-    return offset;
+    return start;
 }
 
 static TenonStatus elements_resolve(const TenonCall *call, const IndexMap *map, size_t first,
                                     size_t n, size_t *out_offsets)
 {
-    const TenonTensor *indices = call->inputs[INDICES];
-    size_t n_columns = (size_t)indices->dims[indices->rank - 1];
-    size_t column_step = map->axis != indices->rank - 1, step = (size_t)map->strides[map->axis];
+    int last = map->n_axes - 1;
+    size_t n_columns = (size_t)map->dims[last], index_step = (size_t)map->index_strides[last];
+    size_t column_step = map->axis != last, step = (size_t)map->strides[map->axis];
 
     for (size_t i = 0; i < n;) {
-        size_t base = row_offset(map, indices, (first + i) / n_columns);
+        RowStart start = row_start(map, (first + i) / n_columns);
 
         for (size_t column = (first + i) % n_columns; column < n_columns && i < n; column++, i++) {
             size_t position;
 
-            TENON_TRY(index_read(call, first + i, map->axis, &position));
-            out_offsets[i] = base + column * column_step + position * step;
+            TENON_TRY(index_read(call, start.index + column * index_step, map->axis, &position));
+            out_offsets[i] = start.data + column * column_step + position * step;
         }
     }
     return TENON_OK;
 }
 
+/* Last axes that one index covers in full move as a block. */
 static TenonStatus elements_prepare(TenonCall *call)
 {
-    IndexMap map = {elements_resolve, .n_blocks = call->inputs[INDICES]->n_elements};
+    const TenonTensor *data = call->inputs[DATA], *indices = call->inputs[INDICES];
+    IndexMap map = {elements_resolve, .n_axes = data->rank};
+    IntList dims;
 
     TENON_TRY(axis_read(call, &map.axis));
-    return map_prepare(call, map, call->inputs[DATA]->rank);
+    TENON_TRY(elements_dims(call, &dims));
+    strides_of_dims(indices->rank, indices->dims, map.index_strides);
+    for (int axis = 0; axis < data->rank; axis++) {
+        map.dims[axis] = dims.at[axis];
+        map.index_strides[axis] *= indices->dims[axis] != 1;
+    }
+    while (map.n_axes - 1 > map.axis && indices->dims[map.n_axes - 1] == 1 &&
+           map.dims[map.n_axes - 1] == data->dims[map.n_axes - 1])
+        map.n_axes--;
+    map.n_blocks = (size_t)dims_product(map.dims, 0, map.n_axes);
+    return map_prepare(call, map, map.n_axes);
 }
 
 const Indexing indexing_of_elements = {elements_infer, elements_prepare};
+const Indexing indexing_of_expanded = {elements_infer, elements_prepare};
 
 static TenonStatus tuples_infer(const TenonCall *call, IntList *out_dims)
 {

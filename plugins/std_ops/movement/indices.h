@@ -22,6 +22,8 @@ struct IndexMap {
     int axis;                        /* the first that the indices address */
     size_t n_per_batch;              /* blocks that share their position on the axes before it */
     int64_t strides[TENON_MAX_RANK]; /* of the data, in blocks */
+    int n_axes; /* for elements: those before the blocks', with the two below */
+    int64_t dims[TENON_MAX_RANK], index_strides[TENON_MAX_RANK];
 };
 
 /* A way of indexing, to be an operator's `data`. */
@@ -36,6 +38,9 @@ extern const Indexing indexing_of_slices;
 
 /* An index stands in for one coordinate of its own position, as in GatherElements. */
 extern const Indexing indexing_of_elements;
+
+/* Likewise, but the indices are first expanded to the shape in the last input. */
+extern const Indexing indexing_of_expanded;
 
 /* A row of indices gives the first coordinates, as in GatherND. */
 extern const Indexing indexing_by_tuples;

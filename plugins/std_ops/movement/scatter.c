@@ -1,5 +1,6 @@
 /* Operators that write into a copy of their input: Scatter, ScatterElements, ScatterND and
  * TensorScatter. */
+#include "std_ops/families.h"
 #include "std_ops/movement/combine.h"
 #include "std_ops/movement/indices.h"
 
@@ -69,6 +70,20 @@ static const TenonOp scatter_elements =
 
 static const TenonOp scatter_nd = SCATTER_OP(indexing_by_tuples, .name = "ScatterND", .since = 11,
                                              .attributes = REDUCTION_ATTRIBUTE);
+
+static const TenonOp scatter_expanded = {
+    TENON_OP_INIT,
+    .domain = PRIVATE_DOMAIN,
+    .name = "ScatterElementsExpanded",
+    .signature = "data: T, indices: int32|int64, updates: T, shape: int32|int64 value -> output: T",
+    .attributes = "axis: int = 0, " REDUCTION_ATTRIBUTE,
+    .traits = TENON_PURE | TENON_IN_PLACE | TENON_PARTIAL_DIMS,
+    .data = &indexing_of_expanded,
+    .infer = scatter_infer,
+    .prepare = indexing_prepare,
+    .run = scatter_run,
+    .expand = scatter_expand,
+};
 
 enum { CACHE, UPDATE, WRITE_INDICES };
 
@@ -150,5 +165,5 @@ static const TenonOp tensor_scatter = {
     .expand = lower_unpack,
 };
 
-const TenonOp *const scatter_ops[] = {&scatter, &scatter_elements, &scatter_nd, &tensor_scatter,
-                                      NULL};
+const TenonOp *const scatter_ops[] = {&scatter,    &scatter_elements, &scatter_expanded,
+                                      &scatter_nd, &tensor_scatter,   NULL};

@@ -1,6 +1,7 @@
-/* Rules that drop a node whose output is provably one of its inputs.
+/* Rules that drop a node whose output is provably one of its inputs, or whose user can do without.
  *
  * Two unknown dims that share a name may still differ, so names prove nothing. */
+#include "std_ops/families.h"
 #include "std_ops/movement/movement.h"
 
 /* Whether input @index is a constant whose elements are all @expected. */
@@ -102,6 +103,33 @@ static TenonStatus drop_concat(const TenonNode *node, TenonGraph *patch)
     return bypass_if(n_filled == 1, node, filled, patch);
 }
 
+/* Indices are expanded so that each picks a whole slice, which is best moved as one. */
+static TenonStatus drop_index_expansion(const TenonNode *node, TenonGraph *patch)
+{
+    bool gathers = tenon_node_is(node, "GatherElements");
+
+    if (!gathers && !tenon_node_is(node, "ScatterElements"))
+        return TENON_DECLINED;
+
+    const TenonNode *expand = node->inputs[1]->producer;
+    int rank = node->inputs[0]->type->rank;
+
+    if (!tenon_node_is(expand, "Expand") || expand->graph != node->graph || rank < 1 ||
+        expand->inputs[0]->type->rank != rank || node->inputs[1]->type->rank != rank)
+        return TENON_DECLINED;
+
+    TenonOperand *data = node->inputs[0], *indices = expand->inputs[0], *shape = expand->inputs[1];
+    TenonOperand *y =
+        gathers ? APPLY(patch, PRIVATE_DOMAIN "::GatherElementsExpanded", data, indices, shape)
+                : APPLY(patch, PRIVATE_DOMAIN "::ScatterElementsExpanded", data, indices,
+                        node->inputs[2], shape);
+
+    for (size_t i = 0; i < node->n_attrs; i++)
+        tenon_node_set_attr(y->producer, node->attrs[i]->name, node->attrs[i]);
+    tenon_graph_replace(patch, node->outputs[0], y);
+    return TENON_OK;
+}
+
 #define RULE(rule_name, rule_opcode, function)                                                     \
     &(const TenonRule)                                                                             \
     {                                                                                              \
@@ -117,5 +145,6 @@ const TenonRule *const movement_rules[] = {
     RULE("drop_idle_slice", "Slice", drop_slice),
     RULE("drop_idle_pad", "Pad", drop_pad),
     RULE("drop_idle_concat", "Concat", drop_concat),
+    RULE("drop_index_expansion", NULL, drop_index_expansion),
     NULL,
 };
