@@ -118,13 +118,18 @@ def residual(b, x):
 
 def normalization(b, x):
     _, c, h, w = b.shapes[x]
-    kind = b.pick("Batch", "Batch", "Instance", "Layer")
+    kind = b.pick("Batch", "Batch", "Instance", "Group", "Layer")
     if kind == "Batch":
         lists = b.factors(c), b.weights(c), b.weights(c), b.factors(c)
         return b.node("BatchNormalization", x, *lists)
     # A large epsilon, since a flat patch would else magnify rounding errors.
     if kind == "Instance" and h * w > 1:
         return b.node("InstanceNormalization", x, b.factors(c), b.weights(c), epsilon=0.1)
+    if kind == "Group" and h * w > 1:
+        groups = b.pick(*(count for count in (1, 2, 3, 8) if c % count == 0))
+        y = b.reshape(x, groups, c // groups * h * w)
+        y = b.node("InstanceNormalization", y, b.factors(groups), b.weights(groups), epsilon=0.1)
+        return b.node("Mul", b.reshape(y, c, h, w), b.factors(c, 1, 1))
     y = b.transpose(x, 0, 2, 3, 1)
     y = b.node("LayerNormalization", y, b.factors(c), b.weights(c), epsilon=0.1)
     return b.transpose(b.linear(y, b.pick(*CHANNELS)), 0, 3, 1, 2)

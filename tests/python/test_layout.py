@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import ISAS, TenonError, check, compiled_opcodes, run_tenon, text_model
+from harness import ISAS, TenonError, check, compiled_opcodes, node_model, run_tenon, text_model
 
 
 def normal(rng, *shape):
@@ -37,7 +37,8 @@ def test_a_shuffle_swallows_the_concat_of_its_groups_though_the_batch_is_open(rn
         other = Conv(a, w) c = Concat<axis = 1>(a, other)
         s = Shape(c) n = Gather(s, first) channels = Gather(s, second) half = Div(channels, two)
         pixels = Slice(s, two, four)
-        grouped = Concat<axis = 0>(n, two, half, pixels) whole = Concat<axis = 0>(n, channels, pixels)
+        grouped = Concat<axis = 0>(n, two, half, pixels)
+        whole = Concat<axis = 0>(n, channels, pixels)
         {SHUFFLE} left, right = Split<axis = 1, num_outputs = 2>(b) y = Conv(right, w)"""
     model = model_of(rng, body, "N,24,3,5", first=[0], second=[-3], two=[2], four=[4])
     opcodes = compiled_opcodes(model)
@@ -83,8 +84,41 @@ def test_a_dim_of_another_tensor_is_not_taken_for_the_inputs_own(rng):
         run_tenon(model, [normal(rng, 2, 4), normal(rng, 3)])
 
 
-@pytest.mark.parametrize("dims", ["2,24,3,5", "N,24,H,W"])
-def test_an_instance_norm_stays_channels_last(rng, dims):
-    model = model_of(rng, "b = InstanceNormalization(a, vector, vector) y = Conv(b, w)", dims)
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("dims", ["2,21,19,17", "N,21,H,W"])
+@pytest.mark.parametrize(
+    "norm",
+    [
+        "n = InstanceNormalization(a, vector, vector)",
+        "n = GroupNormalization<num_groups = 3>(a, vector, vector)",
+        """g = Reshape(a, groups) f = Cast<to = 1>(seven) i = InstanceNormalization(g, f, f)
+        s = Shape(a) n = Reshape(i, s)""",
+    ],
+    ids=["instance", "group", "reshaped"],
+)
+def test_a_norm_stays_channels_last_and_absorbs_its_affine(rng, norm, dims, isa):
+    body = f"{norm} c = Unsqueeze(vector, axes) m = Mul(c, n) b = Add(m, c) y = Conv(b, w)"
+    model = model_of(rng, body, dims, 21, groups=[0, 7, -1], seven=range(1, 8), axes=[1, 2])
+    middle = ["tenon::Conv", "tenon::GroupNormChannelsLast", "tenon::Conv"]
+    assert compiled_opcodes(model) == ["Transpose", *middle, "Transpose"]
+    check(model, [normal(rng, 2, 21, 19, 17)], isa=isa, atol=1e-4)
+
+
+def test_a_channels_last_norm_keeps_a_small_variance_beside_a_large_mean(rng):
+    x, ones = normal(rng, 2, 1000, 20) + 10_000, np.ones(20, np.float32)
+    model, feeds = node_model(
+        "tenon::GroupNormChannelsLast", [x, ones, 0 * ones], opset=1, num_groups=20, epsilon=0.0
+    )
+    (y,) = run_tenon(model, feeds)
+    np.testing.assert_allclose(y.std(axis=1, dtype=np.float64), 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize(("channels", "ratio"), [(5, 0), (83, 2)])
+def test_regions_are_aligned_channels_last(rng, channels, ratio, isa):
+    body = f"""r = Cast<to = 1>(boxes) b = RoiAlign<output_height = 3, output_width = 2,
+        sampling_ratio = {ratio}, spatial_scale = 0.7>(a, r, images) y = Conv(b, w)"""
+    boxes = [[0, 0, 9, 12], [3, 1, 4, 8], [-5, 7, 30, 30], [40, 40, 50, 50]]
+    model = model_of(rng, body, f"2,{channels},H,W", channels, boxes=boxes, images=[0, 1, 1, 0])
     assert compiled_opcodes(model).count("Transpose") == 2
-    check(model, [normal(rng, 2, 24, 3, 5) + 3], atol=1e-4)
+    check(model, [normal(rng, 2, channels, 11, 9)], isa=isa, atol=1e-4)

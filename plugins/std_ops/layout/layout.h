@@ -1,4 +1,4 @@
-/* The rules of this folder. */
+/* The rules and operators of this folder. */
 #pragma once
 
 #include <tenon/plugin.h>
@@ -7,6 +7,15 @@ extern const TenonRule *const norm_sink_rules[];
 extern const TenonRule *const reshape_rules[];
 extern const TenonRule *const sink_rules[];
 extern const TenonRule *const transpose_rules[];
+
+extern const TenonOp *const channels_last_norm_ops[];
+
+/* Whether @node, which may be NULL, is a Reshape to a constant shape. One that only the run gives
+ * may be wrong, and the node must stay to say so. */
+bool reshape_is_fixed(const TenonNode *node);
+
+/* Whether such a Reshape, between ranks above 0, provably keeps the first axis. */
+bool reshape_keeps_batch(const TenonNode *node);
 
 /* A rule that has the name of its function. */
 #define RULE(function, shown, when)                                                                \

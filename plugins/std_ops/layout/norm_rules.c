@@ -1,50 +1,148 @@
-/* The rewrite that keeps an InstanceNormalization among convolutions channels-last. */
+/* Rewrites that keep the instance and group norms among convolutions channels-last. */
 #include "common/lower.h"
+#include "std_ops/families.h"
 #include "std_ops/layout/layout.h"
 #include "std_ops/layout/perm.h"
 
-static TenonOperand *count_of(TenonGraph *patch, TenonOperand *x)
+#define GROUP_NORM PRIVATE_DOMAIN "::GroupNormChannelsLast"
+
+/* @list, which has a value for each group or each channel, with one for each channel. */
+static TenonOperand *for_channels(TenonGraph *patch, TenonOperand *list, int64_t n_channels)
 {
-    return lower_cast(patch, APPLY(patch, "Size", x), TENON_F32);
+    if (list->type->dims[0] == n_channels)
+        return list;
+
+    TenonOperand *column = APPLY(patch, "Unsqueeze", list, INTS(patch, 1));
+    TenonOperand *repeats = INTS(patch, 1, n_channels / list->type->dims[0]);
+
+    return APPLY(patch, "Reshape", APPLY(patch, "Tile", column, repeats), INTS(patch, -1));
 }
 
-static bool has_channels(const TenonOperand *list, const TenonOperand *x)
+/* Whether input @index is a float32 vector of known length, which the node has then checked. */
+static bool has_list(const TenonNode *node, size_t index)
 {
-    return list->type->rank == 1 && list->type->dims[0] >= 0 &&
-           list->type->dims[0] == x->type->dims[1];
+    const TenonTensor *list = node->inputs[index]->type;
+
+    return list->dtype == TENON_F32 && list->rank == 1 && list->dims[0] > 0;
 }
 
-/* It is spelled out in reductions and arithmetic, which cost less than the two Transposes. */
-static TenonStatus sink_through_instance_norm(const TenonNode *node, TenonGraph *patch)
+/* Replaces @y by @norm applied to input 0 of @reader in @n_groups, if that comes from
+ * channels-last. */
+static TenonStatus sink_norm(const TenonNode *norm, const TenonNode *reader, int64_t n_groups,
+                             TenonOperand *y, TenonGraph *patch)
 {
-    TenonOperand *const *inputs = node->inputs;
-    int64_t pixel_axes[TENON_MAX_RANK];
+    const TenonTensor *image = reader->inputs[0]->type;
     Perm perm;
 
-    if (!perm_of_input(node, 0, &perm) || perm.rank < 3 ||
-        !perm_equal(perm, perm_to_channels_first(perm.rank)) ||
-        inputs[0]->type->dtype != TENON_F32 || !has_channels(inputs[1], inputs[0]) ||
-        !has_channels(inputs[2], inputs[0]))
+    if (!perm_of_input(reader, 0, &perm) || image->rank < 3 || image->dtype != TENON_F32 ||
+        !perm_equal(perm, perm_to_channels_first(image->rank)) || !has_list(norm, 1) ||
+        !has_list(norm, 2) || n_groups < 1 || image->dims[1] < 1 || image->dims[1] % n_groups != 0)
         return TENON_DECLINED;
-    for (int axis = 1; axis < perm.rank; axis++)
-        pixel_axes[axis - 1] = axis;
 
-    TenonOperand *x = inputs[0]->producer->inputs[0];
-    TenonOperand *axes = lower_ints(patch, (size_t)perm.rank - 2, pixel_axes);
-    TenonOperand *mean = APPLY(patch, "ReduceMean", x, axes), *y = APPLY(patch, "Sub", x, mean);
-    TenonOperand *n_pixels = APPLY(patch, "Div", count_of(patch, x), count_of(patch, mean));
-    TenonOperand *variance =
-        APPLY(patch, "Div", APPLY(patch, "ReduceSumSquare", y, axes), n_pixels);
-    TenonOperand *epsilon = lower_scalar(patch, TENON_F32, tenon_node_attr(node, "epsilon")->f);
-    TenonOperand *deviation = APPLY(patch, "Sqrt", APPLY(patch, "Add", variance, epsilon));
+    TenonOperand *last = APPLY(patch, GROUP_NORM, reader->inputs[0]->producer->inputs[0],
+                               for_channels(patch, norm->inputs[1], image->dims[1]),
+                               for_channels(patch, norm->inputs[2], image->dims[1]));
 
-    y = APPLY(patch, "Mul", y, APPLY(patch, "Div", inputs[1], deviation));
-    tenon_graph_replace(patch, node->outputs[0],
-                        perm_apply(patch, APPLY(patch, "Add", y, inputs[2]), perm));
+    tenon_node_set_int(last->producer, "num_groups", n_groups);
+    tenon_node_set_attr(last->producer, "epsilon", tenon_node_attr(norm, "epsilon"));
+    tenon_graph_replace(patch, y, perm_apply(patch, last, perm));
+    return TENON_OK;
+}
+
+static int64_t channels_of(const TenonOperand *x)
+{
+    return x->type->rank >= 2 ? x->type->dims[1] : TENON_UNKNOWN;
+}
+
+static TenonStatus sink_through_instance_norm(const TenonNode *node, TenonGraph *patch)
+{
+    return sink_norm(node, node, channels_of(node->inputs[0]), node->outputs[0], patch);
+}
+
+static TenonStatus sink_through_group_norm(const TenonNode *node, TenonGraph *patch)
+{
+    return sink_norm(node, node, tenon_node_attr(node, "num_groups")->i, node->outputs[0], patch);
+}
+
+/* Whether @list is the Shape of @x, a Transpose's output, as shape_before_transpose leaves it. */
+static bool is_shape_of(const TenonOperand *list, const TenonOperand *x)
+{
+    const TenonNode *gather = list ? list->producer : NULL;
+    const TenonTensor *axes;
+    Perm perm;
+
+    if (!tenon_node_is(gather, "Gather") || !perm_of_node(x->producer, &perm))
+        return false;
+
+    const TenonNode *shape = gather->inputs[0]->producer;
+
+    return tenon_node_is(shape, "Shape") && shape->n_attrs == 0 &&
+           shape->inputs[0] == x->producer->inputs[0] && gather->inputs[1]->is_constant &&
+           tenon_operand_value(gather->inputs[1], &axes) == TENON_OK && axes->dtype == TENON_I64 &&
+           axes->n_elements == (size_t)perm.rank &&
+           memcmp(axes->data, perm.at, tenon_tensor_n_bytes(axes)) == 0;
+}
+
+/* Whether the Reshape @node gives back the shape of @x. */
+static bool restores_shape(const TenonNode *node, const TenonOperand *x)
+{
+    const TenonTensor *y = node->outputs[0]->type;
+
+    if (is_shape_of(tenon_node_input(node, 1), x))
+        return true;
+    for (int axis = 1; axis < y->rank && y->rank == x->type->rank; axis++)
+        if (y->dims[axis] <= 0 || y->dims[axis] != x->type->dims[axis])
+            return false;
+    return y->rank == x->type->rank && reshape_is_fixed(node);
+}
+
+/* PyTorch exports a group norm as an instance norm between two Reshapes. */
+static TenonStatus sink_through_reshaped_norm(const TenonNode *node, TenonGraph *patch)
+{
+    const TenonNode *norm = tenon_node_sole_source(node, 0);
+    const TenonNode *grouping =
+        tenon_node_is(norm, "InstanceNormalization") ? tenon_node_sole_source(norm, 0) : NULL;
+
+    if (!reshape_is_fixed(grouping) || grouping->inputs[0]->type->rank < 3 ||
+        norm->inputs[0]->type->rank < 3 || !reshape_keeps_batch(grouping) ||
+        !restores_shape(node, grouping->inputs[0]))
+        return TENON_DECLINED;
+    return sink_norm(norm, grouping, channels_of(norm->inputs[0]), node->outputs[0], patch);
+}
+
+/* Folds a Mul or an Add by a constant for each channel into the norm before it. */
+static TenonStatus group_norm_absorbs_affine(const TenonNode *node, TenonGraph *patch)
+{
+    bool scales = tenon_node_is(node, "Mul");
+
+    if (!scales && !tenon_node_is(node, "Add"))
+        return TENON_DECLINED;
+
+    size_t side = node->inputs[0]->is_constant;
+    const TenonNode *norm = tenon_node_sole_source(node, side);
+    TenonOperand *list = node->inputs[1 - side];
+    const TenonTensor *type = list->type;
+
+    if (!tenon_node_is(norm, GROUP_NORM) || !list->is_constant || type->rank < 1 ||
+        type->rank > norm->inputs[0]->type->rank || norm->inputs[1]->type->rank != 1 ||
+        type->dims[type->rank - 1] != norm->inputs[1]->type->dims[0] ||
+        type->dims[type->rank - 1] != (int64_t)type->n_elements)
+        return TENON_DECLINED;
+
+    TenonNode *copy = tenon_graph_copy_node(patch, norm);
+
+    list = APPLY(patch, "Reshape", list, INTS(patch, -1));
+    if (scales)
+        tenon_node_set_input(copy, 1, APPLY(patch, "Mul", norm->inputs[1], list));
+    tenon_node_set_input(copy, 2, APPLY(patch, node->opcode, norm->inputs[2], list));
+    tenon_graph_replace(patch, node->outputs[0], copy->outputs[0]);
     return TENON_OK;
 }
 
 const TenonRule *const norm_sink_rules[] = {
     RULE(sink_through_instance_norm, "InstanceNormalization", TENON_PHASE_LAYOUT),
+    RULE(sink_through_group_norm, "GroupNormalization", TENON_PHASE_LAYOUT),
+    RULE(sink_through_reshaped_norm, "Reshape", TENON_PHASE_LAYOUT),
+    RULE(group_norm_absorbs_affine, NULL, TENON_PHASE_LAYOUT),
     NULL,
 };

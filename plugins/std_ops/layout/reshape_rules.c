@@ -15,8 +15,7 @@ static bool swaps_axes_1_and_2(Perm perm)
     return true;
 }
 
-/* A shape that only the run gives may be wrong, and the node must stay to say so. */
-static bool is_fixed_reshape(const TenonNode *node)
+bool reshape_is_fixed(const TenonNode *node)
 {
     return tenon_node_is(node, "Reshape") &&
            (!tenon_node_input(node, 1) || node->inputs[1]->is_constant);
@@ -62,12 +61,12 @@ static TenonStatus sink_through_shuffle(const TenonNode *node, TenonGraph *patch
     const TenonNode *swap = tenon_node_sole_source(node, 0);
     Perm perm;
 
-    if (!is_fixed_reshape(node) || !perm_of_node(swap, &perm) || !swaps_axes_1_and_2(perm))
+    if (!reshape_is_fixed(node) || !perm_of_node(swap, &perm) || !swaps_axes_1_and_2(perm))
         return TENON_DECLINED;
 
     const TenonNode *grouping = tenon_node_sole_source(swap, 0);
 
-    if (!is_fixed_reshape(grouping) || !perm_of_input(grouping, 0, &perm) ||
+    if (!reshape_is_fixed(grouping) || !perm_of_input(grouping, 0, &perm) ||
         !perm_equal(perm, perm_to_channels_first(perm.rank)))
         return TENON_DECLINED;
 
@@ -95,8 +94,7 @@ static TenonStatus sink_through_shuffle(const TenonNode *node, TenonGraph *patch
     return TENON_OK;
 }
 
-/* Whether the Reshape @node provably keeps the first axis. */
-static bool keeps_batch(const TenonNode *node)
+bool reshape_keeps_batch(const TenonNode *node)
 {
     const TenonTensor *x = node->inputs[0]->type, *y = node->outputs[0]->type, *shape;
     int64_t n_sample = dims_product(x->dims, 1, x->rank);
@@ -116,9 +114,9 @@ static TenonStatus sink_through_reshape(const TenonNode *node, TenonGraph *patch
     int n_unknown = 0;
     Perm perm;
 
-    if (!is_fixed_reshape(node) || !perm_of_input(node, 0, &perm) || x->rank < 3 || y->rank < 3 ||
+    if (!reshape_is_fixed(node) || !perm_of_input(node, 0, &perm) || x->rank < 3 || y->rank < 3 ||
         !perm_equal(perm, perm_to_channels_first(x->rank)) || x->dims[1] <= 0 ||
-        x->dims[1] != y->dims[1] || !keeps_batch(node))
+        x->dims[1] != y->dims[1] || !reshape_keeps_batch(node))
         return TENON_DECLINED;
     for (int axis = 2; axis < y->rank; axis++) {
         dims[axis - 1] = MAX(y->dims[axis], -1);

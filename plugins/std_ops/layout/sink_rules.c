@@ -4,6 +4,7 @@
  * No other order sinks, so the Transposes that these rules put on a node's other inputs stay. */
 #include "common/lower.h"
 #include "common/shape.h"
+#include "std_ops/families.h"
 #include "std_ops/layout/layout.h"
 #include "std_ops/layout/perm.h"
 
@@ -274,6 +275,26 @@ static TenonStatus sink_through_slice(const TenonNode *node, TenonGraph *patch)
     return sink_with_lists(node, patch, 3, 0);
 }
 
+static TenonStatus sink_through_roi_align(const TenonNode *node, TenonGraph *patch)
+{
+    Perm perm;
+
+    if (!sink_find(node, 1, &perm) || perm.rank != 4 || node->inputs[0]->type->dtype != TENON_F32 ||
+        strcmp(tenon_node_attr(node, "mode")->s, "avg") != 0)
+        return TENON_DECLINED;
+
+    TenonOperand *inputs[] = {node->inputs[0]->producer->inputs[0], node->inputs[1],
+                              node->inputs[2]};
+    TenonNode *last = tenon_graph_add_node(patch, PRIVATE_DOMAIN "::RoiAlignChannelsLast",
+                                           node->opset, NULL, N_ITEMS(inputs), inputs, 1, NULL);
+
+    for (size_t i = 0; i < node->n_attrs; i++)
+        if (strcmp(node->attrs[i]->name, "mode") != 0)
+            tenon_node_set_attr(last, node->attrs[i]->name, node->attrs[i]);
+    tenon_graph_replace(patch, node->outputs[0], perm_apply(patch, last->outputs[0], perm));
+    return TENON_OK;
+}
+
 /* What is left of @perm when @axes of its input are gone. */
 static Perm perm_without(Perm perm, const IntList *axes)
 {
@@ -320,6 +341,7 @@ const TenonRule *const sink_rules[] = {
     RULE(sink_through_resize, "Resize", TENON_PHASE_LAYOUT),
     RULE(sink_through_upsample, "Upsample", TENON_PHASE_LAYOUT),
     RULE(sink_through_slice, "Slice", TENON_PHASE_LAYOUT),
+    RULE(sink_through_roi_align, "RoiAlign", TENON_PHASE_LAYOUT),
     RULE(sink_through_reduction, NULL, TENON_PHASE_LAYOUT),
     NULL,
 };

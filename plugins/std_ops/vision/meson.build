@@ -8,4 +8,4 @@ std_ops_sources += files(
   'roi.c',
   'sampling.c',
 )
-std_ops_kernels += files('resize_kernels.c')
+std_ops_kernels += files('resize_kernels.c', 'roi_kernels.c')

@@ -2,12 +2,25 @@
  * region is x1, y1, x2, y2; here, axis 0 is y and axis 1 is x. */
 #include "common/lower.h"
 #include "common/shape.h"
-#include "std_ops/vision/sampling.h"
+#include "std_ops/families.h"
+#include "std_ops/vision/roi_kernels.h"
 
 enum { X, ROIS, BATCH_INDICES };
 
 /* The most samples along one side of a region. */
 enum { MAX_SAMPLES = 1 << 20 };
+
+/* The private form of RoiAlign is the one with `data`. */
+static bool is_channels_last(const TenonCall *call)
+{
+    return call->op->data != NULL;
+}
+
+/* The size along y or x of input X or the output. */
+static size_t side_of(const TenonCall *call, const TenonTensor *images, size_t axis)
+{
+    return (size_t)images->dims[axis + (is_channels_last(call) ? 1 : 2)];
+}
 
 /* The output's shape, for regions that are rows of @n_columns. */
 static TenonStatus infer_bins(TenonCall *call, int64_t n_columns, int64_t height, int64_t width)
@@ -18,9 +31,12 @@ static TenonStatus infer_bins(TenonCall *call, int64_t n_columns, int64_t height
         return tenon_fail(call, TENON_INVALID_ATTRIBUTE,
                           "the pooled size is %" PRId64 "x%" PRId64 ", but must be positive",
                           height, width);
-    return tenon_set_shape(
-        call, 0, 4,
-        (int64_t[]){call->inputs[ROIS]->dims[0], call->inputs[X]->dims[1], height, width});
+
+    const int64_t n_rois = call->inputs[ROIS]->dims[0], *x = call->inputs[X]->dims;
+
+    return tenon_set_shape(call, 0, 4,
+                           is_channels_last(call) ? (int64_t[]){n_rois, height, width, x[3]}
+                                                  : (int64_t[]){n_rois, x[1], height, width});
 }
 
 static TenonStatus check_image(const TenonCall *call, size_t roi, double image)
@@ -80,7 +96,7 @@ static RoiAxis roi_axis(const RoiAlign *align, size_t roi, size_t axis)
     double start = as_stored(call, roi_element(call, roi, 1 - axis) * align->scale - shift);
     double end = as_stored(call, roi_element(call, roi, 3 - axis) * align->scale - shift);
     double size = as_stored(call, align->is_half_pixel ? end - start : MAX(1, end - start));
-    double bin_size = as_stored(call, size / (double)call->outputs[0]->dims[2 + axis]);
+    double bin_size = as_stored(call, size / (double)side_of(call, call->outputs[0], axis));
 
     return (RoiAxis){start, bin_size,
                      align->sampling_ratio > 0 ? (double)align->sampling_ratio
@@ -103,10 +119,10 @@ static size_t add_tap(const RoiAlign *align, Tap *taps, size_t n, Tap tap)
 
 static BinTaps bin_taps(const RoiAlign *align, size_t roi, size_t axis, size_t worker)
 {
-    size_t slot = 2 * worker + axis, n_bins = (size_t)align->call->outputs[0]->dims[2 + axis];
+    size_t slot = 2 * worker + axis, n_bins = side_of(align->call, align->call->outputs[0], axis);
     BinTaps bins = {align->room.firsts + slot * align->n_firsts,
                     align->room.taps + slot * align->n_taps};
-    double n_pixels = (double)align->call->inputs[X]->dims[2 + axis];
+    double n_pixels = (double)side_of(align->call, align->call->inputs[X], axis);
     RoiAxis side = roi_axis(align, roi, axis);
     double share = align->takes_max ? 1 : 1 / MAX(side.n_samples, 1);
 
@@ -180,12 +196,41 @@ static void align_region(const RoiAlign *align, size_t roi, BinTaps rows, BinTap
     }
 }
 
+static AxisTaps taps_of_bin(BinTaps bins, int64_t bin, size_t stride)
+{
+    return (AxisTaps){bins.taps + bins.firsts[bin], bins.firsts[bin + 1] - bins.firsts[bin],
+                      stride};
+}
+
+static void align_region_channels_last(const RoiAlign *align, size_t roi, BinTaps rows,
+                                       BinTaps columns)
+{
+    const TenonCall *call = align->call;
+    const TenonTensor *x = call->inputs[X], *y = call->outputs[0];
+    size_t n_channels = (size_t)x->dims[3], row_stride = (size_t)x->dims[2] * n_channels;
+    const float *image = (const float *)x->data + tensor_int_at(call->inputs[BATCH_INDICES], roi) *
+                                                      dims_product(x->dims, 1, 4);
+    float *to = (float *)y->data + roi * (size_t)dims_product(y->dims, 1, 4);
+
+    for (int64_t i = 0; i < y->dims[1]; i++)
+        for (int64_t j = 0; j < y->dims[2]; j++, to += n_channels)
+            roi_kernels(call->isa)->weigh(taps_of_bin(rows, i, row_stride),
+                                          taps_of_bin(columns, j, n_channels), n_channels, image,
+                                          to);
+}
+
 static TenonStatus roi_align_task(void *context, size_t begin, size_t end, size_t worker)
 {
     const RoiAlign *align = context;
 
-    for (size_t roi = begin; roi < end; roi++)
-        align_region(align, roi, bin_taps(align, roi, 0, worker), bin_taps(align, roi, 1, worker));
+    for (size_t roi = begin; roi < end; roi++) {
+        BinTaps rows = bin_taps(align, roi, 0, worker), columns = bin_taps(align, roi, 1, worker);
+
+        if (is_channels_last(align->call))
+            align_region_channels_last(align, roi, rows, columns);
+        else
+            align_region(align, roi, rows, columns);
+    }
     return tenon_check_cancelled(align->call);
 }
 
@@ -196,7 +241,7 @@ static TenonStatus admit_region(RoiAlign *align, size_t roi)
 
     TENON_TRY(check_image(call, roi, (double)tensor_int_at(call->inputs[BATCH_INDICES], roi)));
     for (size_t axis = 0; axis < 2; axis++) {
-        size_t n_bins = (size_t)call->outputs[0]->dims[2 + axis];
+        size_t n_bins = side_of(call, call->outputs[0], axis);
         double n_samples = roi_axis(align, roi, axis).n_samples * (double)n_bins;
 
         if (!(n_samples <= MAX_SAMPLES))
@@ -233,18 +278,35 @@ static TenonStatus roi_align_run(TenonCall *call)
                               roi_align_task, &align);
 }
 
+#define ROI_ALIGN_SIGNATURE "X: T, rois: T, batch_indices: int64 -> Y: T"
+#define ROI_ALIGN_ATTRIBUTES                                                                       \
+    "output_height: int = 1, output_width: int = 1, sampling_ratio: int = 0, "                     \
+    "spatial_scale: float = 1, coordinate_transformation_mode?: half_pixel|output_half_pixel"
+
 static const TenonOp roi_align = {
     TENON_OP_INIT,
     .name = "RoiAlign",
     .since = 10,
-    .signature = "X: T, rois: T, batch_indices: int64 -> Y: T",
-    .attributes = "mode: avg|max = avg, output_height: int = 1, output_width: int = 1, "
-                  "sampling_ratio: int = 0, spatial_scale: float = 1, "
-                  "coordinate_transformation_mode?: half_pixel|output_half_pixel",
+    .signature = ROI_ALIGN_SIGNATURE,
+    .attributes = "mode: avg|max = avg, " ROI_ALIGN_ATTRIBUTES,
     .dtypes = TENON_FLOATS,
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = roi_align_infer,
     .expand = lower_widen,
+    .run = roi_align_run,
+};
+
+/* It averages. Its nodes have the opset of the RoiAlign that they stand for. */
+static const TenonOp roi_align_channels_last = {
+    TENON_OP_INIT,
+    .domain = PRIVATE_DOMAIN,
+    .name = "RoiAlignChannelsLast",
+    .signature = ROI_ALIGN_SIGNATURE,
+    .attributes = ROI_ALIGN_ATTRIBUTES,
+    .dtypes = TENON_DTYPES(TENON_F32),
+    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
+    .data = "channels last",
+    .infer = roi_align_infer,
     .run = roi_align_run,
 };
 
@@ -338,4 +400,4 @@ static const TenonOp max_roi_pool = {
     .run = max_roi_pool_run,
 };
 
-const TenonOp *const roi_ops[] = {&roi_align, &max_roi_pool, NULL};
+const TenonOp *const roi_ops[] = {&roi_align, &roi_align_channels_last, &max_roi_pool, NULL};
