@@ -184,7 +184,7 @@ static TenonStatus copy_findings(const Graph *graph, GHashTable *twins)
         while (twin && twin->replacement)
             twin = twin->replacement;
         /* An input's type is the model's own statement, which a `shape` option must not change. */
-        if (twin && (operand->pub.producer || operand->graph != graph))
+        if (twin && !operand->pub.is_constant && (operand->pub.producer || operand->graph != graph))
             TENON_TRY(value_set_type_and_shape(&operand->type, twin->pub.type));
     }
     return TENON_OK;

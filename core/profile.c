@@ -2,11 +2,43 @@
 #include "model.h"
 #include "options.h"
 
+/* The first constant called @name, other than @except; or NULL. */
+static Operand *find_constant(const Graph *graph, const char *name, const Operand *except)
+{
+    FOR_EACH_IN (Operand, operand, graph->store->operands)
+        if (operand->pub.is_constant && operand != except && *name &&
+            strcmp(operand->pub.name, name) == 0)
+            return operand;
+    return NULL;
+}
+
+/* Makes any constant called @name the last input, of the same element type and any shape. */
+static TenonStatus open_constant(Graph *graph, const char *name)
+{
+    Operand *operand = find_constant(graph, name, NULL);
+
+    if (!operand)
+        return TENON_OK;
+    if (find_constant(graph, name, operand))
+        return fail(TENON_INVALID_ARGUMENT, "several constants are called '%s'", name);
+    operand->pub.is_constant = false;
+    operand->graph = graph;
+    value_clear(&operand->constant);
+    g_ptr_array_add(graph->inputs, operand);
+    graph_sync(graph);
+    return value_set_shape(&operand->type, TENON_UNKNOWN, NULL);
+}
+
 TenonStatus graph_find_input(const Graph *graph, const char *name, guint *out_index)
 {
     for (*out_index = 0; name && *out_index < graph->inputs->len; ++*out_index)
         if (strcmp(graph->pub.inputs[*out_index]->name, name) == 0)
             return TENON_OK;
+
+    if (name && find_constant(graph, name, NULL))
+        return fail(TENON_NOT_FOUND,
+                    "'%s' is a constant; to feed it, load the model with a `shape` option for it",
+                    name);
 
     g_autoptr(GString) names = g_string_new(NULL);
 
@@ -43,6 +75,8 @@ static TenonStatus fix_shape(Graph *graph, const char *option)
     guint index;
 
     value_init(&shape);
+    if (graph_find_input(graph, name, &index) != TENON_OK)
+        TENON_TRY(open_constant(graph, name));
     TENON_TRY(graph_find_input(graph, name, &index));
 
     Value *declared = &OPERAND(graph->inputs->pdata[index])->type;

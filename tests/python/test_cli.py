@@ -60,6 +60,19 @@ def test_named_inputs_go_by_name_and_the_rest_in_order():
     assert "'b', float32[1], is missing" in tenon("run", model, "-i", "one.npy", status=1).stderr
 
 
+def test_an_initializer_is_constant_until_a_shape_names_it():
+    text = "(float[2] x, float[N] w) => (float[2] y) { v = Neg(w) y = Mul(x, v) }"
+    np.save("x.npy", np.float32([2, 3]))
+    np.save("scalar.npy", np.float32(5))
+    command = ("run", save(text, w=np.float32([10])), "-i", "x.npy")
+    assert "min -30  max -20" in tenon(*command).stdout
+    assert "`shape` option" in tenon(*command, "-i", "w=x.npy", status=1).stderr
+    assert "min -9  max -4" in tenon(*command, "--shape", "w=?", "-i", "w=x.npy").stdout
+    assert "min -15  max -10" in tenon(*command, "--shape", "w=", "-i", "scalar.npy").stdout
+    assert "'w', float32[2], is missing" in tenon(*command, "--shape", "w=2", status=1).stderr
+    assert "y: float32[2]" in tenon("info", "model.onnx", "--shape", "w=2").stdout
+
+
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8", ">f8", "f2", "u1", ">i2", "<i8", ">u8"])
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])

@@ -116,7 +116,8 @@ TENON_API void tenon_graph_free(TenonGraph *graph);
 /* Verifies, infers, rewrites and packs a copy of @graph. Fails with GRAPH_CYCLE, UNDEFINED_OPERAND,
  * INVALID_GRAPH, UNSUPPORTED_OPERATOR (listing them all), or as an operator does.
  *
- *   shape=NAME=1x3x224x224   fixes an input's shape; `?` leaves a dim open; repeatable
+ *   shape=NAME=1x3x224x224   fixes an input's shape; `?` leaves a dim open; repeatable.
+ *                            Naming a constant makes it a further input.
  *   output=NAME              any operand, in place of the graph's outputs; repeatable
  *   rewrites=on|off          default: on
  *   disable=RULE             switches one rewrite off; repeatable */
