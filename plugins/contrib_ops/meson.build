@@ -8,6 +8,7 @@ contrib_ops_lib = static_library(
     'grouped.c',
     'normalization.c',
     'padding.c',
+    'quantized.c',
   ),
   kwargs: plugin_build,
 )

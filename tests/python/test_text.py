@@ -185,3 +185,48 @@ def test_tfidf_takes_strings_and_int32(rng, shape):
 def test_a_bad_pool_is_an_error_with_its_values(attrs, message):
     with pytest.raises(TenonError, match=message):
         run_tenon(*vectorizer(np.array([1, 2]), **attrs))
+
+
+DOCUMENTS = [["The cat, the hat. A b", ""], ["l'été\nà 東京;;x ab abc", " ,"]]
+
+
+def tokenizer(x, **attrs):
+    attrs = {"mark": 0, "mincharnum": 1, "pad_value": "#", **attrs}
+    return node_model("com.microsoft::Tokenizer", [strings(x)], opset=1, dynamic=True, **attrs)
+
+
+@pytest.mark.parametrize("mark", [0, 1])
+@pytest.mark.parametrize(
+    "attrs",
+    [
+        {"tokenexp": "."},
+        {"separators": [""]},
+        {"tokenexp": "[a-zA-Z0-9_]+"},
+        {"tokenexp": r"\b\w\w+\b"},
+        {"tokenexp": "a|ab|abc"},
+        {"tokenexp": r"\pL+", "mincharnum": 3},
+        {"tokenexp": "nowhere"},
+        {"separators": [" ", "[.]", ",", ";+"]},
+        {"separators": [r"\s", "^a"], "mincharnum": 2},
+    ],
+    ids=str,
+)
+def test_tokenizer_cuts_as_onnxruntime_does(attrs, mark):
+    check(*tokenizer(DOCUMENTS, mark=mark, **attrs))
+
+
+def test_tokenizer_moves_past_empty_matches():
+    assert run_tenon(*tokenizer(["xaaéa"], tokenexp="a*"))[0].tolist() == [["aa", "a"]]
+
+
+@pytest.mark.parametrize(
+    ("attrs", "words"),
+    [
+        ({}, "separators or a tokenexp"),
+        ({"tokenexp": ".", "mincharnum": 2}, "mincharnum is 2"),
+        ({"separators": [" ", "("]}, r"'\(' is not valid"),
+    ],
+)
+def test_tokenizer_refuses_bad_attributes(attrs, words):
+    with pytest.raises(TenonError, match=words):
+        run_tenon(*tokenizer(["a"], **attrs))

@@ -115,14 +115,6 @@ static size_t split(Splitter splitter, TenonString string, TenonString *out_piec
     return splitter.n_pieces;
 }
 
-/* The dims of the input, and then @last. */
-static void pieces_dims(const TenonTensor *x, int64_t last, int64_t *out_dims)
-{
-    for (int axis = 0; axis < x->rank; axis++)
-        out_dims[axis] = x->dims[axis];
-    out_dims[x->rank] = last;
-}
-
 static TenonStatus split_infer(TenonCall *call)
 {
     const TenonTensor *x = call->inputs[0];

@@ -1,4 +1,4 @@
-/* Decoding and comparing strings, which may hold any bytes, NUL included. */
+/* What the operators on strings share. A string may hold any bytes, NUL included. */
 #include "std_ops/text/text.h"
 
 gunichar string_next(TenonString string, size_t *position)
@@ -35,4 +35,11 @@ int string_compare(const void *a, const void *b)
     if (x->n_bytes != y->n_bytes)
         return x->n_bytes < y->n_bytes ? -1 : 1;
     return x->n_bytes == 0 ? 0 : memcmp(x->bytes, y->bytes, x->n_bytes);
+}
+
+void pieces_dims(const TenonTensor *x, int64_t last, int64_t *out_dims)
+{
+    for (int axis = 0; axis < x->rank; axis++)
+        out_dims[axis] = x->dims[axis];
+    out_dims[x->rank] = last;
 }

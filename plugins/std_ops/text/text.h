@@ -8,6 +8,7 @@ extern const TenonOp *const concat_split_ops[];
 extern const TenonOp *const normalizer_ops[];
 extern const TenonOp *const regex_ops[];
 extern const TenonOp *const tfidf_ops[];
+extern const TenonOp *const tokenizer_ops[];
 
 /* What string_next() makes of a byte that starts no character. */
 #define NO_CHARACTER ((gunichar)-1)
@@ -21,3 +22,6 @@ TENON_MUST_USE TenonStatus require_utf8(const TenonCall *call, const char *what,
 
 /* A total order of TenonStrings for qsort() and bsearch(); not that of a dictionary. */
 int string_compare(const void *a, const void *b);
+
+/* The shape of the pieces of the strings in @x: its dims, and then @last. */
+void pieces_dims(const TenonTensor *x, int64_t last, int64_t *out_dims);

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import assert_same, finish, run_onnxruntime
-from onnx import helper
+from harness import assert_same, run_onnxruntime
 from skl2onnx import to_onnx
 from skl2onnx.common import tree_ensemble
 from skl2onnx.common.data_types import DictionaryType, FloatTensorType, StringTensorType
@@ -237,10 +236,6 @@ def test_pipeline_classifies_text_by_tf_idf(rng):
     )
     pipeline, texts = fit(pipeline, texts, words[:, 0])
     model = to_onnx(pipeline, initial_types=[("text", StringTensorType([None, 1]))])
-    # Tenon has no com.microsoft::Tokenizer. On these texts the standard's StringSplit is the same.
-    (node,) = (node for node in model.graph.node if node.op_type == "Tokenizer")
-    node.CopyFrom(helper.make_node("StringSplit", node.input, [*node.output, "n_words"]))
-    finish(model, 21, {"ai.onnx.ml": 1})
     assert_classifies(pipeline, model, [texts[:, None]], texts)
 
 
