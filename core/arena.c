@@ -75,8 +75,8 @@ static bool may_overwrite(const Plan *plan, size_t at, size_t base)
         const TenonValue *input = &plan->slots[step->reads[i]].value.pub;
 
         if (read != base || i >= step->node->pub.n_inputs ||
-            !(node_input_flags(step->node, i) & PORT_IN_PLACE) || input->dtype != output->dtype ||
-            input->n_elements != output->n_elements)
+            !(node_input_flags(step->node, i) & TENON_PORT_IN_PLACE) ||
+            input->dtype != output->dtype || input->n_elements != output->n_elements)
             return false;
     }
     return true;
@@ -93,7 +93,7 @@ static size_t find_donor(const Planner *planner, size_t at)
 
         if (base != NO_SLOT && planner->n_held[base] > 0 &&
             planner->plan->slots[base].last_use == at &&
-            (node_input_flags(step->node, i) & PORT_IN_PLACE) &&
+            (node_input_flags(step->node, i) & TENON_PORT_IN_PLACE) &&
             may_overwrite(planner->plan, at, base))
             return base;
     }

@@ -5,10 +5,10 @@
 
 unsigned node_input_flags(const Node *node, size_t index)
 {
-    const Port *port = port_at(node->candidate->schema->inputs, index);
+    const TenonPort *port = port_at(node->candidate->schema->inputs, index);
 
     return (port ? port->flags : 0) |
-           (index == 0 && node_has_trait(node, TENON_IN_PLACE) ? PORT_IN_PLACE : 0);
+           (index == 0 && node_has_trait(node, TENON_IN_PLACE) ? TENON_PORT_IN_PLACE : 0);
 }
 
 TenonStatus call_init(Call *call, Node *node, Packs *packs)
@@ -39,7 +39,7 @@ TenonStatus call_init(Call *call, Node *node, Packs *packs)
 
         call->inputs[i] = input ? input->type : NULL;
         if (input && input->is_constant &&
-            !(node_input_flags(node, i) & (PORT_PACKED | PORT_SHAPE)))
+            !(node_input_flags(node, i) & (TENON_PORT_PACKED | TENON_PORT_SHAPE)))
             TENON_TRY(operand_value(input, &call->inputs[i]));
     }
     return TENON_OK;
@@ -59,7 +59,7 @@ bool call_can_infer(const Call *call, uint32_t traits)
 
         if (!input || value_has_content(input))
             continue;
-        if (input->rank < 0 || (node_input_flags(call->node, i) & PORT_VALUE))
+        if (input->rank < 0 || (node_input_flags(call->node, i) & TENON_PORT_VALUE))
             return false;
         if (!tenon_shape_is_known(input) && !(traits & TENON_PARTIAL_DIMS))
             return false;
@@ -73,7 +73,7 @@ bool call_can_evaluate(const Call *call)
         const TenonValue *input = call->inputs[i];
 
         if (input && !value_has_content(input) && !call->node->inputs[i]->pub.is_constant &&
-            !(tenon_shape_is_known(input) && (node_input_flags(call->node, i) & PORT_SHAPE)))
+            !(tenon_shape_is_known(input) && (node_input_flags(call->node, i) & TENON_PORT_SHAPE)))
             return false;
     }
     return node_has_trait(call->node, TENON_PURE) && !node_has_subgraphs(call->node);

@@ -117,11 +117,11 @@ static void survey_step(Forest *forest, size_t at)
     for (size_t i = 0; i < step->n_reads; i++) {
         unsigned flags = i < node->pub.n_inputs ? node_input_flags(node, i) : 0;
 
-        if (!(flags & PORT_SHAPE) && !(takes_pitches && (flags & PORT_PITCHED)))
+        if (!(flags & TENON_PORT_SHAPE) && !(takes_pitches && (flags & TENON_PORT_PITCHED)))
             require_dense(forest, step->reads[i]);
     }
     for (size_t i = 0; i < node->pub.n_outputs; i++) {
-        const Port *port = port_at(node->candidate->schema->outputs, i);
+        const TenonPort *port = port_at(node->candidate->schema->outputs, i);
         size_t slot = step->writes[i];
 
         if (slot == NO_SLOT)
@@ -134,7 +134,7 @@ static void survey_step(Forest *forest, size_t at)
             .is_movable = takes_pitches && y->dtype != TENON_STRING && tenon_dtype_size(y->dtype),
             .birth = at,
         };
-        if (!takes_pitches || !port || !(port->flags & PORT_PITCHED) ||
+        if (!takes_pitches || !port || !(port->flags & TENON_PORT_PITCHED) ||
             width_of(y) * tenon_dtype_size(y->dtype) < MIN_PITCHED_ROW_BYTES)
             require_dense(forest, slot);
     }

@@ -130,13 +130,19 @@ TenonStatus plugin_begin(TenonPlugin *plugin, const char *name, size_t host_size
 static TenonStatus check_callbacks(const TenonOp *op, const Schema *schema)
 {
     if (op->traits & TENON_VIEW) {
-        if (schema->inputs->len == 0 || (port_at(schema->inputs, 0)->flags & PORT_OPTIONAL) ||
+        if (schema->inputs->len == 0 || (port_at(schema->inputs, 0)->flags & TENON_PORT_OPTIONAL) ||
             port_at(schema->outputs, 1) || !op->infer)
             return fail(TENON_PLUGIN_ERROR, "a view needs an input, one output and `infer`");
     } else if (!op->run && !op->expand) {
         return fail(TENON_PLUGIN_ERROR, "it has neither `run` nor `expand`");
     }
     return TENON_OK;
+}
+
+char *opcode_of(const TenonOp *op)
+{
+    return op->domain && *op->domain ? g_strconcat(op->domain, "::", op->name, NULL)
+                                     : g_strdup(op->name);
 }
 
 TenonStatus plugin_add_op(TenonPlugin *plugin, const TenonOp *op)
@@ -146,13 +152,11 @@ TenonStatus plugin_add_op(TenonPlugin *plugin, const TenonOp *op)
         return fail(TENON_PLUGIN_ERROR, "an operator has no name");
 
     g_autoptr(Candidate) candidate = g_new0(Candidate, 1);
-    bool has_domain = op->domain && *op->domain;
 
     candidate->op = *op;
     candidate->op.until = op->until ? op->until : TENON_NEWEST_OPSET;
     candidate->descriptor = op;
-    candidate->opcode =
-        has_domain ? g_strconcat(op->domain, "::", op->name, NULL) : g_strdup(op->name);
+    candidate->opcode = opcode_of(op);
     candidate->plugin = plugin;
     TENON_TRY(error_in(schema_parse(op, &candidate->schema), "%s", candidate->opcode));
     TENON_TRY(error_in(check_callbacks(op, candidate->schema), "%s", candidate->opcode));

@@ -22,6 +22,9 @@ struct TenonPlugin {
     GPtrArray *candidates, *ops, *rules, *loaders, *extension_names, *extension_tables;
 };
 
+/* "com.acme::Foo", to be freed. */
+char *opcode_of(const TenonOp *op);
+
 /* @path is NULL for a plugin that is linked in. */
 TenonPlugin *plugin_new(const char *path, TenonPluginRank rank);
 void plugin_free(gpointer plugin);

@@ -44,7 +44,8 @@ static void find_lifetimes(Program *program)
         const Step *step = &program->steps[at];
 
         for (size_t i = 0; i < step->n_reads; i++)
-            if (i >= step->node->pub.n_inputs || !(node_input_flags(step->node, i) & PORT_SHAPE))
+            if (i >= step->node->pub.n_inputs ||
+                !(node_input_flags(step->node, i) & TENON_PORT_SHAPE))
                 use_slot(program, step->reads[i], at);
         if (node_has_trait(step->node, TENON_VIEW) && step->reads[0] != NO_SLOT)
             program->slots[step->writes[0]].base = program->slots[step->reads[0]].base;

@@ -120,6 +120,43 @@ const TenonOp *tenon_runtime_candidate(TenonRuntime *runtime, const char *opcode
     return candidate ? candidate->descriptor : NULL;
 }
 
+static const void *entry_at(GArray *entries, size_t index)
+{
+    return index < entries->len ? entries->data + index * g_array_get_element_size(entries) : NULL;
+}
+
+static const Schema *schema_of(TenonRuntime *runtime, const TenonOp *op)
+{
+    g_autofree char *opcode = opcode_of(op);
+    g_autoptr(GPtrArray) candidates = registry_candidates(runtime->registry, opcode);
+
+    FOR_EACH_IN (const Candidate, candidate, candidates)
+        if (candidate->descriptor == op)
+            return candidate->schema;
+    return NULL;
+}
+
+const TenonPort *tenon_runtime_op_input(TenonRuntime *runtime, const TenonOp *op, size_t index)
+{
+    const Schema *schema = schema_of(runtime, op);
+
+    return schema ? entry_at(schema->inputs, index) : NULL;
+}
+
+const TenonPort *tenon_runtime_op_output(TenonRuntime *runtime, const TenonOp *op, size_t index)
+{
+    const Schema *schema = schema_of(runtime, op);
+
+    return schema ? entry_at(schema->outputs, index) : NULL;
+}
+
+const TenonAttrSpec *tenon_runtime_op_attr(TenonRuntime *runtime, const TenonOp *op, size_t index)
+{
+    const Schema *schema = schema_of(runtime, op);
+
+    return schema ? entry_at(schema->attrs, index) : NULL;
+}
+
 const void *tenon_runtime_extension(TenonRuntime *runtime, const char *name)
 {
     return registry_extension(runtime->registry, name);

@@ -5,49 +5,50 @@
 /* What each capital letter of a signature stands for at one node. */
 typedef const TenonValue *Bindings['Z' - 'A' + 1];
 
-const Port *port_at(const GArray *ports, size_t index)
+const TenonPort *port_at(const GArray *ports, size_t index)
 {
     if (ports->len == 0 || !ports->data)
         return NULL;
 
-    const Port *port = &g_array_index(ports, Port, MIN(index, ports->len - 1));
+    const TenonPort *port = &g_array_index(ports, TenonPort, MIN(index, ports->len - 1));
 
-    return index < ports->len || (port->flags & PORT_REPEATED) ? port : NULL;
+    return index < ports->len || (port->flags & TENON_PORT_REPEATED) ? port : NULL;
 }
 
-bool port_accepts(const Port *port, const TenonValue *type)
+bool port_accepts(const TenonPort *port, const TenonValue *type)
 {
     if (type->kind == TENON_TENSOR)
-        return tenon_dtype_in(type->dtype, port->types.dtypes);
-    return (port->types.containers >> type->kind & 1) != 0;
+        return tenon_dtype_in(type->dtype, port->dtypes);
+    return (port->containers >> type->kind & 1) != 0;
 }
 
-static TenonStatus refuse_type(const Port *port, size_t index, const TenonValue *type)
+static TenonStatus refuse_type(const TenonPort *port, size_t index, const TenonValue *type)
 {
     g_autoptr(GString) accepted = g_string_new(NULL);
     static const char *const containers[] = {"", "a sequence", "an optional", "a map"};
 
     for (TenonDType dtype = TENON_F32; tenon_dtype_info(dtype).n_bits; dtype++)
-        if (tenon_dtype_in(dtype, port->types.dtypes))
+        if (tenon_dtype_in(dtype, port->dtypes))
             list_append(accepted, tenon_dtype_name(dtype));
     for (unsigned kind = TENON_SEQUENCE; kind <= TENON_MAP; kind++)
-        if (port->types.containers >> kind & 1)
+        if (port->containers >> kind & 1)
             list_append(accepted, containers[kind]);
     return fail(TENON_UNSUPPORTED_TYPE, "%s (input %zu) is %s, but must be one of: %s", port->name,
                 index, type_describe(type, NULL), accepted->str);
 }
 
 /* A repeated input may stand no times at all, but its list has no gaps. */
-static bool may_be_missing(const Port *port, bool is_listed)
+static bool may_be_missing(const TenonPort *port, bool is_listed)
 {
-    return (port->flags & PORT_OPTIONAL) && !(is_listed && (port->flags & PORT_REPEATED));
+    return (port->flags & TENON_PORT_OPTIONAL) &&
+           !(is_listed && (port->flags & TENON_PORT_REPEATED));
 }
 
 static TenonStatus check_inputs(const Schema *schema, const Node *node, Bindings bindings)
 {
     for (size_t i = 0; i < MAX(node->pub.n_inputs, schema->inputs->len); i++) {
         const TenonOperand *input = tenon_node_input(&node->pub, i);
-        const Port *port = port_at(schema->inputs, i);
+        const TenonPort *port = port_at(schema->inputs, i);
 
         if (input && !port)
             return fail(TENON_INVALID_GRAPH, "it has %zu inputs, but takes at most %u",
@@ -73,7 +74,7 @@ static TenonStatus check_inputs(const Schema *schema, const Node *node, Bindings
     return TENON_OK;
 }
 
-static TenonStatus check_attr(const AttrSpec *spec, TenonAttr *attr)
+static TenonStatus check_attr(const TenonAttrSpec *spec, TenonAttr *attr)
 {
     if (attr->kind != spec->kind)
         return fail(TENON_INVALID_ATTRIBUTE, "attribute '%s' holds %s, but must hold %s",
@@ -86,25 +87,25 @@ static TenonStatus check_attr(const AttrSpec *spec, TenonAttr *attr)
     return TENON_OK;
 }
 
-static const AttrSpec *find_spec(const Schema *schema, const char *name)
+static const TenonAttrSpec *find_spec(const Schema *schema, const char *name)
 {
     for (guint i = 0; i < schema->attrs->len; i++)
-        if (strcmp(g_array_index(schema->attrs, AttrSpec, i).name, name) == 0)
-            return &g_array_index(schema->attrs, AttrSpec, i);
+        if (strcmp(g_array_index(schema->attrs, TenonAttrSpec, i).name, name) == 0)
+            return &g_array_index(schema->attrs, TenonAttrSpec, i);
     return NULL;
 }
 
 static TenonStatus check_attrs(const Schema *schema, const Node *node)
 {
     FOR_EACH_IN (TenonAttr, attr, node->attrs) {
-        const AttrSpec *spec = find_spec(schema, attr->name);
+        const TenonAttrSpec *spec = find_spec(schema, attr->name);
 
         if (!spec)
             return fail(TENON_INVALID_ATTRIBUTE, "the operator has no attribute '%s'", attr->name);
         TENON_TRY(check_attr(spec, attr));
     }
     for (guint i = 0; i < schema->attrs->len; i++) {
-        const AttrSpec *spec = &g_array_index(schema->attrs, AttrSpec, i);
+        const TenonAttrSpec *spec = &g_array_index(schema->attrs, TenonAttrSpec, i);
 
         if (spec->is_required && !attr_find(node->attrs, spec->name))
             return fail(TENON_INVALID_ATTRIBUTE, "attribute '%s' is missing", spec->name);
@@ -112,14 +113,14 @@ static TenonStatus check_attrs(const Schema *schema, const Node *node)
     return TENON_OK;
 }
 
-static TenonStatus type_output(const Port *port, Bindings bindings, Value *type)
+static TenonStatus type_output(const TenonPort *port, Bindings bindings, Value *type)
 {
-    uint64_t dtypes = port->types.dtypes;
+    uint64_t dtypes = port->dtypes;
 
     if (port->variable && bindings[port->variable - 'A'])
         return value_set_type(type, bindings[port->variable - 'A']);
     value_clear(type);
-    if (!port->types.containers && __builtin_popcountll(dtypes) == 1)
+    if (!port->containers && __builtin_popcountll(dtypes) == 1)
         type->pub.dtype = (TenonDType)__builtin_ctzll(dtypes);
     return TENON_OK;
 }
@@ -131,13 +132,13 @@ TenonStatus schema_check(const Schema *schema, Node *node)
     TENON_TRY(check_inputs(schema, node, bindings));
     TENON_TRY(check_attrs(schema, node));
     for (size_t i = 0; i < MAX(node->pub.n_outputs, schema->outputs->len); i++) {
-        const Port *port = port_at(schema->outputs, i);
+        const TenonPort *port = port_at(schema->outputs, i);
         bool is_present = i < node->pub.n_outputs && node->outputs[i];
 
         if (is_present && !port)
             return fail(TENON_INVALID_GRAPH, "it has %zu outputs, but gives at most %u",
                         node->pub.n_outputs, schema->outputs->len);
-        if (!is_present && (!port || (port->flags & PORT_OPTIONAL)))
+        if (!is_present && (!port || (port->flags & TENON_PORT_OPTIONAL)))
             continue;
         if (!is_present)
             node_set_output(node, i, operand_new(node->store, NULL));

@@ -7,6 +7,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schema, schema_free)
 #define ALL_CONTAINERS (1U << TENON_SEQUENCE | 1U << TENON_OPTIONAL | 1U << TENON_MAP)
 
 typedef struct {
+    uint64_t dtypes;
+    uint32_t containers;
+} TypeSet;
+
+typedef struct {
     Schema *schema;
     const char *at;
     TypeSet variables['Z' - 'A' + 1];
@@ -78,32 +83,31 @@ static bool add_named_types(TypeSet *set, const char *name)
     return false;
 }
 
-static TenonStatus parse_type(Parser *parser, Port *port)
+static TenonStatus parse_type(Parser *parser, TenonPort *port)
 {
     const char *word = read_word(parser, "");
+    TypeSet own = {0}, *types = &own;
 
     if (g_ascii_isupper(word[0]) && !word[1]) {
         port->variable = word[0];
-        if (!accept(parser, "=")) {
-            port->types = parser->variables[port->variable - 'A'];
-            return TENON_OK;
-        }
-        word = read_word(parser, "");
+        types = &parser->variables[port->variable - 'A'];
+        word = accept(parser, "=") ? read_word(parser, "") : NULL;
     }
-    do {
-        if (!add_named_types(&port->types, word))
+    if (word)
+        *types = (TypeSet){0};
+    for (; word; word = accept(parser, "|") ? read_word(parser, "") : NULL)
+        if (!add_named_types(types, word))
             return fail(TENON_PLUGIN_ERROR, "'%s' is no type", word);
-    } while (accept(parser, "|") && (word = read_word(parser, "")));
-    if (port->variable)
-        parser->variables[port->variable - 'A'] = port->types;
+    port->dtypes = types->dtypes;
+    port->containers = types->containers;
     return TENON_OK;
 }
 
-static TenonStatus parse_port(Parser *parser, Port *port)
+static TenonStatus parse_port(Parser *parser, TenonPort *port)
 {
     port->name = read_word(parser, "");
-    port->flags |= accept(parser, "?") ? PORT_OPTIONAL : 0;
-    port->flags |= accept(parser, "...") ? PORT_REPEATED : 0;
+    port->flags |= accept(parser, "?") ? TENON_PORT_OPTIONAL : 0;
+    port->flags |= accept(parser, "...") ? TENON_PORT_REPEATED : 0;
     if (!*port->name || !accept(parser, ":"))
         return expected(parser, "a name and ':'");
     TENON_TRY(parse_type(parser, port));
@@ -120,13 +124,13 @@ static TenonStatus parse_port(Parser *parser, Port *port)
 
 static TenonStatus parse_ports(Parser *parser, GArray *ports)
 {
-    Port port;
+    TenonPort port;
 
     do {
-        port = (Port){0};
+        port = (TenonPort){sizeof port};
         TENON_TRY(parse_port(parser, &port));
         g_array_append_val(ports, port);
-    } while (!(port.flags & PORT_REPEATED) && accept(parser, ","));
+    } while (!(port.flags & TENON_PORT_REPEATED) && accept(parser, ","));
     return TENON_OK;
 }
 
@@ -142,7 +146,7 @@ static TenonStatus parse_signature(Parser *parser)
 }
 
 /* Reads the next word as whichever of the three @spec's kind is made of. */
-static TenonStatus parse_item(Parser *parser, const AttrSpec *spec, int64_t *out_int,
+static TenonStatus parse_item(Parser *parser, const TenonAttrSpec *spec, int64_t *out_int,
                               float *out_float, TenonString *out_string)
 {
     const char *word = read_word(parser, "+-.");
@@ -160,7 +164,7 @@ static TenonStatus parse_item(Parser *parser, const AttrSpec *spec, int64_t *out
     return TENON_OK;
 }
 
-static TenonStatus parse_default(Parser *parser, const AttrSpec *spec)
+static TenonStatus parse_default(Parser *parser, const TenonAttrSpec *spec)
 {
     enum { MAX_ITEMS = 32 };
     int64_t ints[MAX_ITEMS] = {0};
@@ -192,7 +196,7 @@ static TenonStatus parse_default(Parser *parser, const AttrSpec *spec)
 
 static TenonStatus parse_attr(Parser *parser)
 {
-    AttrSpec spec = {.name = read_word(parser, "")};
+    TenonAttrSpec spec = {sizeof spec, .name = read_word(parser, "")};
 
     spec.is_required = !accept(parser, "?");
     if (!*spec.name || !accept(parser, ":"))
@@ -227,9 +231,9 @@ TenonStatus schema_parse(const TenonOp *op, Schema **out_schema)
     g_autoptr(Schema) schema = g_new(Schema, 1);
     Parser parser = {schema};
 
-    schema->inputs = g_array_new(FALSE, FALSE, sizeof(Port));
-    schema->outputs = g_array_new(FALSE, FALSE, sizeof(Port));
-    schema->attrs = g_array_new(FALSE, FALSE, sizeof(AttrSpec));
+    schema->inputs = g_array_new(FALSE, FALSE, sizeof(TenonPort));
+    schema->outputs = g_array_new(FALSE, FALSE, sizeof(TenonPort));
+    schema->attrs = g_array_new(FALSE, FALSE, sizeof(TenonAttrSpec));
     schema->defaults = g_ptr_array_new_with_free_func(attr_free);
     schema->words = g_string_chunk_new(128);
     for (size_t i = 0; i < G_N_ELEMENTS(parser.variables); i++)

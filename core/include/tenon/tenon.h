@@ -84,6 +84,45 @@ TENON_API const TenonPluginInfo *tenon_runtime_plugin(TenonRuntime *runtime, siz
 TENON_API const TenonOp *tenon_runtime_candidate(TenonRuntime *runtime, const char *opcode,
                                                  size_t index, const TenonPluginInfo **out_plugin);
 
+/* The words and marks of a port in an operator's `signature`. */
+enum {
+    TENON_PORT_VALUE = 1 << 0,
+    TENON_PORT_SHAPE = 1 << 1,
+    TENON_PORT_PACKED = 1 << 2,
+    TENON_PORT_IN_PLACE = 1 << 3,
+    TENON_PORT_PITCHED = 1 << 4,
+    TENON_PORT_OPTIONAL = 1 << 16,
+    TENON_PORT_REPEATED = 1 << 17
+};
+
+/* One input or output in an operator's `signature`. */
+typedef struct TenonPort {
+    size_t struct_size;
+    const char *name;
+    uint64_t dtypes;     /* of the tensors that it takes */
+    uint32_t containers; /* bit k: it takes values of the TenonKind k */
+    uint32_t flags;
+    char variable; /* 'A' to 'Z', or 0 */
+} TenonPort;
+
+/* One entry in an operator's `attributes`. */
+typedef struct TenonAttrSpec {
+    size_t struct_size;
+    const char *name;
+    const char *choices; /* "a|b", or NULL */
+    TenonAttrKind kind;
+    bool is_required;
+} TenonAttrSpec;
+
+/* What @op declares, parsed: entry @index, or NULL past the last or if @runtime does not have @op.
+ * The runtime owns it. */
+TENON_API const TenonPort *tenon_runtime_op_input(TenonRuntime *runtime, const TenonOp *op,
+                                                  size_t index);
+TENON_API const TenonPort *tenon_runtime_op_output(TenonRuntime *runtime, const TenonOp *op,
+                                                   size_t index);
+TENON_API const TenonAttrSpec *tenon_runtime_op_attr(TenonRuntime *runtime, const TenonOp *op,
+                                                     size_t index);
+
 /* The table that some plugin offers as extension @name, or NULL. Good as long as the runtime. */
 TENON_API const void *tenon_runtime_extension(TenonRuntime *runtime, const char *name);
 
