@@ -230,7 +230,8 @@ TenonStatus strided_copy(const TenonCall *call, const Strided *strided, const vo
 
     lengthen_rows(&job.shape);
     return tenon_parallel_for(call, strided_count(&job.shape),
-                              divide_up(TASK_BYTES, job.shape.element_size), copy_task, &job);
+                              divide_up(TASK_BYTES, MAX(job.shape.element_size, 1)), copy_task,
+                              &job);
 }
 
 TenonStatus strided_copy_block(const TenonCall *call, const int64_t *dims, const TenonTensor *src,

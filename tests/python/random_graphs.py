@@ -168,7 +168,8 @@ def growing_list(b, x):
     for _ in range(b.pick(1, 2, 3)):
         b.images += parts[-2:]
         parts.append(b.pick(lambda z: convolution(b, z, True), lambda z: pooling(b, z, True))(y))
-        y = b.pick(lambda: parts[-1], lambda: join(b, parts, 1))()
+        y = join(b, parts, 1) if b.pick(False, True) else parts[-1]
+        y = normalization(b, y) if b.pick(False, True) else y
     return join(b, parts, 1)
 
 

@@ -122,3 +122,12 @@ def test_regions_are_aligned_channels_last(rng, channels, ratio, isa):
     model = model_of(rng, body, f"2,{channels},H,W", channels, boxes=boxes, images=[0, 1, 1, 0])
     assert compiled_opcodes(model).count("Transpose") == 2
     check(model, [normal(rng, 2, channels, 11, 9)], isa=isa, atol=1e-4)
+
+
+def test_a_batch_norm_of_joined_channels_takes_one_pass(rng):
+    body = """b = Conv(a, w) c = Concat<axis = 1>(a, b) v = Concat<axis = 0>(vector, vector)
+        p = Abs(v) n = BatchNormalization(c, v, v, v, p) y = Relu(n)"""
+    model = model_of(rng, body, "N,24,H,W")
+    conv = "tenon::Conv"
+    assert compiled_opcodes(model) == ["Transpose", conv, conv, "Concat", conv, "Transpose"]
+    check(model, [normal(rng, 2, 24, 3, 5)], atol=1e-4)

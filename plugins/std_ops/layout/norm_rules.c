@@ -1,4 +1,4 @@
-/* Rewrites that keep the instance and group norms among convolutions channels-last. */
+/* Rewrites that keep the norms among convolutions channels-last, and off copies of their input. */
 #include "common/lower.h"
 #include "std_ops/families.h"
 #include "std_ops/layout/layout.h"
@@ -103,11 +103,21 @@ static TenonStatus sink_through_reshaped_norm(const TenonNode *node, TenonGraph 
     const TenonNode *grouping =
         tenon_node_is(norm, "InstanceNormalization") ? tenon_node_sole_source(norm, 0) : NULL;
 
-    if (!reshape_is_fixed(grouping) || grouping->inputs[0]->type->rank < 3 ||
+    if (!grouping || !reshape_is_fixed(grouping) || grouping->inputs[0]->type->rank < 3 ||
         norm->inputs[0]->type->rank < 3 || !reshape_keeps_batch(grouping) ||
         !restores_shape(node, grouping->inputs[0]))
         return TENON_DECLINED;
     return sink_norm(norm, grouping, channels_of(norm->inputs[0]), node->outputs[0], patch);
+}
+
+/* Whether @list is a constant with a value for each channel of the channels-last @x. */
+static bool is_for_channels(const TenonOperand *list, const TenonOperand *x)
+{
+    const TenonTensor *type = list->type;
+
+    return list->is_constant && type->rank >= 1 && type->rank <= x->type->rank &&
+           type->n_elements > 0 && type->dims[type->rank - 1] == (int64_t)type->n_elements &&
+           type->dims[type->rank - 1] == x->type->dims[x->type->rank - 1];
 }
 
 /* Folds a Mul or an Add by a constant for each channel into the norm before it. */
@@ -121,12 +131,8 @@ static TenonStatus group_norm_absorbs_affine(const TenonNode *node, TenonGraph *
     size_t side = node->inputs[0]->is_constant;
     const TenonNode *norm = tenon_node_sole_source(node, side);
     TenonOperand *list = node->inputs[1 - side];
-    const TenonTensor *type = list->type;
 
-    if (!tenon_node_is(norm, GROUP_NORM) || !list->is_constant || type->rank < 1 ||
-        type->rank > norm->inputs[0]->type->rank || norm->inputs[1]->type->rank != 1 ||
-        type->dims[type->rank - 1] != norm->inputs[1]->type->dims[0] ||
-        type->dims[type->rank - 1] != (int64_t)type->n_elements)
+    if (!tenon_node_is(norm, GROUP_NORM) || !is_for_channels(list, norm->outputs[0]))
         return TENON_DECLINED;
 
     TenonNode *copy = tenon_graph_copy_node(patch, norm);
@@ -139,10 +145,44 @@ static TenonStatus group_norm_absorbs_affine(const TenonNode *node, TenonGraph *
     return TENON_OK;
 }
 
+static bool is_joined(const TenonOperand *x)
+{
+    bool is_found = tenon_node_is(x->producer, "Concat");
+
+    for (size_t i = 0; i < x->n_users; i++)
+        is_found |= tenon_node_is(x->users[i], "Concat");
+    return is_found;
+}
+
+static bool is_shifted(const TenonOperand *x)
+{
+    return x->n_users == 1 && tenon_node_is(x->users[0], "Add") &&
+           is_for_channels(x->users[0]->inputs[1], x);
+}
+
+/* A batch norm of joined channels has no convolution before it to fold into, so its Mul becomes
+ * one. That takes in the Add and the activation too, and reads a part where it lies. */
+static TenonStatus scale_as_convolution(const TenonNode *node, TenonGraph *patch)
+{
+    TenonOperand *x = node->inputs[0], *scale = node->inputs[1];
+
+    if (x->type->rank != 4 || x->type->dtype != TENON_F32 || !is_for_channels(scale, x) ||
+        !is_joined(x) || !is_shifted(node->outputs[0]))
+        return TENON_DECLINED;
+
+    TenonOperand *y = APPLY(patch, "Conv", perm_apply(patch, x, perm_to_channels_first(4)),
+                            APPLY(patch, "Reshape", scale, INTS(patch, -1, 1, 1, 1)));
+
+    tenon_node_set_int(y->producer, "group", x->type->dims[3]);
+    tenon_graph_replace(patch, node->outputs[0], perm_apply(patch, y, perm_to_channels_last(4)));
+    return TENON_OK;
+}
+
 const TenonRule *const norm_sink_rules[] = {
     RULE(sink_through_instance_norm, "InstanceNormalization", TENON_PHASE_LAYOUT),
     RULE(sink_through_group_norm, "GroupNormalization", TENON_PHASE_LAYOUT),
     RULE(sink_through_reshaped_norm, "Reshape", TENON_PHASE_LAYOUT),
     RULE(group_norm_absorbs_affine, NULL, TENON_PHASE_LAYOUT),
+    RULE(scale_as_convolution, "Mul", TENON_PHASE_LAYOUT),
     NULL,
 };
