@@ -50,3 +50,5 @@ foreach name : ['host', 'static_host']
     dependencies: static_deps,
   )
 endforeach
+
+shared_module('broken', 'plugins/broken.c', name_prefix: '', include_directories: public_headers)

@@ -9,13 +9,15 @@ enum { EXIT_USAGE = 2 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonGraph, tenon_graph_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonModel, tenon_model_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonRuntime, tenon_runtime_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonSession, tenon_session_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonValue, tenon_value_free)
 
 /* One invocation: its arguments, and the runtime that they ask for. */
 typedef struct {
     char **operands; /* the arguments that are no options */
-    GPtrArray *model_options, *session_options;
+    char **plugins;  /* of the `--plugin` options */
+    GPtrArray *runtime_options, *model_options, *session_options;
     TenonRuntime *runtime;
 } Cli;
 
@@ -25,6 +27,7 @@ typedef struct {
     const char *summary;
     guint min_operands, max_operands;
     bool takes_inputs;
+    bool loads_plugins; /* itself, in other runtimes and processes; its own then has one thread */
     const GOptionEntry *options;
     /* Returns the exit status; a TenonStatus becomes one through cli_exit(). */
     int (*main)(const Cli *cli);

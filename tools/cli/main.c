@@ -40,10 +40,16 @@ static void add_options(GPtrArray *options, const char *prefix, char **values)
         g_ptr_array_add(options, g_strconcat(prefix, *values, NULL));
 }
 
-static void sort_options(Cli *cli, GPtrArray *runtime_options)
+static void sort_options(const Command *command, Cli *cli)
 {
-    add_options(runtime_options, "plugin=", plugins);
-    add_options(runtime_options, "threads=", threads);
+    GPtrArray *runtime_options = cli->runtime_options;
+
+    if (command->loads_plugins && plugins) {
+        g_ptr_array_add(runtime_options, g_strdup("threads=1"));
+    } else {
+        add_options(runtime_options, "plugin=", plugins);
+        add_options(runtime_options, "threads=", threads);
+    }
     add_options(cli->model_options, "shape=", shapes);
     add_options(cli->model_options, "output=", outputs);
     for (char **setting = settings; setting && *setting; setting++) {
@@ -71,9 +77,10 @@ static int execute(const Command *command, char **operands)
     g_autoptr(GPtrArray) runtime_options = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) model_options = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) session_options = g_ptr_array_new_with_free_func(g_free);
-    Cli cli = {operands, model_options, session_options};
+    Cli cli = {operands, plugins ? plugins : (char *[]){NULL}, runtime_options, model_options,
+               session_options};
 
-    sort_options(&cli, runtime_options);
+    sort_options(command, &cli);
 
     TenonStatus status = tenon_runtime_new(option_list(runtime_options), &cli.runtime);
 
