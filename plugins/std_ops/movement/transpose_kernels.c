@@ -65,14 +65,32 @@ static void transpose_part(size_t n_rows, size_t n_columns, const float *src, si
             vf32_store_n(dst + i * dst_stride, rows[i], n_rows);
 }
 
+/* Asks for the square that lies some way along the rows of each matrix. */
+__attribute__((always_inline)) static inline void
+prefetch_ahead(const float *src, size_t src_stride, const float *dst, size_t dst_stride)
+{
+    enum { AHEAD = 64 };
+
+    UNROLLED
+    for (size_t i = 0; i < SIDE; i++) {
+        __builtin_prefetch(src + i * src_stride + AHEAD, 0, 2);
+        __builtin_prefetch(dst + i * dst_stride + AHEAD, 1, 2);
+    }
+}
+
 static void transpose_32(size_t n_rows, size_t n_columns, const float *src, size_t src_stride,
                          float *dst, size_t dst_stride)
 {
+    /* Rows so far apart mean a large matrix, and more streams than the hardware follows. */
+    bool is_large = MIN(src_stride, dst_stride) >= 256 && MAX(src_stride, dst_stride) >= 2048;
+
     for (size_t column = 0; column < n_columns; column += SIDE) {
         for (size_t row = 0; row < n_rows; row += SIDE) {
             const float *from = src + row * src_stride + column;
             float *to = dst + column * dst_stride + row;
 
+            if (is_large)
+                prefetch_ahead(from, src_stride, to, dst_stride);
             if (row + SIDE <= n_rows && column + SIDE <= n_columns)
                 transpose_square(from, src_stride, to, dst_stride);
             else
