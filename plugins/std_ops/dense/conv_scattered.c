@@ -17,7 +17,7 @@ static TenonStatus scattered_pack(TenonCall *call, const void *context, void *by
     const ConvPlan *plan = context;
     const ConvSizes *sizes = &plan->sizes;
     const Scattered *scattered = plan->details;
-    const float *w = fused_input(call, FUSED_W), *scales = fused_input(call, FUSED_SCALE);
+    const float *w = call->inputs[FUSED_W]->data, *scales = fused_input(call, FUSED_SCALE);
     float *row = (float *)bytes + sizes->n_groups * scattered->packed_length;
     GemmMatrix matrix = {.data = row, .k = 1, .n = scattered->n_columns, .n_stride = 1};
 

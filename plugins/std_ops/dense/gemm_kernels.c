@@ -308,6 +308,7 @@ static __attribute__((noinline)) void multiply_present_taps(Slice *slice, const 
             slice->b += slice->depth * width;
         }
     }
+    slice->listed_rows = NULL;
     choose_epilogue(&empty, column, false, true);
     if (gemm->epilogue.is_clamped)
         multiply_slice(&empty, block->row_begin, block->row_end, width);

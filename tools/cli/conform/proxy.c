@@ -25,7 +25,7 @@ static void guard_dims(Proxy *proxy, size_t index)
     size_t n_bytes = (size_t)MAX(value->rank, 0) * sizeof *value->dims;
     Guarded *dims = proxy_guard(proxy, n_bytes, sizeof *value->dims, name);
 
-    if (dims)
+    if (dims && value->dims)
         value->dims = memcpy(dims->bytes, value->dims, n_bytes);
 }
 

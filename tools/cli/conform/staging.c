@@ -54,9 +54,10 @@ static void stage(Proxy *proxy, Mirror *mirror, const char *kind, size_t index)
     Rows rows = rows_of(&mirror->value);
     size_t n_bytes = (rows.n_rows - 1) * rows.pitch_bytes + rows.row_bytes;
 
-    if (dense)
-        mirror->data =
-            proxy_guard(proxy, n_bytes, CLAMP(tenon_dtype_size(mirror->value.dtype), 1, 8), name);
+    if (!dense)
+        return;
+    mirror->data =
+        proxy_guard(proxy, n_bytes, CLAMP(tenon_dtype_size(mirror->value.dtype), 1, 8), name);
     if (!mirror->data)
         return;
     mirror->value.data = memset(mirror->data->bytes, GAP_PATTERN, n_bytes);
@@ -77,7 +78,7 @@ void stage_output(Proxy *proxy, size_t index)
 
 static size_t element_of(const TenonValue *value, size_t byte)
 {
-    return byte * 8 / tenon_dtype_info(value->dtype).n_bits;
+    return byte * 8 / MAX(tenon_dtype_info(value->dtype).n_bits, 1);
 }
 
 static void check_unchanged(const Mirror *input, const TenonValue *original, size_t index)
