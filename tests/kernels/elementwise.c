@@ -128,6 +128,20 @@ static void unary_kernels_match_libm_in_place_at_every_tail(void **state)
         }
 }
 
+static void swish_with_alpha_1_matches_libm(void **state)
+{
+    (void)state;
+    for (TenonIsa isa = 0; isa <= best_isa(); isa++) {
+        float *y = samples_new(0, N_SAMPLES);
+
+        unary_kernels(isa)->at[KERNEL_SWISH](&(UnaryParams){1}, N_SAMPLES, y, y);
+        for (size_t i = 0; i < N_SAMPLES; i++)
+            if (!is_within(y[i], sample(i) / (1 + exp(-(double)sample(i))), 3, 1e-8))
+                fail_msg("set %d: %.9g gives %.9g", isa, sample(i), y[i]);
+        free(y);
+    }
+}
+
 static double binary_twin(BinaryKernel kernel, double a, double b)
 {
     const double results[N_BINARY_KERNELS] = {
@@ -316,6 +330,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unary_kernels_match_libm_in_place_at_every_tail),
+        cmocka_unit_test(swish_with_alpha_1_matches_libm),
         cmocka_unit_test(binary_kernels_match_c_at_every_tail_and_step),
         cmocka_unit_test(shortcuts_for_common_exponents_match_pow),
         cmocka_unit_test(quantize_kernels_round_to_even_and_saturate_at_every_tail),

@@ -35,6 +35,21 @@ static inline vf32 vf32_sqrt(vf32 x)
     return _mm512_sqrt_ps(x);
 }
 
+/* Only this set has the next two, which vmath.h can do without. */
+#define VF32_HAS_SCALE
+
+/* x - floor(x), which is below 1, and 0 for the infinities. */
+static inline vf32 vf32_fraction(vf32 x)
+{
+    return _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+/* x 2^floor(exponent), for any exponent. */
+static inline vf32 vf32_scale(vf32 x, vf32 exponent)
+{
+    return _mm512_scalef_ps(x, exponent);
+}
+
 static inline vi32 vi32_load_u8(const uint8_t *p)
 {
     return (vi32)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)p));

@@ -66,26 +66,65 @@ static inline vf32 vf32_polynomial(vf32 x, const float *coefficients, size_t n_b
     return sum;
 }
 
-/* Splits e^x into 2^n (1 + p). Returns p, and n shifted to where a float keeps its exponent. */
-static inline vf32 vf32_exp_split(vf32 x, vu32 *out_exponent)
+/* Adding this rounds to an integer n, and leaves in the lowest bits the exponent field of 2^n. */
+#define VMATH_ROUNDER (0x1.8p23F + 127)
+
+/* 2^n for n + VMATH_ROUNDER. It is 0 for n = -127 and infinite for n = 128. */
+static inline vf32 vf32_power_of_rounded(vf32 rounded)
+{
+    return (vf32)((vu32)rounded << 23);
+}
+
+/* 2^x for @low <= x <= @high or NaN: the cheapest exponential, the more so between close bounds,
+ * which are constants. It may be 0 already below -126.5, and infinite above 127.5. */
+static inline vf32 vf32_exp2_within(vf32 x, float low, float high)
+{
+#ifdef VF32_HAS_SCALE
+    /* 2^r for 0 <= r <= 1 */
+    static const float fit[] = {0.0018671461F, 0.009016996F, 0.05579994F,
+                                0.24016444F,   0.6931513F,   1};
+
+    (void)low, (void)high;
+    return vf32_scale(vf32_polynomial(vf32_fraction(x), fit, sizeof fit), x);
+#else
+    /* 2^r for |r| <= 1/2 */
+    static const float fit[] = {0.0013264742F, 0.009671518F, 0.055507336F,
+                                0.24022242F,   0.693147F,    1};
+
+    x = low < -127 ? vf32_max(vf32_splat(-127), x) : x;
+    x = high > 128 ? vf32_min(vf32_splat(128), x) : x;
+
+    vf32 rounded = x + VMATH_ROUNDER;
+
+    return vf32_polynomial(x - (rounded - VMATH_ROUNDER), fit, sizeof fit) *
+           vf32_power_of_rounded(rounded);
+#endif
+}
+
+/* @x / (1 + 2^@exponent): @x times a sigmoid. */
+static inline vf32 vf32_gate(vf32 x, vf32 exponent)
+{
+    return x / (1 + vf32_exp2_within(exponent, -INFINITY, INFINITY));
+}
+
+/* Splits e^x into 2^n (1 + p). Returns p, and 2^n as vf32_power_of_rounded() gives it. */
+static inline vf32 vf32_exp_split(vf32 x, vf32 *out_power)
 {
     /* (e^r - 1 - r) / r^2 for |r| <= ln 2 / 2 */
     static const float fit[] = {0.0013882518F, 0.008366538F, 0.0416672F, 0.16666543F, 0.49999997F};
-    /* Adding this rounds to an integer and leaves it in the lowest bits. */
-    const float rounder = 0x1.8p23F;
-    vf32 rounded = x * (float)M_LOG2E + rounder;
-    vf32 n = rounded - rounder;
+    vf32 rounded = x * (float)M_LOG2E + VMATH_ROUNDER;
+    vf32 n = rounded - VMATH_ROUNDER;
     vf32 r = x - n * VMATH_LN2_HIGH - n * VMATH_LN2_LOW;
 
-    *out_exponent = (vu32)rounded << 23;
+    *out_power = vf32_power_of_rounded(rounded);
     return r + r * r * vf32_polynomial(r, fit, sizeof fit);
 }
 
 /* Gives 0 where the result would be subnormal, which no later arithmetic is slow on. */
 static inline vf32 vf32_exp(vf32 x)
 {
-    vu32 exponent;
-    vf32 mantissa = 1 + vf32_exp_split(x, &exponent);
+    vf32 power, mantissa = 1 + vf32_exp_split(x, &power);
+    vu32 exponent = (vu32)power - (vu32)vf32_splat(1);
     vf32 y = vf32_select(x < -87.3365F, vf32_splat(0), (vf32)((vu32)mantissa + exponent));
 
     return vf32_select(x <= 88.72283F, y, x + INFINITY);
@@ -94,9 +133,7 @@ static inline vf32 vf32_exp(vf32 x)
 /* e^x - 1, for -87 <= x <= 88 or NaN. */
 static inline vf32 vf32_expm1_bounded(vf32 x)
 {
-    vu32 exponent;
-    vf32 p = vf32_exp_split(x, &exponent);
-    vf32 power = (vf32)((vu32)vf32_splat(1) + exponent);
+    vf32 power, p = vf32_exp_split(x, &power);
 
     return power * p + (power - 1);
 }
@@ -126,7 +163,9 @@ static inline vf32 vf32_tanh(vf32 x)
 
 static inline vf32 vf32_sigmoid(vf32 x)
 {
-    return 1 / (1 + vf32_exp(-x));
+    vf32 power, p = vf32_exp_split(vf32_clamp(-x, -88, 89), &power);
+
+    return 1 / (1 + (1 + p) * power);
 }
 
 static inline vf32 vf32_erf(vf32 x)

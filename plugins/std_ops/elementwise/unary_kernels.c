@@ -39,12 +39,31 @@ static inline vf32 mish(vf32 x)
     return x * (t / (t + 2));
 }
 
+static inline vf32 swish(vf32 x, float alpha)
+{
+    /* Rounding the product of any other alpha with log2(e) would cost accuracy. */
+    return alpha == 1 ? vf32_gate(x, (float)-M_LOG2E * x) : x / (1 + vf32_exp(-alpha * x));
+}
+
+static inline vf32 gelu(vf32 x)
+{
+    /* log2(erfc(a / sqrt(2)) / 2) for 0 <= a <= 6, weighted by its effect on the result */
+    static const float fit[] = {
+        2.6574206e-05F, -0.00071101886F, 0.007885695F, -0.053105243F, -0.4590018F, -1.1511277F, -1};
+    vf32 a = vf32_abs(x);
+    /* Beyond 6 the fit goes on falling, and at 13 it has come to -121. */
+    vf32 tail =
+        vf32_select(a < 13, vf32_exp2_within(vf32_polynomial(a, fit, sizeof fit), -127, 0), ZERO);
+
+    return x * vf32_select(x < 0, tail, 1 - tail);
+}
+
 static inline vf32 gelu_tanh(vf32 x)
 {
     /* (1 + tanh(u)) / 2 is the sigmoid of 2u. */
-    const float scale = (float)(M_2_SQRTPI * M_SQRT2);
+    const float scale = (float)(-M_LOG2E * M_2_SQRTPI * M_SQRT2);
 
-    return x * vf32_sigmoid(x * (scale + scale * 0.044715F * x * x));
+    return vf32_gate(x, x * (scale + scale * 0.044715F * x * x));
 }
 
 /* sin(x + phase * pi) for a @phase of 0 or 1/2, and |x| <= SINE_LIMIT. */
@@ -99,7 +118,7 @@ static inline vf32 sine_of_any(vf32 x, double phase, float (*slowly)(float))
     X(ERF, vf32_erf(x))                                                                            \
     X(EXP, vf32_exp(x))                                                                            \
     X(FLOOR, round_down(x))                                                                        \
-    X(GELU, 0.5F * x * (1 + vf32_erf((float)M_SQRT1_2 * x)))                                       \
+    X(GELU, gelu(x))                                                                               \
     X(GELU_TANH, gelu_tanh(x))                                                                     \
     X(HARD_SIGMOID, vf32_clamp(beta + alpha * x, 0, 1))                                            \
     X(HARD_SWISH, vf32_clamp(0.5F + 1.0F / 6 * x, 0, 1) * x)                                       \
@@ -118,7 +137,7 @@ static inline vf32 sine_of_any(vf32 x, double phase, float (*slowly)(float))
     X(SOFTPLUS, softplus(x))                                                                       \
     X(SOFTSIGN, x / (1 + vf32_abs(x)))                                                             \
     X(SQRT, vf32_sqrt(x))                                                                          \
-    X(SWISH, x / (1 + vf32_exp(-alpha * x)))                                                       \
+    X(SWISH, swish(x, alpha))                                                                      \
     X(TANH, vf32_tanh(x))                                                                          \
     X(THRESHOLDED_RELU, vf32_select(x > alpha, x, ZERO))
 
