@@ -69,12 +69,45 @@ static void products_match_plain_loops(const RowKernels *fast, size_t n)
     }
 }
 
+/* Normalises @y by what exponentiate() yields, which must be zeros if it is all masked. */
+static void softmax(const RowKernels *kernels, size_t n, void *y)
+{
+    double top, total;
+
+    kernels->exponentiate(&(Scores){y, 1, n, n, 1}, &top, &total);
+    kernels->affine(n, total == 0 ? 1 : 1 / total, 0, y);
+}
+
+static void blocks_of_weights_match_plain_loops(const RowKernels *fast, size_t n)
+{
+    static const double scales[] = {0.25, -0.5, 1.5};
+
+    for (size_t n_rows = 1; n_rows <= MAX_ROWS; n_rows++)
+        for (size_t has_bias = 0; has_bias < 2; has_bias++) {
+            size_t stride = n + 3, bias_stride = n_rows % 2 * n;
+            double scale = scales[n_rows % 3], tops[2][MAX_ROWS], totals[2][MAX_ROWS];
+            g_auto(Twins) y = twins_random((n_rows - 1) * stride + n);
+            g_auto(Twins) bias = twins_random((n_rows - 1) * bias_stride + n);
+
+            fast->exponentiate(
+                &(Scores){y.f32, n_rows, n, stride, scale, has_bias ? bias.f32 : NULL, bias_stride},
+                tops[0], totals[0]);
+            row_kernels_f64.exponentiate(
+                &(Scores){y.f64, n_rows, n, stride, scale, has_bias ? bias.f64 : NULL, bias_stride},
+                tops[1], totals[1]);
+            assert_alike(&y, 1e-6);
+            for (size_t i = 0; i < n_rows && n > 0; i++) {
+                assert_true(fabs(tops[0][i] - tops[1][i]) <= 1e-6);
+                assert_true(fabs(totals[0][i] / totals[1][i] - 1) <= 1e-6);
+            }
+        }
+}
+
 static void steps_from_scores_to_weights_match_plain_loops(const RowKernels *fast, size_t n)
 {
     g_auto(Twins) bias = twins_random(n);
     g_auto(Twins) y = twins_random(n);
     g_autofree uint8_t *is_kept = g_malloc(MAX(n, 1));
-    double sink = n % 2 ? 1.5 : -INFINITY;
 
     for (size_t i = 0; i < n; i++)
         is_kept[i] = i % 5 != 1;
@@ -87,11 +120,11 @@ static void steps_from_scores_to_weights_match_plain_loops(const RowKernels *fas
     fast->blend(n, 0.5, bias.f32, -2, y.f32);
     row_kernels_f64.blend(n, 0.5, bias.f64, -2, y.f64);
     assert_alike(&y, 2e-6);
-    fast->keep(n, is_kept, y.f32);
-    row_kernels_f64.keep(n, is_kept, y.f64);
+    fast->replace(n, is_kept, n % 2, -INFINITY, y.f32);
+    row_kernels_f64.replace(n, is_kept, n % 2, -INFINITY, y.f64);
     assert_alike(&y, 2e-6);
-    fast->softmax(n, sink, y.f32);
-    row_kernels_f64.softmax(n, sink, y.f64);
+    softmax(fast, n, y.f32);
+    softmax(&row_kernels_f64, n, y.f64);
     assert_alike(&y, 1e-6);
 }
 
@@ -106,7 +139,7 @@ static void softmax_survives_extreme_scores(const RowKernels *fast, size_t n)
             y.f32[i] = extremes[k];
             y.f64[i] = isinf(extremes[k]) ? 0 : 1.0 / (double)n;
         }
-        fast->softmax(n, -INFINITY, y.f32);
+        softmax(fast, n, y.f32);
         assert_alike(&y, 1e-7);
     }
 }
@@ -117,7 +150,7 @@ static void softmax_spreads_nan(const RowKernels *fast, size_t n)
         g_auto(Twins) y = twins_random(n);
 
         twins_set(&y, at, NAN);
-        fast->softmax(n, -INFINITY, y.f32);
+        softmax(fast, n, y.f32);
         for (size_t i = 0; i < n; i++)
             assert_true(isnan(y.f32[i]));
     }
@@ -147,6 +180,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(products_match_plain_loops),
+        TEST(blocks_of_weights_match_plain_loops),
         TEST(steps_from_scores_to_weights_match_plain_loops),
         TEST(softmax_survives_extreme_scores),
         TEST(softmax_spreads_nan),

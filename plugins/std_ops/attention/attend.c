@@ -1,6 +1,8 @@
 /* The shapes, checks and descriptor of tenon::Attend. */
 #include "std_ops/attention/attend.h"
 
+#include <math.h>
+
 #include "common/shape.h"
 #include "std_ops/families.h"
 
@@ -37,11 +39,14 @@ static TenonStatus read_mask(const TenonCall *call, const TenonTensor *mask, Att
         return tenon_fail(call, TENON_SHAPE_MISMATCH, "the mask %s does not broadcast to %s",
                           tenon_describe(call, mask), dims_describe(call, N_ITEMS(full), full));
 
-    TENON_TRY(heads_read(call, &(TenonTensor){.rank = 4, .dims = dims}, "mask", 0, &plan->mask));
-    plan->mask.batch_stride *= dims[0] != 1;
-    plan->mask.head_stride *= dims[1] != 1;
-    plan->mask.token_stride *= dims[2] != 1;
-    plan->mask_is_per_query = dims[3] == 1 && !pads;
+    ScoreStep *step = &plan->steps[plan->n_steps++];
+
+    *step = (ScoreStep){mask->dtype == TENON_BOOL ? STEP_KEEP : STEP_ADD, ATTEND_MASK,
+                        .is_per_query = dims[3] == 1 && !pads, .fill = -INFINITY};
+    TENON_TRY(heads_read(call, &(TenonTensor){.rank = 4, .dims = dims}, "mask", 0, &step->layout));
+    step->layout.batch_stride *= dims[0] != 1;
+    step->layout.head_stride *= dims[1] != 1;
+    step->layout.token_stride *= dims[2] != 1;
     if (pads)
         plan->n_unmasked_keys = (size_t)MIN(dims[3], full[3]);
     return TENON_OK;
@@ -70,7 +75,7 @@ static TenonStatus read_shapes(const TenonCall *call, AttendPlan *plan)
 
 static TenonStatus attend_infer(TenonCall *call)
 {
-    AttendPlan plan;
+    AttendPlan plan = {0};
 
     TENON_TRY(read_shapes(call, &plan));
     TENON_TRY(heads_set_shape(call, ATTEND_Y, call->inputs[ATTEND_QUERY]->rank, &plan.y));
@@ -91,14 +96,11 @@ static TenonStatus attend_prepare(TenonCall *call)
     if (scores)
         TENON_TRY(heads_read(call, scores, "scores", 0, &plan->scores));
 
+    plan->key_element_stride = 1;
     plan->window = window <= 0 ? SIZE_MAX : (size_t)window;
     plan->scale = scale->kind == TENON_ATTR_NONE ? heads_default_scale(plan->key.size) : scale->f;
     plan->soft_cap = tenon_attr(call, "softcap")->f;
     plan->scores_stage = (ScoresStage)tenon_attr(call, "scores_stage")->i;
-    plan->kernels = y->dtype == TENON_F32 ? row_kernels(call->isa) : &row_kernels_f64;
-    call->plan = plan;
-    call->n_flops = 2.0 * (double)plan->key.n_tokens *
-                    (double)(call->inputs[ATTEND_QUERY]->n_elements + y->n_elements);
     return attend_plan(call, plan);
 }
 
@@ -108,7 +110,9 @@ static TenonStatus attend_run(TenonCall *call)
 
     TENON_TRY(heads_require_within(call, ATTEND_KEY_COUNTS, "key length", plan->key.n_tokens));
     TENON_TRY(heads_require_within(call, ATTEND_STARTS, "start position", plan->key.n_tokens));
-    return attend_compute(call);
+    return attend_compute(call, (AttendArguments){tenon_input(call, ATTEND_KEY_COUNTS),
+                                                  tenon_input(call, ATTEND_STARTS),
+                                                  tenon_input(call, ATTEND_SINKS), plan->scale});
 }
 
 static const TenonOp attend = {

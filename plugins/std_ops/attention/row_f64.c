@@ -53,29 +53,33 @@ static void soft_cap(size_t n, double limit, void *y_data)
         y[i] = limit * tanh(y[i] / limit);
 }
 
-static void keep(size_t n, const uint8_t *is_kept, void *y_data)
+static void replace(size_t n, const uint8_t *flags, bool when, double fill, void *y_data)
 {
     double *y = y_data;
 
     for (size_t i = 0; i < n; i++)
-        y[i] = is_kept[i] ? y[i] : -INFINITY;
+        y[i] = (flags[i] != 0) == when ? fill : y[i];
 }
 
-static void softmax(size_t n, double sink, void *y_data)
+static void exponentiate(const Scores *scores, double *out_tops, double *out_totals)
 {
-    double *y = y_data;
-    double top = fmax(sink, -DBL_MAX);
+    const double *bias = scores->bias;
 
-    for (size_t i = 0; i < n; i++)
-        top = fmax(top, y[i]);
+    for (size_t row = 0; row < scores->n_rows; row++) {
+        double *y = (double *)scores->data + row * scores->stride, top = -DBL_MAX, total = 0;
 
-    double total = exp(sink - top);
-
-    for (size_t i = 0; i < n; i++) {
-        y[i] = exp(y[i] - top);
-        total += y[i];
+        for (size_t i = 0; i < scores->width; i++) {
+            y[i] = scores->scale * y[i] + (bias ? bias[row * scores->bias_stride + i] : 0);
+            top = fmax(top, y[i]);
+        }
+        for (size_t i = 0; i < scores->width; i++) {
+            y[i] = exp(y[i] - top);
+            total += y[i];
+        }
+        out_tops[row] = top;
+        out_totals[row] = total;
     }
-    affine(n, total == 0 ? 0 : 1 / total, 0, y);
 }
 
-const RowKernels row_kernels_f64 = {dot_rows, sum_rows, affine, blend, soft_cap, keep, softmax};
+const RowKernels row_kernels_f64 = {dot_rows, sum_rows, affine,      blend,
+                                    soft_cap, replace,  exponentiate};

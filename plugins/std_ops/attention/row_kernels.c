@@ -82,49 +82,90 @@ static void soft_cap(size_t length, double limit, void *y_data)
                 lanes_store_f32(y + i, cap * vf32_tanh(lanes_load_f32(y + i, n) / cap), n));
 }
 
-static void keep(size_t length, const uint8_t *is_kept, void *y_data)
+static void replace(size_t length, const uint8_t *flags, bool when, double fill, void *y_data)
 {
     float *y = y_data;
 
     EACH_VECTOR(i, n, length, {
-        vi32 is_hidden = lanes_load_u8(is_kept + i, n) == 0;
+        vi32 is_filled = (lanes_load_u8(flags + i, n) == 0) ^ -(int32_t)when;
 
-        lanes_store_f32(y + i,
-                        vf32_select(is_hidden, vf32_splat(-INFINITY), lanes_load_f32(y + i, n)), n);
+        lanes_store_f32(
+            y + i, vf32_select(is_filled, vf32_splat((float)fill), lanes_load_f32(y + i, n)), n);
     });
 }
 
-/* The first @n lanes from @x, and in the others a score that weighs nothing. */
-static inline vf32 load_scores(const float *x, size_t n)
+/* The first @n lanes of @x, and in the others a score that weighs nothing. */
+INLINE vf32 pad_scores(vf32 x, size_t n)
 {
     vi32 lane;
 
     for (int i = 0; i < VF32_LANES; i++)
         lane[i] = i;
-    return vf32_select(lane < (int32_t)n, lanes_load_f32(x, n), vf32_splat(-INFINITY));
+    return n == VF32_LANES ? x : vf32_select(lane < (int32_t)n, x, vf32_splat(-INFINITY));
 }
 
-static void softmax(size_t length, double sink, void *y_data)
+/* Does the @n_rows <= N_SUMS rows from @first on. If @defers_scale, which needs a positive scale
+ * and no bias, the first pass only reads. */
+INLINE void exponentiate_some(Scores scores, size_t first, size_t n_rows, bool defers_scale,
+                              double *out_tops, double *out_totals)
 {
-    float *y = y_data;
+    float *y = (float *)scores.data + first * scores.stride, scale = (float)scores.scale;
+    const float *bias = scores.bias;
+    float to_base_2 = (float)(defers_scale ? scores.scale * M_LOG2E : M_LOG2E);
+    vf32 tops[N_SUMS], sums[N_SUMS] = {0};
+
     /* A finite top keeps infinity minus infinity out of a row that is all masked. */
-    vf32 tops = vf32_splat(sink > -FLT_MAX ? (float)sink : -FLT_MAX), sums = {0};
+    for (size_t r = 0; r < n_rows; r++)
+        tops[r] = vf32_splat(-FLT_MAX);
+    EACH_VECTOR(i, n, scores.width, {
+        for (size_t r = 0; r < n_rows; r++) {
+            vf32 x = lanes_load_f32(y + r * scores.stride + i, n);
 
-    EACH_VECTOR(i, n, length, tops = vf32_max(load_scores(y + i, n), tops));
-
-    float top = vf32_max_lane(tops);
-
-    EACH_VECTOR(i, n, length, {
-        vf32 weights = vf32_exp(load_scores(y + i, n) - top);
-
-        lanes_store_f32(y + i, weights, n);
-        sums += weights;
+            if (!defers_scale) {
+                x = x * scale +
+                    (bias ? lanes_load_f32(bias + (first + r) * scores.bias_stride + i, n)
+                          : vf32_splat(0));
+                lanes_store_f32(y + r * scores.stride + i, x, n);
+            }
+            tops[r] = vf32_max(pad_scores(x, n), tops[r]);
+        }
     });
+    for (size_t r = 0; r < n_rows; r++)
+        tops[r] = vf32_splat(vf32_max_lane(tops[r]));
+    EACH_VECTOR(i, n, scores.width, {
+        for (size_t r = 0; r < n_rows; r++) {
+            vf32 x = pad_scores(lanes_load_f32(y + r * scores.stride + i, n), n);
+            vf32 weights = vf32_exp2_within((x - tops[r]) * to_base_2, -INFINITY, 0);
 
-    float total = vf32_sum(sums) + (sink == -INFINITY ? 0 : expf((float)sink - top));
-
-    affine(length, total == 0 ? 0 : 1 / total, 0, y);
+            lanes_store_f32(y + r * scores.stride + i, weights, n);
+            sums[r] += weights;
+        }
+    });
+    for (size_t r = 0; r < n_rows; r++) {
+        out_tops[first + r] = tops[r][0] * (defers_scale ? scores.scale : 1);
+        out_totals[first + r] = vf32_sum(sums[r]);
+    }
 }
 
-const RowKernels ISA_NAME(row_kernels) = {dot_rows, sum_rows, affine, blend,
-                                          soft_cap, keep,     softmax};
+INLINE void exponentiate_all(const Scores *scores, bool defers_scale, double *out_tops,
+                             double *out_totals)
+{
+    size_t i = 0;
+
+    for (; i + N_SUMS <= scores->n_rows; i += N_SUMS)
+        exponentiate_some(*scores, i, N_SUMS, defers_scale, out_tops, out_totals);
+    for (; i < scores->n_rows; i++)
+        exponentiate_some(*scores, i, 1, defers_scale, out_tops, out_totals);
+}
+
+static void exponentiate(const Scores *scores, double *out_tops, double *out_totals)
+{
+    /* A scale above 1 might overflow a score, which deferring it would hide. */
+    if (!scores->bias && scores->scale >= FLT_MIN && scores->scale <= 1)
+        exponentiate_all(scores, true, out_tops, out_totals);
+    else
+        exponentiate_all(scores, false, out_tops, out_totals);
+}
+
+const RowKernels ISA_NAME(row_kernels) = {dot_rows, sum_rows, affine,      blend,
+                                          soft_cap, replace,  exponentiate};

@@ -9,6 +9,15 @@ typedef struct {
     size_t n_rows, width, stride;
 } Rows;
 
+/* Rows of scores on their way to being weights. The strides count elements. */
+typedef struct {
+    void *data;
+    size_t n_rows, width, stride;
+    double scale;
+    const void *bias; /* or NULL */
+    size_t bias_stride;
+} Scores;
+
 /* Any count may be 0. Nothing here keeps state, so any thread may call it. */
 typedef struct {
     /* y[i] = the sum of rows[i][j] x[j] */
@@ -21,10 +30,11 @@ typedef struct {
     void (*blend)(size_t n, double x_factor, const void *x, double y_factor, void *y);
     /* y = limit tanh(y / limit) */
     void (*soft_cap)(size_t n, double limit, void *y);
-    /* y = is_kept ? y : -infinity */
-    void (*keep)(size_t n, const uint8_t *is_kept, void *y);
-    /* y = exp(y) / (exp(sink) + the sum of exp(y)), and zeros if all of those are 0 */
-    void (*softmax)(size_t n, double sink, void *y);
+    /* y = fill where the flag's truth is @when */
+    void (*replace)(size_t n, const uint8_t *flags, bool when, double fill, void *y);
+    /* With x = scale data + bias, makes data exp(x - top), where a row's top is its largest x but
+     * never minus infinity. Yields each row's top and the sum of its new data. */
+    void (*exponentiate)(const Scores *scores, double *out_tops, double *out_totals);
 } RowKernels;
 
 ISA_DECLARE(RowKernels, row_kernels)
