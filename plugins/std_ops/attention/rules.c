@@ -105,18 +105,29 @@ static bool read_scores(Match *match, const TenonNode *node)
     return false;
 }
 
+static bool is_negation(const TenonNode *node)
+{
+    const TenonValue *flag;
+
+    return tenon_node_is(node, "Xor") && node->inputs[1]->is_constant &&
+           node->inputs[1]->type->rank == 0 &&
+           tenon_operand_value(node->inputs[1], &flag) == TENON_OK && *(const uint8_t *)flag->data;
+}
+
 /* The p of a @node that is Where(IsNaN(p), 0, p), if nothing else reads it; else NULL. */
 static const TenonOperand *guarded_by(const TenonNode *node)
 {
     if (!tenon_node_is(node, "Where"))
         return NULL;
 
-    const TenonNode *test = tenon_node_sole_source(node, 0);
+    /* IsNaN(p) has been expanded to Xor(Equal(p, p), true). */
+    const TenonNode *negation = tenon_node_sole_source(node, 0);
+    const TenonNode *test = is_negation(negation) ? tenon_node_sole_source(negation, 0) : NULL;
     const TenonOperand *p = node->inputs[2];
     float fill;
 
-    return tenon_node_is(test, "IsNaN") && test->inputs[0] == p && p->n_users == 2 &&
-                   read_scalar(node->inputs[1], p, &fill) && fill == 0
+    return tenon_node_is(test, "Equal") && test->inputs[0] == p && test->inputs[1] == p &&
+                   p->n_users == 3 && read_scalar(node->inputs[1], p, &fill) && fill == 0
                ? p
                : NULL;
 }
