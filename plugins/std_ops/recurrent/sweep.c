@@ -180,6 +180,7 @@ static Product state_product(const Sweep *sweep, size_t offset, const Weights *w
         .bias = bias_of(sweep, weights),
         .uses_all_threads =
             sweep->layer->n_directions * sweep->plan->n_groups < sweep->call->n_workers,
+        .runs_backwards = sweep->step % 2 == 1,
     };
 }
 

@@ -4,7 +4,12 @@
 
 #include <stdio.h>
 
+#include "common/util.h"
 #include "std_ops/dense/gemm.h"
+
+/* Smaller weights stay in the second-level cache in any order. */
+#define MIN_REVERSED_BYTES 131072
+#define N_REVERSED_BLOCKS 16
 
 static void weights_pack(const TenonCall *call, const Weights *weights, char *packed)
 {
@@ -75,6 +80,14 @@ static void product_run_f64(const Product *product, const double *weights, size_
     }
 }
 
+static void run_backwards(const Gemm *gemm)
+{
+    size_t step = round_up(divide_up(gemm->n, N_REVERSED_BLOCKS), GEMM_COLUMN_STEP);
+
+    for (size_t i = divide_up(gemm->n, step); i-- > 0;)
+        gemm_run_block(gemm, (GemmBlock){0, gemm->m, i * step, MIN((i + 1) * step, gemm->n)});
+}
+
 TenonStatus product_run(const TenonCall *call, const Product *product)
 {
     const Weights *weights = product->weights;
@@ -105,6 +118,9 @@ TenonStatus product_run(const TenonCall *call, const Product *product)
 
     if (product->uses_all_threads)
         return gemm_run_parallel(call, &gemm);
-    gemm_run(&gemm);
+    if (product->runs_backwards && weights->n_bytes >= MIN_REVERSED_BYTES)
+        run_backwards(&gemm);
+    else
+        gemm_run(&gemm);
     return TENON_OK;
 }

@@ -25,6 +25,9 @@ typedef struct {
     const void *bias; /* or NULL */
     bool accumulates;
     bool uses_all_threads;
+    /* Starts with the weights that a product without this reads last, and so leaves in the cache.
+     * It changes no result. */
+    bool runs_backwards;
 } Product;
 
 /* In `prepare`. Fails as tenon_pack() does, or with OVERFLOW. */
