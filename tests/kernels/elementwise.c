@@ -211,6 +211,25 @@ static void check_where(TenonIsa isa, size_t n, const float *a, size_t a_step, c
     free(y);
 }
 
+static void check_mul_add(TenonIsa isa, size_t n, const float *a, size_t a_step, const float *b,
+                          size_t b_step)
+{
+    float *c = samples_new(3, n), *y = samples_new(0, n), low = n % 2 ? 0 : -INFINITY;
+
+    binary_kernels(isa)->mul_add(n, (const float *[]){a, b, c}, (size_t[]){a_step, b_step, 1}, low,
+                                 y);
+    for (size_t i = 0; i < n; i++) {
+        /* The product is rounded only where the instruction set cannot fuse it. */
+        volatile float product = a[i * a_step] * b[i * b_step];
+
+        assert_true(
+            is_within(y[i], clamp(product + c[i], low, INFINITY), 0, 0) ||
+            is_within(y[i], clamp(fmaf(a[i * a_step], b[i * b_step], c[i]), low, INFINITY), 0, 0));
+    }
+    free(c);
+    free(y);
+}
+
 static void binary_kernels_match_c_at_every_tail_and_step(void **state)
 {
     (void)state;
@@ -223,6 +242,7 @@ static void binary_kernels_match_c_at_every_tail_and_step(void **state)
                 for (BinaryKernel kernel = KERNEL_ADD; kernel < N_BINARY_KERNELS; kernel++)
                     check_binary(isa, kernel, n, a, a_step, b, b_step);
                 check_where(isa, n, a, a_step, b, b_step);
+                check_mul_add(isa, n, a, a_step, b, b_step);
                 free(a);
                 free(b);
             }

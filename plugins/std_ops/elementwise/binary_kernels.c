@@ -97,6 +97,20 @@ static void where(size_t n, const uint8_t *condition, const float *a, size_t a_s
     });
 }
 
+static void mul_add(size_t n, const float *const *operands, const size_t *steps, float low,
+                    float *y)
+{
+    const float *a = operands[0], *b = operands[1], *c = operands[2];
+    size_t a_step = steps[0], b_step = steps[1], c_step = steps[2];
+
+    EACH_VECTOR(i, n_lanes, n, {
+        vf32 sum = floats_at(a, a_step, i, n_lanes) * floats_at(b, b_step, i, n_lanes) +
+                   floats_at(c, c_step, i, n_lanes);
+
+        floats_put(y, i, vf32_max(vf32_splat(low), sum), n_lanes);
+    });
+}
+
 const BinaryKernels ISA_NAME(binary_kernels) = {
     .at[KERNEL_ADD] = add,
     .at[KERNEL_SUB] = sub,
@@ -115,4 +129,5 @@ const BinaryKernels ISA_NAME(binary_kernels) = {
     .at[KERNEL_OR] = either,
     .at[KERNEL_XOR] = differ,
     .where = where,
+    .mul_add = mul_add,
 };

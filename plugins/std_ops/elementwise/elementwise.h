@@ -15,8 +15,10 @@ extern const TenonOp *const compare_ops[];
 extern const TenonOp *const legacy_ops[];
 extern const TenonOp *const logic_ops[];
 extern const TenonOp *const math_ops[];
+extern const TenonOp *const mul_add_ops[];
 extern const TenonOp *const variadic_ops[];
 extern const TenonOp *const where_ops[];
 
 extern const TenonRule *const cast_rules[];
 extern const TenonRule *const gate_rules[];
+extern const TenonRule *const mul_add_rules[];

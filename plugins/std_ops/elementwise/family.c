@@ -13,8 +13,10 @@ TenonStatus elementwise_register(TenonPlugin *plugin)
     TENON_TRY(tenon_plugin_add_ops(plugin, legacy_ops));
     TENON_TRY(tenon_plugin_add_ops(plugin, logic_ops));
     TENON_TRY(tenon_plugin_add_ops(plugin, math_ops));
+    TENON_TRY(tenon_plugin_add_ops(plugin, mul_add_ops));
     TENON_TRY(tenon_plugin_add_ops(plugin, variadic_ops));
     TENON_TRY(tenon_plugin_add_ops(plugin, where_ops));
     TENON_TRY(tenon_plugin_add_rules(plugin, cast_rules));
+    TENON_TRY(tenon_plugin_add_rules(plugin, mul_add_rules));
     return tenon_plugin_add_rules(plugin, gate_rules);
 }

@@ -85,6 +85,10 @@ typedef struct {
     /* y[i] = condition[i] ? a[i * a_step] : b[i * b_step], for @n > 0. */
     void (*where)(size_t n, const uint8_t *condition, const float *a, size_t a_step, const float *b,
                   size_t b_step, float *y);
+    /* y[i] = max(low, a[i] * b[i] + c[i]) for @n > 0 and three @operands, each with its step.
+     * A NaN stays. */
+    void (*mul_add)(size_t n, const float *const *operands, const size_t *steps, float low,
+                    float *y);
 } BinaryKernels;
 
 ISA_DECLARE(BinaryKernels, binary_kernels)

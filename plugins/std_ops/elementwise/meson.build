@@ -12,6 +12,7 @@ std_ops_sources += files(
   'legacy.c',
   'logic.c',
   'math.c',
+  'mul_add.c',
   'unary.c',
   'variadic.c',
   'where.c',
