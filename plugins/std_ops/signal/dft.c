@@ -244,9 +244,10 @@ static TenonStatus stft_read(const TenonCall *call, int64_t *out_step, int64_t *
 static TenonStatus stft_infer(TenonCall *call)
 {
     const int64_t *x_dims = call->inputs[0]->dims;
-    int64_t dims[] = {x_dims[0], TENON_UNKNOWN, TENON_UNKNOWN, 2}, step, length;
+    int64_t dims[] = {TENON_UNKNOWN, TENON_UNKNOWN, TENON_UNKNOWN, 2}, step, length;
 
     TENON_TRY(stft_read(call, &step, &length));
+    dims[0] = x_dims[0];
     if (length > 0)
         dims[2] = tenon_attr(call, "onesided")->i ? length / 2 + 1 : length;
     if (length > 0 && x_dims[1] >= 0)
