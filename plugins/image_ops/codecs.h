@@ -11,7 +11,7 @@ typedef struct {
     size_t n_bytes;
 } EncodedImage;
 
-/* Rows from the top. A pixel is red, green, blue and a fourth byte that nothing reads. */
+/* Rows from the top. A pixel is red, green, blue and alpha, which is 255 if the file has none. */
 typedef struct {
     size_t width, height;
     uint8_t (*pixels)[4];

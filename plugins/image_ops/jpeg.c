@@ -12,10 +12,12 @@ static void destroy_handle(tjhandle *handle)
 /* Files store the inks inverted. */
 static void convert_cmyk(Image *image)
 {
-    for (size_t i = 0; i < image->width * image->height; i++)
+    for (size_t i = 0; i < image->width * image->height; i++) {
         for (int c = 0; c < 3; c++)
             image->pixels[i][c] =
                 (uint8_t)((image->pixels[i][c] * image->pixels[i][3] + 127) / 255);
+        image->pixels[i][3] = UINT8_MAX;
+    }
 }
 
 TenonStatus decode_jpeg(TenonCall *call, EncodedImage file, Image *image)
@@ -34,7 +36,7 @@ TenonStatus decode_jpeg(TenonCall *call, EncodedImage file, Image *image)
     bool is_cmyk = colours == TJCS_CMYK || colours == TJCS_YCCK;
 
     if (tjDecompress2(handle, file.bytes, file.n_bytes, *image->pixels, width, 0, height,
-                      is_cmyk ? TJPF_CMYK : TJPF_RGBX,
+                      is_cmyk ? TJPF_CMYK : TJPF_RGBA,
                       TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS | TJFLAG_STOPONWARNING) != 0)
         return TENON_DECLINED;
     if (is_cmyk)

@@ -50,29 +50,32 @@ static double sample_at(const opj_image_comp_t *plane, const Image *image, size_
 static TenonStatus merge_planes(const opj_image_t *planes, Image *image)
 {
     bool is_colour = planes->numcomps >= 3;
+    size_t n_colours = is_colour ? 3 : 1;
+    bool has_alpha = planes->numcomps > n_colours;
 
     if (planes->color_space == OPJ_CLRSPC_CMYK || planes->color_space == OPJ_CLRSPC_EYCC)
         return TENON_DECLINED;
-    for (size_t c = 0; c < (is_colour ? 3 : 1); c++) {
+    for (size_t c = 0; c < n_colours + has_alpha; c++) {
         const opj_image_comp_t *plane = &planes->comps[c];
 
         if (!plane->data || plane->w == 0 || plane->h == 0 || plane->prec < 1 || plane->prec > 32)
             return TENON_DECLINED;
     }
     for (size_t i = 0; i < image->width * image->height; i++) {
-        double rgb[3];
+        double rgba[4];
 
         for (size_t c = 0; c < 3; c++)
-            rgb[c] = sample_at(&planes->comps[is_colour ? c : 0], image, i);
+            rgba[c] = sample_at(&planes->comps[is_colour ? c : 0], image, i);
+        rgba[3] = has_alpha ? sample_at(&planes->comps[n_colours], image, i) : 255;
         if (is_colour && planes->color_space == OPJ_CLRSPC_SYCC) {
-            double y = rgb[0], cb = rgb[1] - 128, cr = rgb[2] - 128;
+            double y = rgba[0], cb = rgba[1] - 128, cr = rgba[2] - 128;
 
-            rgb[0] = y + 1.402 * cr;
-            rgb[1] = y - 0.344136 * cb - 0.714136 * cr;
-            rgb[2] = y + 1.772 * cb;
+            rgba[0] = y + 1.402 * cr;
+            rgba[1] = y - 0.344136 * cb - 0.714136 * cr;
+            rgba[2] = y + 1.772 * cb;
         }
-        for (size_t c = 0; c < 3; c++)
-            image->pixels[i][c] = (uint8_t)(MIN(MAX(rgb[c], 0), 255) + 0.5);
+        for (size_t c = 0; c < 4; c++)
+            image->pixels[i][c] = (uint8_t)(MIN(MAX(rgba[c], 0), 255) + 0.5);
     }
     return TENON_OK;
 }

@@ -3,11 +3,14 @@
 #include "common/util.h"
 #include "image_ops/codecs.h"
 
-typedef enum { RGB, BGR, GRAYSCALE } PixelFormat;
+/* RGBA is not in the standard. */
+typedef enum { RGB, BGR, GRAYSCALE, RGBA } PixelFormat;
 
 static int64_t n_channels(const TenonCall *call)
 {
-    return tenon_attr(call, "pixel_format")->i == GRAYSCALE ? 1 : 3;
+    int64_t format = tenon_attr(call, "pixel_format")->i;
+
+    return format == GRAYSCALE ? 1 : format == RGBA ? 4 : 3;
 }
 
 static TenonStatus decoder_infer(TenonCall *call)
@@ -36,7 +39,7 @@ static TenonStatus write_image(TenonCall *call, Image image)
             *y++ = luma(image.pixels[i]);
             continue;
         }
-        for (int c = 0; c < 3; c++)
+        for (int c = 0; c < (format == RGBA ? 4 : 3); c++)
             *y++ = image.pixels[i][format == BGR ? 2 - c : c];
     }
     return TENON_OK;
@@ -64,7 +67,7 @@ static const TenonOp image_decoder = {
     .name = "ImageDecoder",
     .since = 20,
     .signature = "encoded_stream: uint8 -> image: uint8",
-    .attributes = "pixel_format: RGB|BGR|Grayscale = RGB",
+    .attributes = "pixel_format: RGB|BGR|Grayscale|RGBA = RGB",
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = decoder_infer,
     .run = decoder_run,

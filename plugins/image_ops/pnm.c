@@ -64,6 +64,7 @@ TenonStatus decode_pnm(TenonCall *call, EncodedImage file, Image *image)
     pnm.at += !pnm.is_text;
     TENON_TRY(image_alloc(call, image, width, height));
     for (size_t i = 0; i < image->width * image->height; i++) {
+        image->pixels[i][3] = UINT8_MAX;
         for (int c = 0; c < 3; c++) {
             if (c == 0 || kind % 3 == 0)
                 sample = read_sample(&pnm, i % image->width, image->width);

@@ -1,6 +1,7 @@
 """The `tenon` program, on the files that people have."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -9,7 +10,7 @@ import onnx
 import pytest
 from harness import BUILD, ROOT, TENON, tenon, text_model
 from onnx import helper, numpy_helper
-from PIL import Image
+from PIL import Image, ImageOps
 
 EXAMPLES = ROOT / "docs/examples"
 CUSTOM_EXAMPLE = BUILD / "plugins/custom_example.so"
@@ -92,6 +93,19 @@ def test_a_value_that_does_not_fit_the_input_is_refused(x, input_type):
     assert "does not fit" in echo("x.npy", input_type, status=1)
 
 
+def test_complex_numbers_are_narrowed_but_never_made_real():
+    np.save("x.npy", [0.1 + 2j, -3j])
+    np.testing.assert_array_equal(echo("x.npy", "complex64[2]"), np.complex64([0.1 + 2j, -3j]))
+    assert "it holds complex128" in echo("x.npy", "float[2]", status=1)
+    np.save("x.npy", [0, 1e300j])
+    assert "element 1, 1.0" in echo("x.npy", "complex64[2]", status=1)
+
+
+def test_an_npz_file_is_refused_with_advice():
+    np.savez("x.npz", x=np.float32([1]))
+    assert "unzip" in echo("x.npz", "float[1]", status=1)
+
+
 def test_npy_strings_and_scalars_come_back_the_same():
     np.save("words.npy", np.array(["größe", "", "日本"]))
     np.save("scalar.npy", np.float32(2.5))
@@ -138,11 +152,45 @@ def test_a_sixteen_bit_image_is_brought_to_eight():
     assert echo("x.png", "float[1,1,1,3]").ravel().tolist() == [0, 100, 255]
 
 
-def test_a_photo_is_turned_as_its_camera_says():
+def noise(rng, n_channels=3):
+    return Image.fromarray(rng.integers(0, 256, (40, 56, n_channels), np.uint8))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photo_is_turned_as_its_camera_says(rng, orientation):
     exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.new("RGB", (16, 8)).save("x.jpg", exif=exif)
-    assert echo("x.jpg", "float[1,3,H,W]").shape == (1, 3, 16, 8)
+    exif[0x0112] = orientation
+    noise(rng).save("x.jpg", exif=exif)
+    with Image.open("x.jpg") as image:
+        np.testing.assert_array_equal(
+            echo("x.jpg", "uint8[H,W,3]"), np.array(ImageOps.exif_transpose(image))
+        )
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "BMP", "PPM", "WEBP", "TIFF", "JPEG2000"])
+@pytest.mark.parametrize("share", [0.5, 0.95])
+def test_an_image_that_is_cut_short_is_refused(rng, kind, share):
+    noise(rng).save("x", kind)
+    assert echo("x", "uint8[H,W,3]").shape == (40, 56, 3)
+    os.truncate("x", int(os.path.getsize("x") * share))
+    assert "cut short" in echo("x", "uint8[H,W,3]", status=1)
+
+
+@pytest.mark.parametrize(("height", "width"), [(9, 17), (90, 30)])
+def test_resizing_is_pillows_and_leaves_transparent_colours_alone(rng, height, width):
+    image = noise(rng, 4)
+    image.save("x.png")
+    bands = [band.resize((width, height), Image.Resampling.BILINEAR) for band in image.split()]
+    y = echo("x.png", f"float[4,{height},{width}]", "--resize")
+    np.testing.assert_allclose(y, np.array(bands), atol=1)
+
+
+def test_an_image_fills_a_row_or_channels_that_are_left_open(rng):
+    image = noise(rng).convert("L")
+    image.save("x.png")
+    assert echo("x.png", "uint8[N,2240]").tolist() == [np.ravel(image).tolist()]
+    assert "[1,2240]" in echo("x.png", "uint8[N,784]", "--resize", status=1)
+    assert echo("x.png", "uint8[N,40,56,C]").shape == (1, 40, 56, 3)
 
 
 def test_an_image_of_the_wrong_size_suggests_the_options_that_help():

@@ -42,6 +42,7 @@ def pillow(file, mode="RGB"):
 def test_every_format_gives_pillows_pixels(rng, kind, mode, options):
     file = encode(rng, kind, mode, **options)
     assert_same(run_tenon(*decoder(file)), [pillow(file)])
+    assert_same(run_tenon(*decoder(file, pixel_format="RGBA")), [pillow(file, "RGBA")])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "apply.h"
+
 typedef enum {
     IEEE,       /* the top exponent is infinity or NaN */
     NAN_AT_TOP, /* all ones is NaN */
@@ -74,43 +76,53 @@ long double tensor_number_at(const TenonTensor *tensor, size_t index)
     return bits >> n_spare_bits;
 }
 
-/* By a model of one node. */
 static TenonStatus cast(const Cli *cli, const TenonTensor *tensor, TenonDType dtype,
                         TenonValue **out_tensor)
 {
     g_autoptr(TenonGraph) graph = tenon_graph_new(cli->runtime);
-    g_autoptr(TenonModel) model = NULL;
-    g_autoptr(TenonSession) session = NULL;
-    TenonOperand *x = tenon_graph_add_input(graph, "x", tensor);
-    TenonNode *node = tenon_graph_add_node(graph, "Cast", TENON_NEWEST_OPSET, NULL, 1, &x, 1, NULL);
+    TenonNode *node = apply_add_node(graph, "Cast", tensor);
 
     tenon_node_set_int(node, "to", dtype);
-    tenon_graph_add_output(graph, node->outputs[0], NULL);
-    TENON_TRY(tenon_model_compile(graph, NULL, &model));
-    TENON_TRY(tenon_session_new(model, NULL, &session));
-    TENON_TRY(tenon_session_bind(session, "x", tensor));
-    TENON_TRY(tenon_session_run(session));
-    return tenon_value_new(cli->runtime, tenon_session_output(session, 0), out_tensor);
+    return apply_run(cli, node, tensor, out_tensor);
+}
+
+/* Cast takes no complex numbers. */
+static TenonStatus cast_complex(const Cli *cli, const TenonTensor *tensor, TenonDType dtype,
+                                TenonValue **out_tensor)
+{
+    TenonValue like = {TENON_VALUE_INIT, .dtype = dtype, .rank = tensor->rank,
+                       .dims = tensor->dims};
+
+    TENON_TRY(tenon_value_new(cli->runtime, &like, out_tensor));
+    for (size_t i = 0; i < tensor_n_numbers(tensor); i++) {
+        if (dtype == TENON_C64)
+            ((float *)(*out_tensor)->data)[i] = (float)tensor_number_at(tensor, i);
+        else
+            ((double *)(*out_tensor)->data)[i] = (double)tensor_number_at(tensor, i);
+    }
+    return TENON_OK;
 }
 
 TenonStatus tensor_convert(const Cli *cli, const TenonTensor *tensor, TenonDType dtype,
                            TenonValue **out_tensor)
 {
-    const uint64_t not_real = COMPLEX_DTYPES | TENON_DTYPES(TENON_STRING);
+    bool is_complex = tenon_dtype_in(dtype, COMPLEX_DTYPES);
     bool may_round = dtype_is_float(tensor->dtype) && dtype_is_float(dtype);
     g_autoptr(TenonValue) converted = NULL;
 
-    if (tenon_dtype_in(tensor->dtype, not_real) || tenon_dtype_in(dtype, not_real))
+    if (tensor->dtype == TENON_STRING || dtype == TENON_STRING ||
+        tenon_dtype_in(tensor->dtype, COMPLEX_DTYPES) != is_complex)
         return tenon_fail(cli->runtime, TENON_TYPE_MISMATCH, "it holds %s, but the input is %s",
                           tenon_dtype_name(tensor->dtype), tenon_dtype_name(dtype));
-    TENON_TRY(cast(cli, tensor, dtype, &converted));
-    for (size_t i = 0; i < tensor->n_elements; i++) {
+    TENON_TRY((is_complex ? cast_complex : cast)(cli, tensor, dtype, &converted));
+    for (size_t i = 0; i < tensor_n_numbers(tensor); i++) {
         long double before = tensor_number_at(tensor, i), after = tensor_number_at(converted, i);
 
         if (may_round ? isfinite(before) != isfinite(after) : before != after)
             return tenon_fail(cli->runtime, TENON_TYPE_MISMATCH,
                               "it holds %s, and element %zu, %.19Lg, does not fit the input's %s",
-                              tenon_dtype_name(tensor->dtype), i, before, tenon_dtype_name(dtype));
+                              tenon_dtype_name(tensor->dtype), is_complex ? i / 2 : i, before,
+                              tenon_dtype_name(dtype));
     }
     *out_tensor = g_steal_pointer(&converted);
     return TENON_OK;

@@ -1,33 +1,84 @@
 /* Images as inputs: decoded, then arranged to the input's size and channels. */
 #include "image.h"
 
-#include <gdk-pixbuf/gdk-pixbuf.h>
+#include <libexif/exif-data.h>
+
+#include "apply.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ExifData, exif_data_unref)
+
+/* The axes of a decoded image, and the channels of its pixels. */
+enum { HEIGHT, WIDTH };
+enum { RED, GREEN, BLUE };
 
 /* Which axis of the input is what; -1 if it has no axis for channels. */
 typedef struct {
     int rank, channel, height, width;
 } Layout;
 
-static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, GdkPixbuf **out_image)
+/* Cameras store a photo as the sensor lay, and say how to turn it. */
+static TenonStatus turn_upright(const Cli *cli, const TenonTensor *file, TenonValue **image)
 {
-    g_autoptr(GInputStream) stream =
-        g_memory_input_stream_new_from_data(bytes, (gssize)n_bytes, NULL);
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GdkPixbuf) stored = gdk_pixbuf_new_from_stream(stream, NULL, &error);
+    static const struct {
+        bool swaps_axes, starts_at_bottom, starts_at_right;
+    } turns[] = {[2] = {0, 0, 1}, {0, 1, 1}, {0, 1, 0}, {1, 0, 0}, {1, 1, 0}, {1, 1, 1}, {1, 0, 1}};
+    g_autoptr(ExifData) exif =
+        exif_data_new_from_data(file->data, MIN(file->n_elements, G_MAXUINT));
+    const ExifEntry *entry =
+        exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : NULL;
+    size_t code =
+        entry && entry->size >= 2 ? exif_get_short(entry->data, exif_data_get_byte_order(exif)) : 0;
 
-    if (g_error_matches(error, GDK_PIXBUF_ERROR, GDK_PIXBUF_ERROR_UNKNOWN_TYPE))
-        return TENON_DECLINED;
-    /* Cameras store a photo as the sensor lay, and say how to turn it. */
-    *out_image = stored ? gdk_pixbuf_apply_embedded_orientation(stored) : NULL;
-    if (!*out_image)
-        return tenon_fail(cli->runtime, TENON_INVALID_ARGUMENT, "the image cannot be decoded: %s",
-                          error ? error->message : "it is damaged or too large");
+    if (code < 2 || code >= G_N_ELEMENTS(turns))
+        return TENON_OK;
+
+    g_autoptr(TenonValue) stored = g_steal_pointer(image);
+    int64_t height = stored->dims[HEIGHT], width = stored->dims[WIDTH];
+    bool swaps = turns[code].swaps_axes;
+    int64_t dims[] = {swaps ? width : height, swaps ? height : width, MAX_CHANNELS};
+    TenonValue like = {TENON_VALUE_INIT, .dtype = TENON_U8, .rank = 3, .dims = dims};
+
+    TENON_TRY(tenon_value_new(cli->runtime, &like, image));
+    for (int64_t i = 0; i < height * width; i++) {
+        int64_t y = turns[code].starts_at_bottom ? height - 1 - i / width : i / width;
+        int64_t x = turns[code].starts_at_right ? width - 1 - i % width : i % width;
+
+        ((uint32_t *)(*image)->data)[swaps ? x * height + y : y * width + x] =
+            ((const uint32_t *)stored->data)[i];
+    }
     return TENON_OK;
+}
+
+static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, TenonValue **out_image)
+{
+    TenonValue file = {TENON_VALUE_INIT,
+                       .dtype = TENON_U8,
+                       .rank = 1,
+                       .dims = &(int64_t){(int64_t)n_bytes},
+                       .n_elements = n_bytes,
+                       .data = (void *)bytes};
+    g_autoptr(TenonGraph) graph = tenon_graph_new(cli->runtime);
+    TenonNode *node = apply_add_node(graph, "ImageDecoder", &file);
+
+    tenon_node_set_string(node, "pixel_format", "RGBA");
+    TENON_TRY(apply_run(cli, node, &file, out_image));
+    return (*out_image)->n_elements == 0 ? TENON_DECLINED : turn_upright(cli, &file, out_image);
 }
 
 static bool counts_channels(int64_t dim)
 {
     return dim == 1 || dim == 3 || dim == 4;
+}
+
+static bool has_channels_last(int64_t first, int64_t last)
+{
+    return last < 0 ? first > MAX_CHANNELS : !counts_channels(first) && counts_channels(last);
+}
+
+/* Whether @input takes each image as one row, like the 784 pixels of a digit. */
+static bool is_flat(const TenonValue *input)
+{
+    return input->rank == 2 && input->dims[0] <= 1 && input->dims[1] > 0;
 }
 
 static bool find_layout(const TenonValue *input, Layout *layout)
@@ -38,8 +89,7 @@ static bool find_layout(const TenonValue *input, Layout *layout)
         return false;
     if (rank == 2)
         *layout = (Layout){rank, -1, 0, 1};
-    else if (input->rank > 0 && !counts_channels(input->dims[first]) &&
-             counts_channels(input->dims[rank - 1]))
+    else if (input->rank > 0 && has_channels_last(input->dims[first], input->dims[rank - 1]))
         *layout = (Layout){rank, rank - 1, first, first + 1};
     else if (rank == 3 && input->dims[0] < 0)
         *layout = (Layout){rank, -1, 1, 2}; /* a batch of grey images */
@@ -55,14 +105,12 @@ static int64_t wanted(const TenonValue *input, int axis, int64_t own)
     return input->rank > 0 && input->dims[axis] >= 0 ? input->dims[axis] : own;
 }
 
-static double channel_of(const guint8 *pixel, bool has_alpha, size_t channel, size_t n_channels)
+static double channel_of(const guint8 *pixel, size_t channel, size_t n_channels)
 {
-    if (n_channels == 1) {
-        int luma = (299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2] + 500) / 1000; /* BT.601 */
+    int luma =
+        (299 * pixel[RED] + 587 * pixel[GREEN] + 114 * pixel[BLUE] + 500) / 1000; /* BT.601 */
 
-        return luma;
-    }
-    return channel < 3 || has_alpha ? pixel[channel] : 255;
+    return n_channels == 1 ? luma : pixel[channel];
 }
 
 static double for_channel(const PerChannel *values, size_t channel, double otherwise)
@@ -70,55 +118,55 @@ static double for_channel(const PerChannel *values, size_t channel, double other
     return values->n_values == 0 ? otherwise : values->at[values->n_values == 1 ? 0 : channel];
 }
 
-static void arrange(const GdkPixbuf *image, const ImageOptions *options, size_t n_channels,
+static void arrange(const TenonTensor *image, const ImageOptions *options, size_t n_channels,
                     bool is_planar, float *elements)
 {
-    size_t width = (size_t)gdk_pixbuf_get_width(image);
-    size_t n_pixels = width * (size_t)gdk_pixbuf_get_height(image);
-    size_t pixel_size = (size_t)gdk_pixbuf_get_n_channels(image);
-    size_t row_size = (size_t)gdk_pixbuf_get_rowstride(image);
-    const guint8 *pixels = gdk_pixbuf_read_pixels(image);
+    size_t n_pixels = image->n_elements / MAX_CHANNELS;
+    const guint8(*pixels)[MAX_CHANNELS] = image->data;
 
     for (size_t c = 0; c < n_channels; c++) {
         double mean = for_channel(&options->mean, c, 0), scale = for_channel(&options->scale, c, 1);
 
-        for (size_t i = 0; i < n_pixels; i++) {
-            const guint8 *pixel = pixels + i / width * row_size + i % width * pixel_size;
-
+        for (size_t i = 0; i < n_pixels; i++)
             elements[is_planar ? c * n_pixels + i : i * n_channels + c] =
-                (float)((channel_of(pixel, pixel_size == 4, c, n_channels) - mean) * scale);
-        }
+                (float)((channel_of(pixels[i], c, n_channels) - mean) * scale);
     }
 }
 
-static TenonStatus fit_size(const Cli *cli, GdkPixbuf **image, int64_t width, int64_t height,
+static TenonStatus fit_size(const Cli *cli, TenonValue **image, int64_t width, int64_t height,
                             bool resizes)
 {
-    int own_width = gdk_pixbuf_get_width(*image), own_height = gdk_pixbuf_get_height(*image);
+    int64_t own_width = (*image)->dims[WIDTH], own_height = (*image)->dims[HEIGHT];
 
     if (own_width == width && own_height == height)
         return TENON_OK;
     if (!resizes)
         return tenon_fail(cli->runtime, TENON_SHAPE_MISMATCH,
-                          "the image is %dx%d, but the input takes %" PRId64 "x%" PRId64
+                          "the image is %" PRId64 "x%" PRId64 ", but the input takes %" PRId64
+                          "x%" PRId64
                           ": add --resize, and --mean and --scale if the model does not take "
                           "pixels from 0 to 255",
                           own_width, own_height, width, height);
 
-    g_autoptr(GdkPixbuf) original = g_steal_pointer(image);
+    g_autoptr(TenonValue) original = g_steal_pointer(image);
+    g_autoptr(TenonGraph) graph = tenon_graph_new(cli->runtime);
+    TenonNode *node = apply_add_node(graph, "Resize", original);
+    int64_t dims[] = {height, width, MAX_CHANNELS};
+    TenonValue sizes = {TENON_VALUE_INIT, .dtype = TENON_I64, .rank = 1, .dims = &(int64_t){3},
+                        .data = dims};
 
-    if (width > 0 && width <= G_MAXINT16 && height > 0 && height <= G_MAXINT16)
-        *image = gdk_pixbuf_scale_simple(original, (int)width, (int)height, GDK_INTERP_BILINEAR);
-    if (!*image)
-        return tenon_fail(cli->runtime, TENON_LIMIT_EXCEEDED,
-                          "the image cannot be resized to %" PRId64 "x%" PRId64, width, height);
-    return TENON_OK;
+    /* Pillow's bilinear filter, with which most models were trained. */
+    tenon_node_set_string(node, "mode", "linear");
+    tenon_node_set_int(node, "antialias", 1);
+    tenon_node_set_int(node, "exclude_outside", 1);
+    tenon_node_set_input(node, 3, tenon_graph_add_constant(graph, NULL, &sizes));
+    return apply_run(cli, node, original, image);
 }
 
 TenonStatus image_read(const Cli *cli, const char *bytes, size_t n_bytes, const TenonValue *input,
                        const ImageOptions *options, TenonValue **out_tensor)
 {
-    g_autoptr(GdkPixbuf) image = NULL;
+    g_autoptr(TenonValue) image = NULL;
     int64_t dims[] = {1, 1, 1, 1};
     Layout layout;
 
@@ -129,9 +177,13 @@ TenonStatus image_read(const Cli *cli, const char *bytes, size_t n_bytes, const 
                           "channels");
     if (layout.channel >= 0)
         dims[layout.channel] = wanted(input, layout.channel, 3);
-    dims[layout.height] = wanted(input, layout.height, gdk_pixbuf_get_height(image));
-    dims[layout.width] = wanted(input, layout.width, gdk_pixbuf_get_width(image));
-    TENON_TRY(fit_size(cli, &image, dims[layout.width], dims[layout.height], options->resizes));
+    if (is_flat(input)) {
+        dims[1] = image->dims[HEIGHT] * image->dims[WIDTH];
+    } else {
+        dims[layout.height] = wanted(input, layout.height, image->dims[HEIGHT]);
+        dims[layout.width] = wanted(input, layout.width, image->dims[WIDTH]);
+        TENON_TRY(fit_size(cli, &image, dims[layout.width], dims[layout.height], options->resizes));
+    }
 
     size_t n_channels = layout.channel < 0 ? 1 : (size_t)dims[layout.channel];
     TenonValue like = {TENON_VALUE_INIT, .dtype = TENON_F32, .rank = layout.rank, .dims = dims};

@@ -16,6 +16,6 @@ typedef struct {
     PerChannel mean, scale;
 } ImageOptions;
 
-/* Yields a float32 tensor that fits the shape of @input. Declines if @bytes are no image. */
+/* Yields a float32 tensor that fits the shape of @input. Declines if @bytes are no whole image. */
 TenonStatus image_read(const Cli *cli, const char *bytes, size_t n_bytes, const TenonValue *input,
                        const ImageOptions *options, TenonValue **out_tensor);

@@ -66,6 +66,9 @@ static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, con
         return npy_read(cli, bytes, n_bytes, out_value);
     if (n_bytes == 0 && type->kind == TENON_TENSOR)
         return tenon_fail(cli->runtime, TENON_EMPTY_FILE, "the file is empty");
+    if (g_str_has_prefix(bytes, "PK\3\4"))
+        return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT,
+                          "it is a zip archive; if it is a .npz, unzip it and give each .npy file");
     TENON_TRY(find_pb_codec(cli, &codec));
 
     /* Protobuf has no magic number, but no image parses as a tensor. */
@@ -74,11 +77,15 @@ static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, con
     if (as_pb == TENON_OK)
         return TENON_OK;
 
+    g_autofree char *reason = g_strdup(tenon_error_message());
     TenonStatus as_image = image_read(cli, bytes, n_bytes, type, &image_options, out_value);
 
     if (as_image != TENON_DECLINED)
         return as_image;
-    return cli_context(cli, TENON_UNKNOWN_FORMAT, "it is no .npy file, image or valid .pb file");
+    return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT,
+                      "it is damaged, cut short, or none of .npy, PNG, JPEG, BMP, WebP, TIFF, "
+                      "JPEG 2000, PNM and .pb (as which: %s)",
+                      reason);
 }
 
 TenonStatus value_read(const Cli *cli, const char *path, const TenonValue *type,

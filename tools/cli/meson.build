@@ -1,6 +1,7 @@
 tenon_program = executable(
   'tenon',
   files(
+    'apply.c',
     'bench.c',
     'cli.c',
     'conform/checks.c',
@@ -33,9 +34,8 @@ tenon_program = executable(
     tenon_dep,
     glib,
     libm,
-    dependency('gio-2.0'),
     dependency('jansson'),
-    dependency('gdk-pixbuf-2.0'),
+    dependency('libexif'),
   ],
   install: true,
   install_rpath: '$ORIGIN/..' / get_option('libdir'),
