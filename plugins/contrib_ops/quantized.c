@@ -3,8 +3,8 @@
 #include "contrib_ops/contrib.h"
 
 /* An @opcode on @inputs, with the attributes of @node that are not about quantising. */
-static TenonNode *add_float_twin(const TenonNode *node, TenonGraph *patch, const char *opcode,
-                                 size_t n_inputs, TenonOperand *const *inputs)
+static TenonNode *add_twin(const TenonNode *node, TenonGraph *patch, const char *opcode,
+                           size_t n_inputs, TenonOperand *const *inputs)
 {
     const TenonAttr *opset = tenon_node_attr(node, "opset");
     TenonNode *twin =
@@ -39,7 +39,7 @@ static TenonOperand *quantized(const TenonNode *node, TenonGraph *patch, TenonOp
 static TenonStatus qlinear_expand(TenonCall *call, TenonGraph *patch)
 {
     const TenonNode *node = call->node;
-    TenonNode *twin = add_float_twin(node, patch, call->op->name + strlen("QLinear"), 0, NULL);
+    TenonNode *twin = add_twin(node, patch, call->op->name + strlen("QLinear"), 0, NULL);
     size_t at = call->inputs[0]->dtype == TENON_BOOL; /* Where's condition is not quantised */
 
     TENON_TRY(contrib_refuse(call, tenon_attr(call, "channels_last")->i, "channels_last"));
@@ -58,7 +58,7 @@ static TenonStatus qlinear_expand(TenonCall *call, TenonGraph *patch)
 static TenonStatus concat_expand(TenonCall *call, TenonGraph *patch)
 {
     const TenonNode *node = call->node;
-    TenonNode *twin = add_float_twin(node, patch, "Concat", 0, NULL);
+    TenonNode *twin = add_twin(node, patch, "Concat", 0, NULL);
 
     for (size_t at = 2; at < node->n_inputs; at += 3) {
         if (!node->inputs[at] || !tenon_node_input(node, at + 1))
@@ -156,10 +156,39 @@ static TenonStatus attention_expand(TenonCall *call, TenonGraph *patch)
     TENON_TRY(require_scalar(call, X_SCALE, "input_scale"));
     return replace_by(
         call, patch,
-        add_float_twin(node, patch, "com.microsoft::Attention",
-                       LIST(TenonOperand *, dequantized(node, patch, X, X_SCALE, X_ZERO),
-                            dequantized(node, patch, W, W_SCALE, W_ZERO), node->inputs[BIAS],
-                            tenon_node_input(node, MASK), tenon_node_input(node, PAST))));
+        add_twin(node, patch, "com.microsoft::Attention",
+                 LIST(TenonOperand *, dequantized(node, patch, X, X_SCALE, X_ZERO),
+                      dequantized(node, patch, W, W_SCALE, W_ZERO), node->inputs[BIAS],
+                      tenon_node_input(node, MASK), tenon_node_input(node, PAST))));
+}
+
+static TenonStatus embed_expand(TenonCall *call, TenonGraph *patch)
+{
+    enum { FIRST_TABLE = 2, N_TABLES = 5, FIRST_SCALE = 8 };
+    const TenonNode *node = call->node;
+    TenonNode *twin =
+        add_twin(node, patch, "com.microsoft::EmbedLayerNormalization", FIRST_SCALE, node->inputs);
+
+    for (size_t i = 0; i < N_TABLES; i++)
+        if (node->inputs[FIRST_TABLE + i])
+            tenon_node_set_input(twin, FIRST_TABLE + i,
+                                 dequantized(node, patch, FIRST_TABLE + i, FIRST_SCALE + i,
+                                             FIRST_SCALE + N_TABLES + i));
+    return replace_by(call, patch, twin);
+}
+
+/* ONNX Runtime had these for 16 and 4 bits before the standard did. */
+static TenonStatus standard_expand(TenonCall *call, TenonGraph *patch)
+{
+    const TenonNode *node = call->node;
+
+    return replace_by(call, patch,
+                      add_twin(node, patch, call->op->name, node->n_inputs, node->inputs));
+}
+
+static TenonStatus quantize_infer_types(TenonCall *call)
+{
+    return tenon_set_dtype(call, 0, tenon_input(call, 2) ? call->inputs[2]->dtype : TENON_U8);
 }
 
 /* Weights are stored transposed, with scales for each direction and perhaps each gate's row. */
@@ -178,7 +207,7 @@ static TenonStatus lstm_expand(TenonCall *call, TenonGraph *patch)
 {
     enum { W = 1, R, W_SCALE = 8, R_SCALE = 10 };
     const TenonNode *node = call->node;
-    TenonNode *twin = add_float_twin(node, patch, "LSTM", W_SCALE, node->inputs);
+    TenonNode *twin = add_twin(node, patch, "LSTM", W_SCALE, node->inputs);
 
     tenon_node_set_input(twin, W, lstm_weights(node, patch, W, W_SCALE));
     tenon_node_set_input(twin, R, lstm_weights(node, patch, R, R_SCALE));
@@ -186,9 +215,14 @@ static TenonStatus lstm_expand(TenonCall *call, TenonGraph *patch)
 }
 
 #define BYTES "int8|uint8"
+#define CODES BYTES "|int16|uint16|int4|uint4"
 #define SCALED(name) name "_scale: float32, " name "_zero_point?: T"
 #define UNARY "x: T, " SCALED("x") ", " SCALED("y") " -> y: T"
 #define BINARY "a: T, " SCALED("a") ", b: T, " SCALED("b") ", " SCALED("y") " -> y: T"
+
+#define CONVERSION_OP(op_name, ...)                                                                \
+    (&(const TenonOp){CONTRIB_OP(op_name), .attributes = "axis?: int", .expand = standard_expand,  \
+                      .signature = __VA_ARGS__})
 
 #define QUANTIZED_OP(op_name, lowering, ...)                                                       \
     (&(const TenonOp){TENON_OP_INIT, .domain = "com.microsoft", .name = (op_name),                 \
@@ -229,6 +263,16 @@ const TenonOp *const contrib_quantized_ops[] = {
                  .attributes =
                      "num_heads: int, unidirectional?: int, do_rotary?: int, "
                      "past_present_share_buffer?: int, mask_filter_value?: float, scale?: float"),
+    QUANTIZED_OP("QEmbedLayerNormalization", embed_expand,
+                 "input_ids: int32, segment_ids?: int32, word: T, position: T, segment?: T, "
+                 "gamma: T, beta: T, mask?: int32, word_scale: float32, position_scale: float32, "
+                 "segment_scale?: float32, gamma_scale: float32, beta_scale: float32, "
+                 "word_zero_point: T, position_zero_point: T, segment_zero_point?: T, "
+                 "gamma_zero_point: T, beta_zero_point: T -> output: float32, mask_index?: int32",
+                 .attributes = "epsilon?: float"),
+    CONVERSION_OP("QuantizeLinear", "x: T, scale: T, zero_point?: " CODES " -> y: " CODES,
+                  .infer_types = quantize_infer_types),
+    CONVERSION_OP("DequantizeLinear", "x: Q=int32|" CODES ", scale: T, zero_point?: Q -> y: T"),
     QUANTIZED_OP("DynamicQuantizeLSTM", lstm_expand,
                  "X: float32, W: T, R: T, B?: float32, sequence_lens?: int32, initial_h?: float32, "
                  "initial_c?: float32, P?: float32, W_scale: float32, W_zero_point: T, "

@@ -124,6 +124,24 @@ def test_lstm_is_within_the_noise_of_onnxruntimes_quantised_activations(rng, sca
     check(*contrib("DynamicQuantizeLSTM", inputs, n_outputs=3, **attrs), atol=0.02)
 
 
+@pytest.mark.parametrize("has_segments", [False, True])
+def test_embedding_matches_onnxruntime(rng, has_segments):
+    ids = rng.integers(0, 2, (2, 2, 5), np.int32)
+    tables = [codes(rng, np.uint8, *shape) for shape in [(9, 8), (6, 8), (2, 8), (8,), (8,)]]
+    scales, zeros = np.float32(rng.uniform(0.01, 0.02, 5)), codes(rng, np.uint8, 5)
+    inputs = [*ids, *tables, np.int32([[1] * 5, [1, 1, 0, 0, 0]]), *scales, *zeros]
+    for index in [] if has_segments else [1, 4, 10, 15]:
+        inputs[index] = None
+    check(*contrib("QEmbedLayerNormalization", inputs, n_outputs=2, epsilon=1e-5))
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int16, np.int8])
+def test_onnxruntimes_own_quantize_and_dequantize_match(rng, dtype):
+    rows = [np.float32([0.5, 0.03125, 0.125]), dtype([3, 100, 0])]
+    check(*contrib("QuantizeLinear", [normal(rng, 3, 7), *rows], axis=0))
+    check(*contrib("DequantizeLinear", [codes(rng, dtype, 3, 7), *rows], axis=0))
+
+
 def test_channels_last_is_refused(rng):
     inputs = [codes(rng, np.uint8, 1, 2, 2, 2), *grid(np.uint8, 1), *grid(np.uint8, 1)]
     with pytest.raises(TenonError, match="channels_last is not supported"):
