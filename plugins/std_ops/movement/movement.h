@@ -5,13 +5,11 @@
 #include "common/shape.h"
 #include "common/strided.h"
 
+/* clang-format off */
 #define FOR_EACH_MOVEMENT_FILE(X)                                                                  \
-    X(col2im)                                                                                      \
-    X(concat)                                                                                      \
-    X(constant)                                                                                    \
-    X(gather)                                                                                      \
-    X(interleave) X(pad) X(pattern) X(repeat) X(scatter) X(select) X(shape) X(slice) X(transpose)  \
-        X(view)
+    X(col2im) X(concat) X(constant) X(gather) X(interleave) X(pad) X(pattern) X(repeat) X(scatter) \
+    X(select) X(shape) X(slice) X(transpose) X(view)
+/* clang-format on */
 
 #define DECLARE_OPS(name) extern const TenonOp *const name##_ops[];
 FOR_EACH_MOVEMENT_FILE(DECLARE_OPS)
