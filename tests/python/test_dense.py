@@ -256,6 +256,29 @@ def test_a_depthwise_convolution_takes_in_the_pointwise_one_before_it(rng, activ
     check_everywhere(cases)
 
 
+def test_a_pointwise_convolution_takes_in_the_gate_before_it(rng):
+    cases = []
+    for n_images, n_gates, n_in, n_out in [
+        (1, 1, 5, 70),
+        (3, 3, 40, 3),
+        (1, 2, 17, 24),
+        (2, 1, 600, 16),
+    ]:
+        model = text_model(
+            f"""(float[N,{n_in},H,W] x, float[M,{n_in},1,1] gate) => (float[] y) {{
+                active = Conv(x, square) gated = Mul(gate, active) z = Conv(gated, w, b) y = Relu(z)
+            }}""",
+            square=normal(rng, n_in, n_in, 1, 1) / n_in,
+            w=normal(rng, n_out, n_in, 1, 1),
+            b=normal(rng, n_out),
+        )
+        assert "Mul" not in compiled_opcodes(model)
+        cases.append(
+            (model, [normal(rng, n_images, n_in, 19, 15), normal(rng, n_gates, n_in, 1, 1)])
+        )
+    check_everywhere(cases)
+
+
 @pytest.mark.parametrize("output_shape", [[9, 8], [10, 7], [8, 5], [1, 4, 9, 8]])
 def test_conv_transpose_pads_to_its_output_shape(rng, output_shape):
     inputs = [normal(rng, 1, 2, 3, 3), normal(rng, 2, 4, 3, 3)]

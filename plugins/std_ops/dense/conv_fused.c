@@ -25,8 +25,8 @@ static TenonStatus conv_create(TenonCall *call)
 static TenonStatus conv_prepare(TenonCall *call)
 {
     /* The last takes whatever is left. */
-    static ConvMethod *const methods[] = {conv_scattered, conv_expanded, conv_depthwise,
-                                          conv_winograd, conv_direct};
+    static ConvMethod *const methods[] = {conv_scattered, conv_expanded, conv_gated,
+                                          conv_depthwise, conv_winograd, conv_direct};
     ConvPlan *plan = tenon_alloc(call, 1, sizeof *plan);
     TenonStatus status = TENON_DECLINED;
     Packing packing;
@@ -64,7 +64,7 @@ static const TenonOp conv = {
     FUSED_CONV_OP,
     .name = "Conv",
     .signature = FUSED_CONV_INPUTS ", expansion_w?: T packed, expansion_bias?: T, "
-                                   "expansion_scale?: T -> y: T pitched",
+                                   "expansion_scale?: T, gate?: T -> y: T pitched",
     .attributes =
         CONV_ATTRIBUTES ", winograd: int = 0, " FUSED_ATTRIBUTES ", expansion_low?: float, "
                         "expansion_high?: float, expansion_activation?: graph",

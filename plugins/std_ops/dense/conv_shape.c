@@ -109,6 +109,26 @@ static TenonStatus expansion_read(const TenonCall *call, ConvShape *shape)
     return TENON_OK;
 }
 
+/* Checks the gate of fused.h, whose images broadcast with the input's. */
+static TenonStatus gate_read(const TenonCall *call, ConvShape *shape)
+{
+    const TenonTensor *gate = call->inputs[CONV_GATE];
+    int64_t dims[] = {TENON_UNKNOWN, 1, 1, shape->n_in_channels};
+    bool is_pointwise = !tenon_input(call, EXPANSION_W) && shape->n_groups == 1 && shape->rank == 4;
+
+    for (const WindowAxis *axis = shape->window.axis; is_pointwise && axis < shape->window.axis + 2;
+         axis++)
+        is_pointwise =
+            axis->kernel == 1 && axis->stride == 1 && (axis->n_in < 0 || axis->n_in == axis->n_out);
+    if (!is_pointwise)
+        return tenon_fail(call, TENON_INVALID_GRAPH, "a gate needs a pointwise convolution");
+    TENON_TRY(require_shape(call, CONV_GATE, "the gate", 4, dims));
+    if (!dims_broadcast(&(int){1}, &shape->n_images, 1, gate->dims))
+        return tenon_fail(call, TENON_SHAPE_MISMATCH, "%s and %s do not broadcast",
+                          tenon_describe(call, call->inputs[FUSED_X]), tenon_describe(call, gate));
+    return TENON_OK;
+}
+
 TenonStatus conv_shape_read(const TenonCall *call, ConvShape *out_shape)
 {
     const ConvForm *form = call->op->data;
@@ -138,6 +158,8 @@ TenonStatus conv_shape_read(const TenonCall *call, ConvShape *out_shape)
     } else {
         TENON_TRY(window_read(call, x->rank - 2, x->dims + first_axis, w->dims + 2, window));
     }
+    if (tenon_input(call, CONV_GATE))
+        TENON_TRY(gate_read(call, out_shape));
     out_shape->dims[0] = out_shape->n_images;
     out_shape->dims[channel_axis] = out_shape->n_out_channels;
     for (int i = 0; i < window->n_axes; i++)

@@ -15,3 +15,4 @@ extern const TenonOp *const conv_fused_ops[];
 extern const TenonOp *const gemm_ops[];
 extern const TenonOp *const matmul_ops[];
 extern const TenonRule *const fuse_rules[];
+extern const TenonRule *const prelude_rules[];

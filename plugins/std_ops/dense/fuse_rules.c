@@ -285,57 +285,6 @@ static TenonStatus fuse_transpose(const TenonNode *node, TenonGraph *patch)
     return TENON_DECLINED;
 }
 
-static bool all_are(const TenonNode *node, const char *name, int64_t value)
-{
-    const TenonAttr *attr = tenon_node_attr(node, name);
-
-    for (size_t i = 0; i < attr->n_values; i++)
-        if (attr->ints[i] != value)
-            return false;
-    return true;
-}
-
-/* The weights of @node if it is a two-dimensional Conv, they are constant, and it has no expansion.
- */
-static const TenonValue *constant_weights(const TenonNode *node)
-{
-    if (!tenon_node_is(node, FUSED_CONV) || tenon_node_input(node, EXPANSION_W))
-        return NULL;
-
-    const TenonOperand *w = node->inputs[FUSED_W];
-
-    return w->is_constant && w->type->rank == 4 ? w->type : NULL;
-}
-
-static TenonStatus fuse_expansion(const TenonNode *node, TenonGraph *patch)
-{
-    const TenonNode *source = tenon_node_sole_source(node, FUSED_X);
-    const TenonValue *w = constant_weights(node), *pointwise = constant_weights(source);
-    int64_t n_groups = tenon_node_attr(node, "group")->i;
-
-    if (!w || !pointwise || n_groups < 2 || w->dims[0] != n_groups || w->dims[1] != 1 ||
-        pointwise->dims[0] != n_groups || pointwise->dims[2] != 1 || pointwise->dims[3] != 1)
-        return TENON_DECLINED;
-
-    TenonOperand *bias = tenon_node_input(source, FUSED_BIAS);
-
-    if (tenon_node_attr(source, "group")->i != 1 || !all_are(source, "strides", 1) ||
-        !all_are(source, "pads", 0) || tenon_node_input(source, FUSED_RESIDUAL) ||
-        (bias && !bias->is_constant))
-        return TENON_DECLINED;
-
-    TenonNode *fused = product_absorb(node, node, patch);
-
-    tenon_node_set_input(fused, FUSED_X, source->inputs[FUSED_X]);
-    tenon_node_set_input(fused, EXPANSION_W, source->inputs[FUSED_W]);
-    tenon_node_set_input(fused, EXPANSION_BIAS, bias);
-    tenon_node_set_input(fused, EXPANSION_SCALE, tenon_node_input(source, FUSED_SCALE));
-    tenon_node_set_attr(fused, "expansion_low", tenon_node_attr(source, "low"));
-    tenon_node_set_attr(fused, "expansion_high", tenon_node_attr(source, "high"));
-    tenon_node_set_attr(fused, "expansion_activation", tenon_node_attr(source, "activation"));
-    return TENON_OK;
-}
-
 static TenonStatus allow_winograd(const TenonNode *node, TenonGraph *patch)
 {
     const TenonValue *w = node->inputs[FUSED_W]->type;
@@ -400,6 +349,5 @@ const TenonRule *const fuse_rules[] = {
     RULE(fuse_residual, NULL, TENON_PHASE_FUSE),
     RULE(fuse_clamp, NULL, TENON_PHASE_FUSE),
     RULE(fuse_activation, NULL, TENON_PHASE_FUSE),
-    RULE(fuse_expansion, FUSED_CONV, TENON_PHASE_FUSE),
     NULL,
 };

@@ -38,7 +38,7 @@ TenonStatus fused_read_epilogue(TenonCall *call, const char *prefix, Epilogue *o
     const TenonGraph *activation = prefixed_attr(call, prefix, "activation")->graph;
 
     /* What follows the bias may go into the pack, with w. */
-    for (size_t i = FUSED_SCALE; i < call->n_inputs; i++)
+    for (size_t i = FUSED_SCALE; i < MIN(call->n_inputs, CONV_GATE); i++)
         if (i != FUSED_RESIDUAL && call->inputs[i] && !tenon_input_is_constant(call, i))
             return tenon_fail(call, TENON_INVALID_GRAPH, "input %zu must be a constant", i);
     *out_epilogue = (Epilogue){.is_clamped = low->kind || high->kind,

@@ -6,14 +6,15 @@
  * broadcasts as in Add. The activation is a chain of operators that have a `span`.
  *
  * A depthwise Conv may also take an expansion: a pointwise convolution, with all those steps but
- * the residual, that is applied to x first. */
+ * the residual, that is applied to x first. A pointwise Conv may take a gate that multiplies x
+ * first, with a factor for each image and channel. */
 #pragma once
 
 #include "common/broadcast.h"
 #include "std_ops/dense/gemm.h"
 
 enum { FUSED_X, FUSED_W, FUSED_BIAS, FUSED_SCALE, FUSED_RESIDUAL };
-enum { EXPANSION_W = FUSED_RESIDUAL + 1, EXPANSION_BIAS, EXPANSION_SCALE };
+enum { EXPANSION_W = FUSED_RESIDUAL + 1, EXPANSION_BIAS, EXPANSION_SCALE, CONV_GATE };
 
 #define FUSED_ATTRIBUTES "low?: float, high?: float, activation?: graph"
 

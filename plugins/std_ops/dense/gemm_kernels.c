@@ -72,6 +72,19 @@ static void pack_rows(const GemmMatrix *b, size_t first_row, size_t n_rows, floa
     }
 }
 
+static void scale_rows(size_t k, size_t n, const float *packed, const float *factors, float *scaled)
+{
+    if (is_narrow(k, n)) {
+        for (size_t at = 0; at < k * n; at++)
+            scaled[at] = packed[at] * factors[at % k];
+        return;
+    }
+    for (size_t column = 0, at = 0; column < n; column += PANEL_COLUMNS)
+        for (size_t i = 0; i < k; i++)
+            for (size_t end = at + panel_width(n, column); at < end; at += VF32_LANES)
+                vf32_store(scaled + at, vf32_load(packed + at) * factors[i]);
+}
+
 /* A run of memory to fetch into the cache, moving on so many floats with each step of k. */
 typedef struct {
     const float *at;
@@ -368,4 +381,4 @@ static void multiply(const Gemm *gemm, const GemmBlock *block)
             multiply_column(gemm, row, MIN(block->row_end - row, GEMM_TILE_ROWS), column);
 }
 
-const GemmKernels ISA_NAME(gemm_kernels) = {VF32_LANES, pack_rows, multiply};
+const GemmKernels ISA_NAME(gemm_kernels) = {VF32_LANES, pack_rows, scale_rows, multiply};

@@ -13,6 +13,9 @@
 typedef struct {
     size_t n_lanes;
     void (*pack_rows)(const GemmMatrix *b, size_t first_row, size_t n_rows, float *packed);
+    /* Copies a packed matrix, with each of its @k rows multiplied by a factor. */
+    void (*scale_rows)(size_t k, size_t n, const float *packed, const float *factors,
+                       float *scaled);
     /* All but the span, for a block whose rows of A fit the cache. */
     void (*multiply)(const Gemm *gemm, const GemmBlock *block);
 } GemmKernels;

@@ -4,6 +4,7 @@ std_ops_sources += files(
   'conv_direct.c',
   'conv_expanded.c',
   'conv_fused.c',
+  'conv_gated.c',
   'conv_scattered.c',
   'conv_shape.c',
   'conv_winograd.c',
@@ -13,6 +14,7 @@ std_ops_sources += files(
   'gemm.c',
   'gemm_op.c',
   'matmul.c',
+  'prelude_rules.c',
 )
 
 std_ops_kernels += files(
