@@ -72,6 +72,8 @@ typedef struct {
     /* Optional too, for at most 64 taps and a B that is not narrow: bit t of row_taps[i] says that
      * row i has tap t. The others count as zeros, are not read, and may have offsets that wrap. */
     const uint64_t *row_taps;
+
+    bool is_cached; /* B was used just now, so fetching ahead would only be in the way */
 } Gemm;
 
 /* A B with at least so many columns is not narrow. */

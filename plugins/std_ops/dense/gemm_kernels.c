@@ -207,7 +207,9 @@ static void plan_fetches(Slice *slice, size_t begin, size_t n_tiles, size_t widt
            step = n_tiles == 1 ? width : divide_up(width, n_tiles);
     const float *next = slice->b + depth * width;
 
-    if (step > LINE_FLOATS) {
+    if (gemm->is_cached) {
+        slice->ahead[0] = slice->ahead[1] = (Stream){slice->c, 0};
+    } else if (step > LINE_FLOATS) {
         step = divide_up(step, 2);
         slice->ahead[0] = (Stream){next, step};
         slice->ahead[1] = (Stream){next + depth * width / 2, step};

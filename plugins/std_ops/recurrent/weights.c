@@ -10,6 +10,8 @@
 /* Smaller weights stay in the second-level cache in any order. */
 #define MIN_REVERSED_BYTES 131072
 #define N_REVERSED_BLOCKS 16
+/* Most of these are still there at the next step. */
+#define MAX_CACHED_BYTES (3 << 19)
 
 static void weights_pack(const TenonCall *call, const Weights *weights, char *packed)
 {
@@ -114,6 +116,7 @@ TenonStatus product_run(const TenonCall *call, const Product *product)
         .epilogue = {.bias = product->bias,
                      .addend = product->accumulates ? product->y : NULL,
                      .addend_stride = product->y_stride},
+        .is_cached = product->accumulates && weights->n_bytes <= MAX_CACHED_BYTES,
     };
 
     if (product->uses_all_threads)
