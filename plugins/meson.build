@@ -12,6 +12,11 @@ if host_machine.cpu_family() == 'x86_64'
   }
 endif
 
+kernel_args = ['-ffp-contract=fast', '-fno-math-errno']
+if get_option('b_sanitize') == 'none'
+  kernel_args += '-O3'
+endif
+
 subdir('common')
 subdir('std_ops')
 subdir('ml_ops')

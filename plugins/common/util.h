@@ -16,6 +16,17 @@
 /* A count and an array, for a function that takes the two: `f(LIST(int64_t, 0, 2, 1))`. */
 #define LIST(T, ...) N_ITEMS(((T[]){__VA_ARGS__})), ((T[]){__VA_ARGS__})
 
+/* For a function that becomes a kernel of its own for each set of constant arguments, and for its
+ * loops that are to unroll into registers. Instrumented, all those copies take minutes to compile.
+ */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SPECIALISED static inline
+#define UNROLLED_FOR(i, n) for (size_t i = 0; i < (n); i++)
+#else
+#define SPECIALISED static inline __attribute__((always_inline))
+#define UNROLLED_FOR(i, n) _Pragma("GCC unroll 32") for (size_t i = 0; i < (n); i++)
+#endif
+
 static inline size_t divide_up(size_t n, size_t divisor)
 {
     return n / divisor + (n % divisor != 0);

@@ -3,7 +3,7 @@ foreach isa, flags : instruction_sets
   ml_ops_libs += static_library(
     'ml_ops_' + isa,
     'pairwise_kernels.c',
-    c_args: flags + ['-DISA=' + isa, '-ffp-contract=fast'],
+    c_args: flags + kernel_args + ['-DISA=' + isa],
     kwargs: plugin_build,
   )
 endforeach

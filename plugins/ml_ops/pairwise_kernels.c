@@ -2,6 +2,7 @@
 #include "ml_ops/pairwise_kernels.h"
 
 #include "common/simd/vf32.h"
+#include "common/util.h"
 
 typedef vf32 (*Term)(vf32 a, vf32 b);
 
@@ -26,8 +27,7 @@ static inline float lanes_sum(vf32 v)
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
-__attribute__((always_inline)) static inline void pairs_sum(const Pairwise *pairs, Term term,
-                                                            double *out_matrix, size_t stride)
+SPECIALISED void pairs_sum(const Pairwise *pairs, Term term, double *out_matrix, size_t stride)
 {
     size_t n = pairs->n_features, n_tail = n % VF32_LANES, n_whole = n - n_tail;
 

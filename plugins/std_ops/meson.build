@@ -31,7 +31,7 @@ foreach isa, flags : (std_ops_kernels.length() > 0 ? instruction_sets : {})
   std_ops_libs += static_library(
     'std_ops_' + isa,
     std_ops_kernels,
-    c_args: flags + ['-DISA=' + isa, '-ffp-contract=fast', '-fno-math-errno', '-O3'],
+    c_args: flags + kernel_args + ['-DISA=' + isa],
     kwargs: plugin_build,
   )
 endforeach

@@ -2,14 +2,13 @@
 #include "std_ops/attention/row_kernels.h"
 
 #include "common/simd/lanes.h"
+#include "common/util.h"
 
 /* Sums that are under way at once, to hide the latency of each. */
 #define N_SUMS 4
 
-#define INLINE static inline __attribute__((always_inline))
-
 /* The dot products of @x with the @n_rows <= N_SUMS rows from @first on. */
-INLINE void dot_some(const Rows *rows, size_t first, size_t n_rows, const float *x, float *y)
+SPECIALISED void dot_some(const Rows *rows, size_t first, size_t n_rows, const float *x, float *y)
 {
     const float *matrix = (const float *)rows->data + first * rows->stride;
     vf32 sums[N_SUMS] = {0};
@@ -95,7 +94,7 @@ static void replace(size_t length, const uint8_t *flags, bool when, double fill,
 }
 
 /* The first @n lanes of @x, and in the others a score that weighs nothing. */
-INLINE vf32 pad_scores(vf32 x, size_t n)
+SPECIALISED vf32 pad_scores(vf32 x, size_t n)
 {
     vi32 lane;
 
@@ -106,8 +105,8 @@ INLINE vf32 pad_scores(vf32 x, size_t n)
 
 /* Does the @n_rows <= N_SUMS rows from @first on. If @defers_scale, which needs a positive scale
  * and no bias, the first pass only reads. */
-INLINE void exponentiate_some(Scores scores, size_t first, size_t n_rows, bool defers_scale,
-                              double *out_tops, double *out_totals)
+SPECIALISED void exponentiate_some(Scores scores, size_t first, size_t n_rows, bool defers_scale,
+                                   double *out_tops, double *out_totals)
 {
     float *y = (float *)scores.data + first * scores.stride, scale = (float)scores.scale;
     const float *bias = scores.bias;
@@ -147,8 +146,8 @@ INLINE void exponentiate_some(Scores scores, size_t first, size_t n_rows, bool d
     }
 }
 
-INLINE void exponentiate_all(const Scores *scores, bool defers_scale, double *out_tops,
-                             double *out_totals)
+SPECIALISED void exponentiate_all(const Scores *scores, bool defers_scale, double *out_tops,
+                                  double *out_totals)
 {
     size_t i = 0;
 

@@ -19,8 +19,8 @@ typedef struct {
     uint32_t inside; /* bit j: pixel @start + j is in the input, and some output reads it */
 } Run;
 
-UNROLLED void add_row(const DepthwiseRow *row, Form form, Run run, size_t x, const float *w,
-                      size_t n_lanes, vf32 *sums)
+SPECIALISED void add_row(const DepthwiseRow *row, Form form, Run run, size_t x, const float *w,
+                         size_t n_lanes, vf32 *sums)
 {
     vf32 weights[7];
 
@@ -40,8 +40,8 @@ UNROLLED void add_row(const DepthwiseRow *row, Form form, Run run, size_t x, con
     }
 }
 
-UNROLLED void add_any_row(const DepthwiseRow *row, Run run, size_t x, const float *w,
-                          size_t n_lanes, vf32 *sums)
+SPECIALISED void add_any_row(const DepthwiseRow *row, Run run, size_t x, const float *w,
+                             size_t n_lanes, vf32 *sums)
 {
     const WindowAxis axis = *row->axis;
 
@@ -58,8 +58,8 @@ UNROLLED void add_any_row(const DepthwiseRow *row, Run run, size_t x, const floa
 }
 
 /* All of the epilogue but the bias and the span. */
-UNROLLED void finish_run(const DepthwiseRow *row, Run run, size_t channel, size_t n_lanes,
-                         vf32 *sums)
+SPECIALISED void finish_run(const DepthwiseRow *row, Run run, size_t channel, size_t n_lanes,
+                            vf32 *sums)
 {
     const Epilogue *epilogue = &row->epilogue;
     size_t at = run.pixel * epilogue->addend_stride + channel;
@@ -82,8 +82,8 @@ UNROLLED void finish_run(const DepthwiseRow *row, Run run, size_t channel, size_
     }
 }
 
-UNROLLED void depthwise_lanes(const DepthwiseRow *row, Form form, Run run, size_t channel,
-                              size_t n_lanes)
+SPECIALISED void depthwise_lanes(const DepthwiseRow *row, Form form, Run run, size_t channel,
+                                 size_t n_lanes)
 {
     const float *bias = row->epilogue.bias;
     vf32 sums[RUN_PIXELS], first = bias ? lanes_load_f32(bias + channel, n_lanes) : (vf32){0};
@@ -109,7 +109,7 @@ static uint32_t bits_below(int64_t n)
     return BIT(MIN(MAX(n, 0), 31)) - 1;
 }
 
-UNROLLED void depthwise_form(const DepthwiseRow *shared, Form form, size_t begin, size_t end)
+SPECIALISED void depthwise_form(const DepthwiseRow *shared, Form form, size_t begin, size_t end)
 {
     const DepthwiseRow row = *shared; /* which no store can change */
     const WindowAxis *axis = row.axis;

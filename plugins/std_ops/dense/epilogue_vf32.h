@@ -4,11 +4,8 @@
 #include <math.h>
 
 #include "common/simd/lanes.h"
+#include "common/util.h"
 #include "std_ops/dense/gemm.h"
-
-/* For a function whose loops unroll into registers once its sizes are constants. */
-#define UNROLLED static inline __attribute__((always_inline))
-#define UNROLLED_FOR(i, n) _Pragma("GCC unroll 32") for (size_t i = 0; i < (n); i++)
 
 /* Hides where a variable's value came from. Else the compiler loads a vector anew for each use, and
  * keeps every address of an unrolled loop in a place of its own. */
@@ -20,7 +17,7 @@
 #define PIN_SCALAR(x) __asm__("" : "+r"(x))
 
 /* Clamps @n sums, if @epilogue does. Relu has no upper bound to spend time on. */
-UNROLLED void clamp_all(const Epilogue *epilogue, size_t n, vf32 *sums)
+SPECIALISED void clamp_all(const Epilogue *epilogue, size_t n, vf32 *sums)
 {
     if (!epilogue->is_clamped)
         return;
@@ -32,8 +29,8 @@ UNROLLED void clamp_all(const Epilogue *epilogue, size_t n, vf32 *sums)
 }
 
 /* Finishes @sum, all but the span, and stores it in a matrix @y whose rows are @stride apart. */
-UNROLLED void finish_lanes(const Epilogue *epilogue, vf32 sum, size_t row, size_t column,
-                           size_t n_lanes, float *y, size_t stride)
+SPECIALISED void finish_lanes(const Epilogue *epilogue, vf32 sum, size_t row, size_t column,
+                              size_t n_lanes, float *y, size_t stride)
 {
     if (epilogue->bias)
         sum += lanes_load_f32(epilogue->bias + column, n_lanes);

@@ -121,8 +121,8 @@ static const float *row_of_a(const Gemm *gemm, size_t row, size_t skip)
 #define SUM(r, v) sums[(r)*n_vectors + (v)]
 
 /* All of the epilogue but the bias and the span. */
-UNROLLED void tile_finish(const Slice *slice, const size_t *rows, size_t n_rows, size_t n_vectors,
-                          size_t n_last_lanes, vf32 *sums)
+SPECIALISED void tile_finish(const Slice *slice, const size_t *rows, size_t n_rows,
+                             size_t n_vectors, size_t n_last_lanes, vf32 *sums)
 {
     float *c = slice->c;
     size_t c_stride = slice->gemm->c_stride;
@@ -139,7 +139,7 @@ UNROLLED void tile_finish(const Slice *slice, const size_t *rows, size_t n_rows,
 #undef LANES
 }
 
-UNROLLED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t n_vectors)
+SPECIALISED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t n_vectors)
 {
     Stream near = slice->ahead[0], far = slice->ahead[1];
     const float *a[GEMM_TILE_ROWS], *b = slice->b;

@@ -14,7 +14,7 @@
 typedef vf32 Line[WINOGRAD_MAX_SIDE];
 
 /* Three taps to size + 2 points. */
-UNROLLED void weights_step(size_t size, const Line g, Line out)
+SPECIALISED void weights_step(size_t size, const Line g, Line out)
 {
     if (size == 2) {
         out[0] = -g[0];
@@ -32,7 +32,7 @@ UNROLLED void weights_step(size_t size, const Line g, Line out)
 }
 
 /* size + 2 inputs to as many points. */
-UNROLLED void input_step(size_t size, const Line d, Line out)
+SPECIALISED void input_step(size_t size, const Line d, Line out)
 {
     if (size == 2) {
         out[0] = d[2] - d[0];
@@ -54,7 +54,7 @@ UNROLLED void input_step(size_t size, const Line d, Line out)
 }
 
 /* size + 2 points to @size outputs. */
-UNROLLED void output_step(size_t size, const Line m, Line out)
+SPECIALISED void output_step(size_t size, const Line m, Line out)
 {
     vf32 p_even = m[1] + m[2], p_odd = m[1] - m[2];
 
@@ -90,18 +90,18 @@ static void transform_weights(size_t size, size_t length, float *weights)
     }
 }
 
-UNROLLED bool is_inside(const WinogradTile *tile, size_t row, size_t column)
+SPECIALISED bool is_inside(const WinogradTile *tile, size_t row, size_t column)
 {
     return row >= tile->row_begin && row < tile->row_end && column >= tile->column_begin &&
            column < tile->column_end;
 }
 
-UNROLLED size_t pixel_of(const WinogradTile *tile, size_t row, size_t column)
+SPECIALISED size_t pixel_of(const WinogradTile *tile, size_t row, size_t column)
 {
     return (size_t)tile->corner + row * tile->width + column;
 }
 
-UNROLLED void input_lanes(const WinogradTile *patch, size_t size, const float *x, float *points)
+SPECIALISED void input_lanes(const WinogradTile *patch, size_t size, const float *x, float *points)
 {
     Line line, columns[WINOGRAD_MAX_SIDE], row;
 
@@ -122,8 +122,8 @@ UNROLLED void input_lanes(const WinogradTile *patch, size_t size, const float *x
     }
 }
 
-UNROLLED void output_lanes(const WinogradTile *tile, size_t size, const float *points,
-                           const Epilogue *epilogue, float *y, size_t channel, size_t n_lanes)
+SPECIALISED void output_lanes(const WinogradTile *tile, size_t size, const float *points,
+                              const Epilogue *epilogue, float *y, size_t channel, size_t n_lanes)
 {
     Line line, rows[WINOGRAD_MAX_SIDE], column;
 

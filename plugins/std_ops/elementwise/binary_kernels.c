@@ -1,25 +1,24 @@
 /* Functions of two float32s or two bools, and selection, a vector at a time. */
 #include "common/simd/lanes.h"
+#include "common/util.h"
 #include "std_ops/elementwise/kernels.h"
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-
-ALWAYS_INLINE vf32 floats_at(const void *p, size_t step, size_t i, size_t n_lanes)
+SPECIALISED vf32 floats_at(const void *p, size_t step, size_t i, size_t n_lanes)
 {
     return step ? lanes_load_f32((const float *)p + i, n_lanes) : vf32_splat(*(const float *)p);
 }
 
-ALWAYS_INLINE vi32 bools_at(const void *p, size_t step, size_t i, size_t n_lanes)
+SPECIALISED vi32 bools_at(const void *p, size_t step, size_t i, size_t n_lanes)
 {
     return step ? lanes_load_u8((const uint8_t *)p + i, n_lanes) : (vi32){0} + *(const uint8_t *)p;
 }
 
-ALWAYS_INLINE void floats_put(void *p, size_t i, vf32 v, size_t n_lanes)
+SPECIALISED void floats_put(void *p, size_t i, vf32 v, size_t n_lanes)
 {
     lanes_store_f32((float *)p + i, v, n_lanes);
 }
 
-ALWAYS_INLINE void bools_put(void *p, size_t i, vi32 v, size_t n_lanes)
+SPECIALISED void bools_put(void *p, size_t i, vi32 v, size_t n_lanes)
 {
     lanes_store_u8((uint8_t *)p + i, v & 1, n_lanes);
 }
@@ -37,13 +36,13 @@ ALWAYS_INLINE void bools_put(void *p, size_t i, vi32 v, size_t n_lanes)
         return n;                                                                                  \
     }
 
-ALWAYS_INLINE vi32 is_nan(vf32 x)
+SPECIALISED vi32 is_nan(vf32 x)
 {
     return ~(x <= INFINITY);
 }
 
 /* Unlike sqrt(), pow() gives +0 for -0 and +infinity for -infinity. */
-ALWAYS_INLINE vf32 half_power(vf32 x)
+SPECIALISED vf32 half_power(vf32 x)
 {
     return vf32_sqrt(vf32_select((x == 0) | (x == -INFINITY), vf32_abs(x), x));
 }

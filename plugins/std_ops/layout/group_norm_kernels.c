@@ -7,8 +7,8 @@
 /* So many pixels are read side by side, which the prefetcher still follows. */
 enum { BAND = 8 };
 
-__attribute__((always_inline)) static inline void
-sum_band(Pixels band, const float *first, size_t c, size_t n_lanes, float *sums, float *squares)
+SPECIALISED void sum_band(Pixels band, const float *first, size_t c, size_t n_lanes, float *sums,
+                          float *squares)
 {
     vf32 pivot = lanes_load_f32(first + c, n_lanes), sum = {0}, square = {0};
 

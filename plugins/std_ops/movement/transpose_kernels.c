@@ -19,7 +19,7 @@
 
 /* A perfect shuffle rotates the bits of an element's index by one, so log2(SIDE) of them swap the
  * row's bits with the column's. */
-__attribute__((always_inline)) static inline void transpose_registers(vf32 *rows)
+SPECIALISED void transpose_registers(vf32 *rows)
 {
     UNROLLED
     for (int round = 0; round < __builtin_ctz(SIDE); round++) {
@@ -66,8 +66,8 @@ static void transpose_part(size_t n_rows, size_t n_columns, const float *src, si
 }
 
 /* Asks for the square that lies some way along the rows of each matrix. */
-__attribute__((always_inline)) static inline void
-prefetch_ahead(const float *src, size_t src_stride, const float *dst, size_t dst_stride)
+SPECIALISED void prefetch_ahead(const float *src, size_t src_stride, const float *dst,
+                                size_t dst_stride)
 {
     enum { AHEAD = 64 };
 
@@ -101,8 +101,7 @@ static void transpose_32(size_t n_rows, size_t n_columns, const float *src, size
 }
 
 /* Vector @index of the transposition of the @n_rows vectors @from, to or from zipped form. */
-__attribute__((always_inline)) static inline vf32 regroup(bool zips, int n_rows, const vf32 *from,
-                                                          int index)
+SPECIALISED vf32 regroup(bool zips, int n_rows, const vf32 *from, int index)
 {
     vi32 lane = (vi32){ZIP(0)} % SIDE * 2 + (vi32){ZIP(0)} / SIDE, element = lane + index * SIDE;
     vi32 source = zips ? element % n_rows * SIDE + element / n_rows : lane * n_rows + index;
@@ -119,8 +118,8 @@ __attribute__((always_inline)) static inline vf32 regroup(bool zips, int n_rows,
 }
 
 /* Rows that are a vector long or more end with one that overlaps the one before. */
-__attribute__((always_inline)) static inline void zip_rows(bool zips, int n_rows, size_t n_columns,
-                                                           float *const *row_list, float *zipped)
+SPECIALISED void zip_rows(bool zips, int n_rows, size_t n_columns, float *const *row_list,
+                          float *zipped)
 {
     float *rows[MAX_ZIPPED];
 
@@ -145,8 +144,8 @@ __attribute__((always_inline)) static inline void zip_rows(bool zips, int n_rows
                    sizeof(float));
 }
 
-__attribute__((always_inline)) static inline void
-zip_any(bool zips, size_t n_rows, size_t n_columns, float *const *rows, float *zipped)
+SPECIALISED void zip_any(bool zips, size_t n_rows, size_t n_columns, float *const *rows,
+                         float *zipped)
 {
     if (n_rows == 2)
         zip_rows(zips, 2, n_columns, rows, zipped);

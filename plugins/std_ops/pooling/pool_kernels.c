@@ -6,8 +6,6 @@
 #include "common/simd/vf32.h"
 #include "common/util.h"
 
-#define INLINED __attribute__((always_inline)) static inline
-
 enum { MAX_VECTORS = 4, MAX_BLOCK = MAX_VECTORS * VF32_LANES };
 
 /* The channels that one pass over a window covers: @n_vectors of @n_lanes each. The last starts at
@@ -17,7 +15,7 @@ typedef struct {
     ptrdiff_t last;
 } Block;
 
-INLINED ptrdiff_t channel_of(Block block, size_t v)
+SPECIALISED ptrdiff_t channel_of(Block block, size_t v)
 {
     return v + 1 < block.n_vectors ? (ptrdiff_t)v * VF32_LANES : block.last;
 }
@@ -25,8 +23,8 @@ INLINED ptrdiff_t channel_of(Block block, size_t v)
 /* Pools one window, whose first tap in the image's first row is @x, and returns the sum of all
  * that it read. Each row is summed apart, which keeps the rounding error of a large window small.
  */
-INLINED vf32 pool_window(PoolKind kind, Block block, const PoolStrip *strip, PoolSpan span,
-                         const float *x, size_t pitch, float *y)
+SPECIALISED vf32 pool_window(PoolKind kind, Block block, const PoolStrip *strip, PoolSpan span,
+                             const float *x, size_t pitch, float *y)
 {
     vf32 max[MAX_VECTORS], sum[MAX_VECTORS], all = {0};
     float count = (float)(strip->n_counted_rows * (double)span.n_counted);
@@ -69,8 +67,8 @@ INLINED vf32 pool_window(PoolKind kind, Block block, const PoolStrip *strip, Poo
 }
 
 /* Pools the channels from @first on of one window, with the usual widths unrolled. */
-INLINED vf32 pool_block(PoolKind kind, Block block, const PoolStrip *strip, size_t w,
-                        const PoolChannels *channels, size_t first)
+SPECIALISED vf32 pool_block(PoolKind kind, Block block, const PoolStrip *strip, size_t w,
+                            const PoolChannels *channels, size_t first)
 {
     PoolSpan span = strip->spans[w];
     size_t pitch = channels->x_pitch;
@@ -85,7 +83,7 @@ INLINED vf32 pool_block(PoolKind kind, Block block, const PoolStrip *strip, size
 }
 
 /* Pools each window in full blocks, and then in @rest. */
-INLINED vf32 pool_blocks(PoolKind kind, Block rest, PoolStrip strip, PoolChannels channels)
+SPECIALISED vf32 pool_blocks(PoolKind kind, Block rest, PoolStrip strip, PoolChannels channels)
 {
     Block full = {MAX_VECTORS, VF32_LANES, MAX_BLOCK - VF32_LANES};
     size_t n_in_full = (channels.n_channels - 1) / MAX_BLOCK * MAX_BLOCK;
@@ -100,7 +98,7 @@ INLINED vf32 pool_blocks(PoolKind kind, Block rest, PoolStrip strip, PoolChannel
     return all;
 }
 
-INLINED vf32 pool_strip(PoolKind kind, const PoolStrip *strip, const PoolChannels *channels)
+SPECIALISED vf32 pool_strip(PoolKind kind, const PoolStrip *strip, const PoolChannels *channels)
 {
     if (channels->n_channels < VF32_LANES)
         return pool_blocks(kind, (Block){1, channels->n_channels}, *strip, *channels);

@@ -1,8 +1,7 @@
 /* The recurrent cells with their default activations, on vectors of float32. */
 #include "common/simd/lanes.h"
+#include "common/util.h"
 #include "std_ops/recurrent/cell.h"
-
-#define INLINE static inline __attribute__((always_inline))
 
 /* Up to a vector of a cell's elements. */
 typedef struct {
@@ -10,34 +9,34 @@ typedef struct {
     size_t first, n;
 } Lanes;
 
-INLINE vf32 load(Lanes lanes, const float *array, size_t part)
+SPECIALISED vf32 load(Lanes lanes, const float *array, size_t part)
 {
     return lanes_load_f32(array + part * lanes.cell->n + lanes.first, lanes.n);
 }
 
-INLINE void store(Lanes lanes, float *array, vf32 value)
+SPECIALISED void store(Lanes lanes, float *array, vf32 value)
 {
     lanes_store_f32(array + lanes.first, value, lanes.n);
 }
 
-INLINE vf32 clipped(Lanes lanes, vf32 sum)
+SPECIALISED vf32 clipped(Lanes lanes, vf32 sum)
 {
     float clip = lanes.cell->gating->clip;
 
     return vf32_clamp(sum, -clip, clip);
 }
 
-INLINE vf32 gate_sum(Lanes lanes, size_t part)
+SPECIALISED vf32 gate_sum(Lanes lanes, size_t part)
 {
     return load(lanes, lanes.cell->gates, part);
 }
 
-INLINE vf32 sigmoid_gate(Lanes lanes, size_t part)
+SPECIALISED vf32 sigmoid_gate(Lanes lanes, size_t part)
 {
     return vf32_sigmoid(clipped(lanes, gate_sum(lanes, part)));
 }
 
-INLINE vf32 peeping_gate(Lanes lanes, size_t part, vf32 memory)
+SPECIALISED vf32 peeping_gate(Lanes lanes, size_t part, vf32 memory)
 {
     vf32 sum = gate_sum(lanes, part);
 
@@ -46,12 +45,12 @@ INLINE vf32 peeping_gate(Lanes lanes, size_t part, vf32 memory)
     return vf32_sigmoid(clipped(lanes, sum));
 }
 
-INLINE void rnn_lanes(Lanes lanes)
+SPECIALISED void rnn_lanes(Lanes lanes)
 {
     store(lanes, lanes.cell->hidden, vf32_tanh(clipped(lanes, gate_sum(lanes, 0))));
 }
 
-INLINE void lstm_lanes(Lanes lanes)
+SPECIALISED void lstm_lanes(Lanes lanes)
 {
     const Cell *cell = lanes.cell;
     vf32 memory = load(lanes, cell->memory, 0);
@@ -64,14 +63,14 @@ INLINE void lstm_lanes(Lanes lanes)
     store(lanes, cell->hidden, peeping_gate(lanes, LSTM_OUTPUT, memory) * vf32_tanh(memory));
 }
 
-INLINE void gru_reset_lanes(Lanes lanes)
+SPECIALISED void gru_reset_lanes(Lanes lanes)
 {
     const Cell *cell = lanes.cell;
 
     store(lanes, cell->memory, sigmoid_gate(lanes, GRU_RESET) * load(lanes, cell->hidden, 0));
 }
 
-INLINE void gru_update_lanes(Lanes lanes)
+SPECIALISED void gru_update_lanes(Lanes lanes)
 {
     const Cell *cell = lanes.cell;
     vf32 update = sigmoid_gate(lanes, GRU_UPDATE);

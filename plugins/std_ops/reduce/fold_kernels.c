@@ -1,9 +1,8 @@
 /* The passes over a strip of float32, on vectors: along a row, or across columns. */
 #include "common/simd/lanes.h"
+#include "common/util.h"
 #include "std_ops/reduce/fold.h"
 
-/* For functions that are written once and specialised by a constant argument. */
-#define SPECIALISED static inline __attribute__((always_inline))
 /* For the parts of those that are not worth a copy each. */
 #define SHARED static __attribute__((noinline))
 

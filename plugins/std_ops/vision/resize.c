@@ -115,8 +115,8 @@ static ResizeRows rows_scaled(ResizeRows rows, size_t factor)
                         rows.y_pitch * factor};
 }
 
-__attribute__((always_inline)) static inline void
-copy_rows_of(ResizeRows bytes, const ResizeSpan *spans, size_t n_rows, const char *x, char *y)
+SPECIALISED void copy_rows_of(ResizeRows bytes, const ResizeSpan *spans, size_t n_rows,
+                              const char *x, char *y)
 {
     for (size_t row = 0; row < n_rows; row++)
         for (size_t run = 0; run < bytes.n_runs; run++)

@@ -2,6 +2,7 @@
 #include "std_ops/vision/resize_kernels.h"
 
 #include "common/simd/vf32.h"
+#include "common/util.h"
 
 /* Blends the first @n_lanes of rows that are @stride floats apart. */
 static inline vf32 blend_lanes(size_t n_taps, const double *weights, const float *x, size_t stride,
@@ -14,8 +15,8 @@ static inline vf32 blend_lanes(size_t n_taps, const double *weights, const float
     return sum;
 }
 
-__attribute__((always_inline)) static inline void
-blend_row(size_t n_taps, const double *restrict weights, ResizeRows rows, const float *x, float *y)
+SPECIALISED void blend_row(size_t n_taps, const double *restrict weights, ResizeRows rows,
+                           const float *x, float *y)
 {
     size_t stride = rows.n_runs * rows.x_pitch, n = rows.run_length;
 

@@ -2,6 +2,7 @@
  * region is x1, y1, x2, y2; here, axis 0 is y and axis 1 is x. */
 #include "common/lower.h"
 #include "common/shape.h"
+#include "common/util.h"
 #include "std_ops/families.h"
 #include "std_ops/vision/roi_kernels.h"
 
@@ -149,9 +150,8 @@ static BinTaps bin_taps(const RoiAlign *align, size_t roi, size_t axis, size_t w
 }
 
 /* As the standard's own cases have it, the maximum is over the weighted pixels, not the samples. */
-__attribute__((always_inline)) static inline double pool_bin(bool is_double, bool takes_max,
-                                                             const void *image, size_t width,
-                                                             BinTaps rows, BinTaps columns)
+SPECIALISED double pool_bin(bool is_double, bool takes_max, const void *image, size_t width,
+                            BinTaps rows, BinTaps columns)
 {
     bool is_empty = rows.firsts[0] == rows.firsts[1] || columns.firsts[0] == columns.firsts[1];
     double result = takes_max && !is_empty ? -INFINITY : 0;

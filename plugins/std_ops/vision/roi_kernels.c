@@ -2,12 +2,12 @@
 #include "std_ops/vision/roi_kernels.h"
 
 #include "common/simd/lanes.h"
+#include "common/util.h"
 
 enum { MAX_VECTORS = 4, BLOCK = MAX_VECTORS * VF32_LANES };
 
-__attribute__((always_inline)) static inline void weigh_vectors(AxisTaps rows, AxisTaps columns,
-                                                                size_t n_vectors, size_t n_lanes,
-                                                                const float *image, float *y)
+SPECIALISED void weigh_vectors(AxisTaps rows, AxisTaps columns, size_t n_vectors, size_t n_lanes,
+                               const float *image, float *y)
 {
     vf32 sums[MAX_VECTORS] = {0};
 

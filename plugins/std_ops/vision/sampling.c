@@ -3,6 +3,7 @@
 
 #include "common/convert.h"
 #include "common/lower.h"
+#include "common/util.h"
 
 static TenonOperand *round_and_saturate(TenonGraph *patch, TenonOperand *x, TenonDType wide,
                                         TenonDType dtype)
@@ -114,8 +115,8 @@ void stencils_extend(Stencils *stencils, size_t n_pixels, size_t n_taps, const T
 }
 
 /* Blends one real of each element, where an element has @n_reals. */
-__attribute__((always_inline)) static inline void
-blend_reals(bool is_double, size_t n_reals, const Stencils *stencils, const void *x, void *y)
+SPECIALISED void blend_reals(bool is_double, size_t n_reals, const Stencils *stencils,
+                             const void *x, void *y)
 {
     for (size_t i = 0, t = 0; i < stencils->n_samples; i++) {
         double sum = 0;
