@@ -1,6 +1,8 @@
 /* Attributes that own their contents. */
 #include "attr.h"
 
+#include "abi.h"
+
 typedef struct {
     TenonAttr pub;
     Value storage; /* of a string, a list, a tensor or a type */
@@ -33,6 +35,7 @@ static TenonStatus copy_contents(Attr *attr, const TenonAttr *source)
     TenonAttr *copy = &attr->pub;
     const TenonValue *stored = &attr->storage.pub;
 
+    TENON_TRY(ABI_CHECK(TenonAttr, source->struct_size, TENON_INVALID_ARGUMENT));
     switch (source->kind) {
     case TENON_ATTR_INT:
         copy->i = source->i;
@@ -40,8 +43,10 @@ static TenonStatus copy_contents(Attr *attr, const TenonAttr *source)
     case TENON_ATTR_FLOAT:
         copy->f = source->f;
         return TENON_OK;
-    case TENON_ATTR_STRING:
     case TENON_ATTR_REFERENCE:
+        copy->i = source->i;
+        return store_text(attr, source->s, source->n_values);
+    case TENON_ATTR_STRING:
         return store_text(attr, source->s, source->n_values);
     case TENON_ATTR_INTS:
         TENON_TRY(store_list(attr, TENON_I64, source->n_values, source->ints));

@@ -22,6 +22,14 @@ TenonStatus settle_graph(Compiler *compiler, Graph *graph);
 /* Likewise for a subgraph, whose inputs take @input_types unless that is NULL. */
 TenonStatus settle_subgraph(Compiler *compiler, Graph *graph, const TenonValue *const *input_types);
 
+/* ties.c */
+
+/* A later one of @candidates that is tied with number @index and takes @node's inputs, or NULL. */
+const Candidate *tie_find(const Node *node, const GPtrArray *candidates, guint index);
+
+/* Warns of the tie, once for each model. */
+void tie_report(const Node *node, const Candidate *winner, const Candidate *loser);
+
 /* fold.c */
 
 /* Replaces the node by its results, if they are known and not too large. */

@@ -42,6 +42,8 @@ TenonGraph *tenon_graph_new(TenonRuntime *runtime)
     store->symbols = g_ptr_array_new();
     store->symbol_dims = g_hash_table_new(g_str_hash, g_str_equal);
     store->functions = g_hash_table_new(g_str_hash, g_str_equal);
+    store->function_list = g_ptr_array_new();
+    store->tie_winners = g_hash_table_new(NULL, NULL);
     store->root = graph_new(store, NULL);
     g_ptr_array_add(store->graphs, store->root);
     return &store->root->pub;
@@ -61,6 +63,8 @@ void tenon_graph_free(TenonGraph *graph)
     g_ptr_array_unref(store->symbols);
     g_hash_table_unref(store->symbol_dims);
     g_hash_table_unref(store->functions);
+    g_ptr_array_unref(store->function_list);
+    g_hash_table_unref(store->tie_winners);
     tenon_runtime_free(store->runtime);
     g_free(store->message);
     g_free(store);
@@ -188,8 +192,11 @@ TenonGraph *graph_add_function(TenonGraph *graph, const char *opcode, size_t n_d
     Graph *function = graph_new(store, NULL);
 
     g_ptr_array_add(store->graphs, function);
-    if (!g_hash_table_insert(store->functions, g_string_chunk_insert(store->names, opcode),
-                             function))
+    g_ptr_array_add(store->function_list, function);
+    store->root->pub.n_functions = store->function_list->len;
+    store->root->pub.functions = (const TenonGraph *const *)store->function_list->pdata;
+    function->pub.opcode = g_string_chunk_insert(store->names, opcode);
+    if (!g_hash_table_insert(store->functions, (gpointer)function->pub.opcode, function))
         store_note(store, fail(TENON_INVALID_GRAPH, "function %s is defined twice", opcode));
 
     function->defaults = g_ptr_array_new_with_free_func(attr_free);
@@ -204,6 +211,8 @@ TenonGraph *graph_add_function(TenonGraph *graph, const char *opcode, size_t n_d
         if (attr)
             g_ptr_array_add(function->defaults, attr);
     }
+    function->pub.n_defaults = function->defaults->len;
+    function->pub.defaults = (const TenonAttr *const *)function->defaults->pdata;
     return &function->pub;
 }
 

@@ -21,7 +21,9 @@ typedef struct {
     GPtrArray *symbols;
     GHashTable *symbol_dims;
     GHashTable *functions; /* OpCode to Graph */
-    TenonStatus status;    /* the builder's first failure */
+    GPtrArray *function_list;
+    GHashTable *tie_winners; /* the Candidates whose ties have been reported */
+    TenonStatus status;      /* the builder's first failure */
     char *message;
 } Store;
 

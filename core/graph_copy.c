@@ -92,19 +92,15 @@ Graph *graph_clone(const Graph *graph, GHashTable *twins)
     Graph *clone = GRAPH(tenon_graph_new(graph->store->runtime));
     g_autoptr(GHashTable) map = twins ? g_hash_table_ref(twins) : g_hash_table_new(NULL, NULL);
     Copier copier = {clone->store, graph, map};
-    GHashTableIter functions;
-    gpointer opcode, body;
 
     store_note(clone->store, store_check(graph->store));
     FOR_EACH_IN (const char, symbol, graph->store->symbols)
         graph_symbol(&clone->pub, symbol);
     copy_graph(&copier, clone, graph);
 
-    g_hash_table_iter_init(&functions, graph->store->functions);
-    while (g_hash_table_iter_next(&functions, &opcode, &body)) {
-        const GPtrArray *defaults = GRAPH(body)->defaults;
-        TenonGraph *function = graph_add_function(&clone->pub, opcode, defaults->len,
-                                                  (const TenonAttr *const *)defaults->pdata);
+    FOR_EACH_IN (const Graph, body, graph->store->function_list) {
+        TenonGraph *function = graph_add_function(&clone->pub, body->pub.opcode,
+                                                  body->pub.n_defaults, body->pub.defaults);
 
         copy_graph(&copier, GRAPH(function), body);
     }

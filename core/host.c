@@ -1,6 +1,7 @@
 /* The table of all that plugins can call. */
 #include "runtime.h"
 #include "session.h"
+#include "sink.h"
 
 G_GNUC_PRINTF(2, 0)
 static void graph_warn(const TenonGraph *graph, const char *format, va_list arguments)
@@ -62,4 +63,7 @@ const TenonHost host_table = {
     .subgraph_run = call_subgraph_run,
     .subgraph_span = call_subgraph_span,
     .declare_part = call_declare_part,
+    .sink_write = sink_write,
+    .sink_open = sink_open,
+    .sink_option = sink_option,
 };

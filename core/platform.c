@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <glib.h>
+#include <link.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -92,6 +93,29 @@ char *platform_library_folder(void)
     g_autofree char *path = realpath(library.dli_fname, NULL);
 
     return path && g_str_has_prefix(name, "libtenon") ? g_path_get_dirname(path) : NULL;
+}
+
+const char *platform_library_flaw(const char *path)
+{
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return "it is not a regular file";
+
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    size_t n_bytes = file ? g_mapped_file_get_length(file) : 0;
+    const char *bytes = file ? g_mapped_file_get_contents(file) : NULL;
+    const ElfW(Ehdr) *header = (const void *)bytes;
+    ElfW(Phdr) segment;
+
+    if (n_bytes < sizeof *header || memcmp(bytes, ELFMAG, SELFMAG) != 0 ||
+        header->e_phentsize != sizeof segment || header->e_phoff > n_bytes)
+        return NULL;
+    for (size_t i = 0; i < MIN(header->e_phnum, (n_bytes - header->e_phoff) / sizeof segment);
+         i++) {
+        memcpy(&segment, bytes + header->e_phoff + i * sizeof segment, sizeof segment);
+        if (segment.p_offset > n_bytes || segment.p_filesz > n_bytes - segment.p_offset)
+            return "the file is cut short";
+    }
+    return NULL;
 }
 
 void platform_release_pages(const void *bytes, size_t n_bytes)

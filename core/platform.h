@@ -18,6 +18,9 @@ void platform_pause(void);
 /* The folder of libtenon, to be freed; NULL if Tenon is linked into the program. */
 char *platform_library_folder(void);
 
+/* Why dlopen() would hang or crash on the file @path, or NULL if it can be left to judge. */
+const char *platform_library_flaw(const char *path);
+
 /* Gives back the memory under part of a read-only file mapping; it is read again on demand. */
 void platform_release_pages(const void *bytes, size_t n_bytes);
 

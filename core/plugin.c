@@ -3,6 +3,9 @@
 
 #include <dlfcn.h>
 
+#include "abi.h"
+#include "platform.h"
+
 static void candidate_free(gpointer data)
 {
     Candidate *candidate = data;
@@ -24,8 +27,8 @@ TenonPlugin *plugin_new(const char *path, TenonPluginRank rank)
     plugin->info = (TenonPluginInfo){sizeof(TenonPluginInfo), plugin->name, plugin->path, rank};
     plugin->candidates = g_ptr_array_new_with_free_func(candidate_free);
     plugin->ops = g_ptr_array_new();
-    plugin->rules = g_ptr_array_new();
-    plugin->loaders = g_ptr_array_new();
+    plugin->rules = g_ptr_array_new_with_free_func(g_free);
+    plugin->loaders = g_ptr_array_new_with_free_func(g_free);
     plugin->extension_names = g_ptr_array_new();
     plugin->extension_tables = g_ptr_array_new();
     return plugin;
@@ -63,6 +66,10 @@ void plugin_free(gpointer data)
 static TenonStatus enter(TenonPlugin *plugin, TenonPluginEntry entry)
 {
     if (!entry) {
+        const char *flaw = platform_library_flaw(plugin->path);
+
+        if (flaw)
+            return fail(TENON_PLUGIN_ERROR, "it is no plugin: %s", flaw);
         plugin->library = dlopen(plugin->path, RTLD_LOCAL | RTLD_NOW);
         if (!plugin->library)
             return fail(TENON_PLUGIN_ERROR, "%s", dlerror());
@@ -103,20 +110,6 @@ TenonStatus plugin_open(TenonPlugin *plugin, TenonPluginEntry entry)
     return error_in(info->status, "plugin %s", plugin->path ? plugin->path : plugin->name);
 }
 
-/* Every struct has had one size so far. When one grows, its older sizes are accepted here, and
- * read through a zero-extended copy. */
-static TenonStatus check_size(const char *what, size_t size, size_t own_size)
-{
-    if (size > own_size)
-        return fail(TENON_ABI_MISMATCH,
-                    "it needs a newer Tenon than %s: its %s has %zu bytes, and ours has %zu",
-                    tenon_version(), what, size, own_size);
-    if (size < own_size)
-        return fail(TENON_PLUGIN_ERROR, "a %s gives its size as %zu: start it with its INIT macro",
-                    what, size);
-    return TENON_OK;
-}
-
 TenonStatus plugin_begin(TenonPlugin *plugin, const char *name, size_t host_size)
 {
     if (!name || !*name)
@@ -124,7 +117,7 @@ TenonStatus plugin_begin(TenonPlugin *plugin, const char *name, size_t host_size
     g_free(plugin->name);
     plugin->info.name = plugin->name = g_strdup(name);
     plugin->has_begun = true;
-    return check_size("TenonHost", host_size, sizeof(TenonHost));
+    return ABI_CHECK(TenonHost, host_size, TENON_PLUGIN_ERROR);
 }
 
 static TenonStatus check_callbacks(const TenonOp *op, const Schema *schema)
@@ -147,39 +140,58 @@ char *opcode_of(const TenonOp *op)
 
 TenonStatus plugin_add_op(TenonPlugin *plugin, const TenonOp *op)
 {
-    TENON_TRY(check_size("TenonOp", op->struct_size, sizeof *op));
+    TENON_TRY(ABI_CHECK(TenonOp, op->struct_size, TENON_PLUGIN_ERROR));
     if (!op->name || !*op->name)
         return fail(TENON_PLUGIN_ERROR, "an operator has no name");
 
     g_autoptr(Candidate) candidate = g_new0(Candidate, 1);
 
-    candidate->op = *op;
+    ABI_COPY(&candidate->op, op);
     candidate->op.until = op->until ? op->until : TENON_NEWEST_OPSET;
     candidate->descriptor = op;
     candidate->opcode = opcode_of(op);
     candidate->plugin = plugin;
-    TENON_TRY(error_in(schema_parse(op, &candidate->schema), "%s", candidate->opcode));
-    TENON_TRY(error_in(check_callbacks(op, candidate->schema), "%s", candidate->opcode));
+    TENON_TRY(error_in(schema_parse(&candidate->op, &candidate->schema), "%s", candidate->opcode));
+    TENON_TRY(
+        error_in(check_callbacks(&candidate->op, candidate->schema), "%s", candidate->opcode));
     g_ptr_array_add(plugin->ops, (gpointer)op);
     g_ptr_array_add(plugin->candidates, g_steal_pointer(&candidate));
     return TENON_OK;
 }
 
+TenonStatus plugin_enter_given_ops(TenonPlugin *plugin)
+{
+    g_autofree char *name = g_strdup(plugin->name);
+
+    TENON_TRY(tenon_plugin_begin(plugin, name));
+    return tenon_plugin_add_ops(plugin, g_steal_pointer(&plugin->given_ops));
+}
+
 TenonStatus plugin_add_rule(TenonPlugin *plugin, const TenonRule *rule)
 {
-    TENON_TRY(check_size("TenonRule", rule->struct_size, sizeof *rule));
+    TENON_TRY(ABI_CHECK(TenonRule, rule->struct_size, TENON_PLUGIN_ERROR));
     if (!rule->name || !rule->apply || (unsigned)rule->phase > TENON_PHASE_FUSE)
         return fail(TENON_PLUGIN_ERROR, "a rule lacks its name, its phase or `apply`");
-    g_ptr_array_add(plugin->rules, (gpointer)rule);
+
+    TenonRule *copy = g_new(TenonRule, 1);
+
+    ABI_COPY(copy, rule);
+    g_ptr_array_add(plugin->rules, copy);
     return TENON_OK;
 }
 
 TenonStatus plugin_add_loader(TenonPlugin *plugin, const TenonLoader *loader)
 {
-    TENON_TRY(check_size("TenonLoader", loader->struct_size, sizeof *loader));
-    if (!loader->name || !loader->load)
-        return fail(TENON_PLUGIN_ERROR, "a loader lacks its name or `load`");
-    g_ptr_array_add(plugin->loaders, (gpointer)loader);
+    TENON_TRY(ABI_CHECK(TenonLoader, loader->struct_size, TENON_PLUGIN_ERROR));
+
+    TenonLoader *copy = g_new(TenonLoader, 1);
+
+    ABI_COPY(copy, loader);
+    g_ptr_array_add(plugin->loaders, copy);
+    if (!copy->name || !(copy->load || copy->save))
+        return fail(TENON_PLUGIN_ERROR, "a loader lacks its name, or both `load` and `save`");
+    if (copy->save && !copy->suffix)
+        return fail(TENON_PLUGIN_ERROR, "the loader of %s has `save`, but no suffix", copy->name);
     return TENON_OK;
 }
 

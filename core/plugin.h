@@ -19,6 +19,7 @@ struct TenonPlugin {
     GHashTable *index; /* the lines of its index file, while it waits to be opened; else NULL */
     void *library;
     bool has_begun;
+    const TenonOp *const *given_ops; /* by the host, until it is opened */
     GPtrArray *candidates, *ops, *rules, *loaders, *extension_names, *extension_tables;
 };
 
@@ -31,6 +32,9 @@ void plugin_free(gpointer plugin);
 
 /* Loads the file, or calls @entry if that is given. A plugin that fails offers nothing. */
 TenonStatus plugin_open(TenonPlugin *plugin, TenonPluginEntry entry);
+
+/* The entry function of a plugin that has been given its name and its operators. */
+TenonStatus plugin_enter_given_ops(TenonPlugin *plugin);
 
 /* For the host table; <tenon/plugin.h> has the contracts. */
 TenonStatus plugin_begin(TenonPlugin *plugin, const char *name, size_t host_size);

@@ -121,6 +121,7 @@ TenonStatus registry_new(const char *const *options, bool searches, Registry **o
     const char *search_path = g_getenv("TENON_PLUGIN_PATH");
     g_auto(GStrv) places = g_strsplit(search_path ? search_path : "", ":", -1);
     g_autofree char *library_folder = platform_library_folder();
+    int skips_bad;
 
     pthread_mutex_init(&registry->lock, NULL);
     registry->plugins = g_ptr_array_new_with_free_func(plugin_free);
@@ -128,8 +129,13 @@ TenonStatus registry_new(const char *const *options, bool searches, Registry **o
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     registry->places = g_string_new(NULL);
 
-    for (const char *place; (place = options_next(&options, "plugin"));)
-        TENON_TRY(search(registry, place, TENON_RANK_USER));
+    TENON_TRY(options_choose(options, "bad_plugin", "fail|skip", &skips_bad));
+    for (const char *place; (place = options_next(&options, "plugin"));) {
+        TenonStatus status = search(registry, place, TENON_RANK_USER);
+
+        if (status != TENON_OK && !skips_bad)
+            return status;
+    }
     for (char **place = places; searches && *place; place++)
         if (**place)
             search(registry, *place, TENON_RANK_USER);
@@ -151,10 +157,8 @@ void registry_free(Registry *registry)
     g_free(registry);
 }
 
-TenonStatus registry_add(Registry *registry, TenonPluginEntry entry, TenonPluginRank rank)
+TenonStatus registry_add(Registry *registry, TenonPlugin *plugin, TenonPluginEntry entry)
 {
-    TenonPlugin *plugin = plugin_new(NULL, rank);
-
     pthread_mutex_lock(&registry->lock);
     g_ptr_array_add(registry->plugins, plugin);
 

@@ -11,7 +11,8 @@ typedef struct Registry Registry;
 TenonStatus registry_new(const char *const *options, bool searches, Registry **out_registry);
 void registry_free(Registry *registry);
 
-TenonStatus registry_add(Registry *registry, TenonPluginEntry entry, TenonPluginRank rank);
+/* Takes over @plugin, and opens it with @entry. */
+TenonStatus registry_add(Registry *registry, TenonPlugin *plugin, TenonPluginEntry entry);
 
 /* Plugin @index, opened if need be; NULL past the last. */
 const TenonPlugin *registry_plugin(Registry *registry, size_t index);

@@ -50,7 +50,7 @@ TenonStatus tenon_runtime_new(const char *const *options, TenonRuntime **out_run
     *out_runtime = NULL;
     runtime->host = &host_table;
     runtime->n_refs = 1;
-    TENON_TRY(options_check(options, "plugin|search|threads|isa|subnormals"));
+    TENON_TRY(options_check(options, "plugin|bad_plugin|search|threads|isa|subnormals"));
     TENON_TRY(options_choose(options, "subnormals", "keep|flush", &flushes));
     runtime->flushes_subnormals = flushes;
     TENON_TRY(choose_isa(options, &runtime->isa));
@@ -99,7 +99,21 @@ TenonStatus tenon_runtime_add_plugin(TenonRuntime *runtime, TenonPluginEntry ent
 {
     if (!entry || (unsigned)rank > TENON_RANK_BUNDLED)
         return fail(TENON_INVALID_ARGUMENT, "a plugin needs an entry function and a rank");
-    return registry_add(runtime->registry, entry, rank);
+    return registry_add(runtime->registry, plugin_new(NULL, rank), entry);
+}
+
+TenonStatus tenon_runtime_add_ops(TenonRuntime *runtime, const char *name,
+                                  const TenonOp *const *ops)
+{
+    if (!name || !ops)
+        return fail(TENON_INVALID_ARGUMENT, "operators need a name for their plugin, and a list");
+
+    TenonPlugin *plugin = plugin_new(NULL, TENON_RANK_USER);
+
+    g_free(plugin->name);
+    plugin->info.name = plugin->name = g_strdup(name);
+    plugin->given_ops = ops;
+    return registry_add(runtime->registry, plugin, plugin_enter_given_ops);
 }
 
 const TenonPluginInfo *tenon_runtime_plugin(TenonRuntime *runtime, size_t index)

@@ -196,7 +196,7 @@ static TenonStatus parse_default(Parser *parser, const TenonAttrSpec *spec)
 
 static TenonStatus parse_attr(Parser *parser)
 {
-    TenonAttrSpec spec = {sizeof spec, .name = read_word(parser, "")};
+    TenonAttrSpec spec = {sizeof spec, .name = read_word(parser, ".-/")};
 
     spec.is_required = !accept(parser, "?");
     if (!*spec.name || !accept(parser, ":"))

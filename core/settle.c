@@ -158,7 +158,11 @@ static TenonStatus ask_candidates(Compiler *compiler, Node *node, const GPtrArra
         TenonStatus status = node_blame(node, schema_check(candidate->schema, node));
 
         if (status == TENON_OK) {
+            const Candidate *rival = tie_find(node, candidates, candidate_at);
+
             status = serve(compiler, node, candidate != last || function);
+            if (rival && status != TENON_DECLINED)
+                tie_report(node, candidate, rival);
             if (status != TENON_DECLINED)
                 return status;
         } else if (!function) {

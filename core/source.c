@@ -80,6 +80,9 @@ static TenonStatus try_loaders(TenonRuntime *runtime, Source *source, const char
     g_autoptr(GPtrArray) loaders = registry_loaders(runtime->registry, suffix);
 
     FOR_EACH_IN (const TenonLoader, loader, loaders) {
+        if (!loader->load)
+            continue;
+
         TenonGraph *graph = tenon_graph_new(runtime);
 
         error_clear();
@@ -110,7 +113,8 @@ static TenonStatus report_unknown(TenonRuntime *runtime, const TenonSource *sour
         return fail(TENON_UNKNOWN_FORMAT, "no plugin loads models (%s)", search);
     }
     FOR_EACH_IN (const TenonLoader, loader, loaders)
-        list_append(formats, loader->name);
+        if (loader->load)
+            list_append(formats, loader->name);
     for (size_t i = 0; i < MIN(source->n_bytes, sizeof start - 1); i++)
         start[i] = (char)(g_ascii_isprint(source->bytes[i]) ? source->bytes[i] : '.');
     return fail(TENON_UNKNOWN_FORMAT, "this is no model in a known format (%s): it begins \"%s\"",

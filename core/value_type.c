@@ -1,6 +1,8 @@
 /* The types and shapes of values. */
 #include "value.h"
 
+#include "abi.h"
+
 void value_init(Value *value)
 {
     value->pub = (TenonValue){TENON_VALUE_INIT, .rank = TENON_UNKNOWN, .dims = value->dims};
@@ -16,8 +18,9 @@ void value_clear(Value *value)
 
 static TenonStatus check_type(const TenonValue *type, int depth)
 {
-    if (!type || type->struct_size < sizeof(TenonValue))
+    if (!type || type->struct_size < FIRST_SIZE_TenonValue)
         return fail(TENON_INVALID_ARGUMENT, "a value is NULL, or lacks TENON_VALUE_INIT");
+    TENON_TRY(ABI_CHECK(TenonValue, type->struct_size, TENON_INVALID_ARGUMENT));
     if (depth > MAX_TYPE_DEPTH)
         return fail(TENON_LIMIT_EXCEEDED, "a type nests deeper than %d", MAX_TYPE_DEPTH);
     if ((unsigned)type->kind > TENON_MAP)

@@ -3,22 +3,6 @@
 #include "tensor.h"
 #include "type.h"
 
-enum { FIELD_TENSOR = 5, FIELD_GRAPH = 6, FIELD_SPARSE_TENSOR = 22 };
-
-enum {
-    TYPE_UNDEFINED = 0,
-    TYPE_FLOAT = 1,
-    TYPE_INT = 2,
-    TYPE_STRING = 3,
-    TYPE_TENSOR = 4,
-    TYPE_GRAPH = 5,
-    TYPE_FLOATS = 6,
-    TYPE_INTS = 7,
-    TYPE_STRINGS = 8,
-    TYPE_SPARSE_TENSOR = 11,
-    TYPE_TYPE = 13,
-};
-
 struct Attribute {
     TenonAttr attr;
     Span message;
@@ -51,6 +35,9 @@ static TenonStatus convert(const Scope *scope, Attribute *attribute)
 
     if (*text_of(proto->ref_attr_name)) {
         *attr = (TenonAttr){.kind = TENON_ATTR_REFERENCE, .s = proto->ref_attr_name};
+        for (int kind = TENON_ATTR_INT; kind <= TENON_ATTR_GRAPH; kind++)
+            if (attribute_type_of(kind) == proto->type)
+                attr->i = kind;
         return TENON_OK;
     }
     switch (type_of(attribute)) {

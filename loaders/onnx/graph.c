@@ -4,18 +4,6 @@
 #include "tensor.h"
 #include "type.h"
 
-enum {
-    GRAPH_NODE = 1,
-    GRAPH_INITIALIZER = 5,
-    GRAPH_SPARSE_INITIALIZER = 15,
-    FUNCTION_NODE = 7,
-    FUNCTION_ATTRIBUTE = 11,
-    NODE_ATTRIBUTE = 5,
-};
-
-/* The newest opset of the default domain whose changes the bundled operators follow. */
-#define NEWEST_KNOWN_OPSET 27
-
 static const char *domain_of(const char *field)
 {
     return strcmp(text_of(field), "ai.onnx") == 0 ? "" : text_of(field);

@@ -6,3 +6,6 @@
 
 extern const TenonLoader onnx_loader;
 extern const TenonValueCodec onnx_value_codec;
+
+/* write_model.c */
+TenonStatus onnx_save(const TenonGraph *graph, TenonSink *sink);

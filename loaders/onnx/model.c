@@ -2,13 +2,7 @@
 #include "graph.h"
 #include "loader.h"
 
-enum {
-    MODEL_IR_VERSION = 1,
-    MODEL_VERSION = 5,
-    MODEL_GRAPH = 7,
-    MODEL_OPSETS = 8,
-    MODEL_FUNCTION = 25
-};
+enum { MODEL_IR_VERSION = 1, MODEL_VERSION = 5 };
 
 /* Opset imports came with this version of the format. */
 #define FIRST_IR_WITH_OPSETS 3
@@ -77,5 +71,7 @@ static TenonStatus load(TenonSource *source, TenonGraph *graph)
     return TENON_OK;
 }
 
-const TenonLoader onnx_loader = {TENON_LOADER_INIT, .name = "ONNX", .suffix = ".onnx",
-                                 .load = load};
+const TenonLoader onnx_loader = {
+    TENON_LOADER_INIT, .name = "ONNX",    .suffix = ".onnx",
+    .load = load,      .save = onnx_save, .save_options = "external_data|opset",
+};

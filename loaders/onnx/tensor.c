@@ -3,7 +3,7 @@
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
-enum { TENSOR_RAW_DATA = 9, SPARSE_VALUES = 1, SPARSE_INDICES = 2, LOCATION_EXTERNAL = 1 };
+enum { SPARSE_VALUES = 1, SPARSE_INDICES = 2 };
 
 /* A few bytes of file could otherwise ask for all of the machine's memory. */
 #define MAX_DENSIFIED_BYTES ((size_t)1 << 32)

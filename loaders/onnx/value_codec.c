@@ -1,6 +1,7 @@
 /* Single values as ONNX's `.pb` files hold them. */
 #include "loader.h"
 #include "tensor.h"
+#include "write.h"
 
 /* For each TenonKind, how a SequenceProto or OptionalProto holds items of that kind. */
 static const struct {
@@ -150,21 +151,20 @@ static ProtobufCBinaryData *string_fields(const TenonValue *tensor, size_t *out_
     return fields;
 }
 
+static TenonStatus copy_piece(void *cursor, Span piece)
+{
+    memcpy(*(char **)cursor, piece.bytes, piece.n_bytes);
+    *(char **)cursor += piece.n_bytes;
+    return TENON_OK;
+}
+
 static TenonStatus write_tensor(const void *handle, const TenonValue *tensor, const char *name,
                                 TenonValue **out_bytes)
 {
-    Onnx__TensorProto proto = ONNX__TENSOR_PROTO__INIT;
-    g_autofree ProtobufCBinaryData *strings = string_fields(tensor, &proto.n_string_data);
+    g_autoptr(Rope) rope = tensor_encode(tensor, name);
 
-    proto.name = (char *)name;
-    proto.n_dims = (size_t)tensor->rank;
-    proto.dims = (int64_t *)tensor->dims;
-    proto.has_data_type = true;
-    proto.data_type = tensor->dtype;
-    proto.string_data = strings;
-    proto.has_raw_data = tensor->dtype != TENON_STRING;
-    proto.raw_data = field_of(tensor);
-    return pack(handle, &proto.base, out_bytes);
+    TENON_TRY(make_vector(handle, TENON_U8, rope_n_bytes(rope), NULL, out_bytes));
+    return rope_unroll(rope, copy_piece, &(char *){(*out_bytes)->data});
 }
 
 static TenonStatus write_items(const void *handle, const TenonValue *container, const char *name,

@@ -8,6 +8,7 @@
 #include <tenon/plugin.h>
 
 #include "onnx.pb-c.h"
+#include "schema.h"
 
 typedef struct {
     const uint8_t *bytes; /* NULL for a field that is absent */

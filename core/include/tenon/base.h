@@ -16,6 +16,9 @@
 #define TENON_MUST_USE __attribute__((warn_unused_result))
 #define TENON_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
+/* Whether the struct at @pointer, which may come from an older header, has @field. */
+#define TENON_HAS(pointer, field) ((pointer)->struct_size > offsetof(__typeof__(*(pointer)), field))
+
 /* The most axes that a tensor has. */
 #define TENON_MAX_RANK 16
 
@@ -79,6 +82,7 @@ typedef struct TenonOperand TenonOperand;
 typedef struct TenonOwner TenonOwner;
 typedef struct TenonPlugin TenonPlugin;
 typedef struct TenonRule TenonRule;
+typedef struct TenonSink TenonSink;
 typedef struct TenonSource TenonSource;
 typedef struct TenonValue TenonValue;
 

@@ -23,7 +23,7 @@ typedef enum TenonAttrKind {
     TENON_ATTR_TENSOR = 7,
     TENON_ATTR_TYPE = 8,
     TENON_ATTR_GRAPH = 9,
-    TENON_ATTR_REFERENCE = 10, /* in a function: the caller's attribute named @s */
+    TENON_ATTR_REFERENCE = 10, /* in a function: the caller's attribute named @s, of kind @i */
     TENON_ATTR_FORCE_32_BITS = 0x7fffffff
 } TenonAttrKind;
 
@@ -85,6 +85,11 @@ struct TenonGraph {
     TenonOperand *const *outputs;
     size_t n_nodes;
     TenonNode *const *nodes; /* in running order once compiled; not for rules to walk */
+    size_t n_functions;
+    const TenonGraph *const *functions; /* of a top-level graph: see tenon_graph_add_function() */
+    const char *opcode;                 /* of a function; else NULL */
+    size_t n_defaults;
+    const TenonAttr *const *defaults; /* of a function */
 };
 
 /* As an opset: the newest form of the operator that is served. */

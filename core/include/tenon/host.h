@@ -1,8 +1,8 @@
 /* The table through which plugins reach Tenon without linking against it.
  *
  * A *handle* is any object that begins with a pointer to this table: a runtime, plugin, source,
- * graph, node, operand or call. Use the inline wrappers of the other headers, which state each
- * function's contract. The table only ever grows at its end. */
+ * sink, graph, node, operand or call. Use the inline wrappers of the other headers, which state
+ * each function's contract. The table only ever grows at its end. */
 #ifndef TENON_HOST_H
 #define TENON_HOST_H
 
@@ -80,6 +80,10 @@ struct TenonHost {
                                  const void **out_state);
     TenonStatus (*declare_part)(TenonCall *call, size_t input, size_t output, bool is_joined,
                                 size_t offset);
+
+    TenonStatus (*sink_write)(TenonSink *sink, const void *bytes, size_t n_bytes);
+    TenonStatus (*sink_open)(TenonSink *sink, const char *name, TenonSink **out_sink);
+    const char *(*sink_option)(const TenonSink *sink, const char *key, size_t index);
 };
 
 static inline const TenonHost *tenon_host(const void *handle)

@@ -8,6 +8,12 @@
 #include <inttypes.h>
 #include <tenon/op.h>
 
+/* Descriptors leave fields out by design, of which g++ warns even when the others are named. A
+ * host's code, which includes <tenon/tenon.h>, keeps the warning. */
+#if defined(__cplusplus) && !defined(__clang__) && !defined(TENON_TENON_H)
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#endif
+
 /* Rules run phase by phase, each phase until none applies. */
 typedef enum TenonPhase {
     TENON_PHASE_SIMPLIFY = 0, /* on the model's own operators: drop, merge, recognise */
@@ -41,7 +47,14 @@ struct TenonSource {
     TenonOwner *owner; /* give it to constants that point into @bytes, and they are not copied */
 };
 
-/* A model format. */
+/* A file being written. Good until the writer returns, and for its thread alone. */
+struct TenonSink {
+    const TenonHost *host;
+    size_t struct_size;
+    const char *name; /* without its folder */
+};
+
+/* A model format. Give `load`, or `save` and a suffix, or all three. */
 struct TenonLoader {
     size_t struct_size;
     const char *name;
@@ -49,6 +62,11 @@ struct TenonLoader {
 
     /* Builds the model in the empty @graph, or declines if the content is of another format. */
     TenonStatus (*load)(TenonSource *source, TenonGraph *graph);
+
+    /* Writes @graph, which has been verified: in it and in each function, nodes are in running
+     * order and operands have names of their own. Nothing is kept if this fails. */
+    TenonStatus (*save)(const TenonGraph *graph, TenonSink *sink);
+    const char *save_options; /* the keys that `save` takes, as "a|b"; default: none */
 };
 
 #define TENON_LOADER_INIT .struct_size = sizeof(TenonLoader)
@@ -59,6 +77,27 @@ TENON_MUST_USE static inline TenonStatus tenon_source_open(TenonSource *source, 
                                                            TenonSource **out_source)
 {
     return source->host->source_open(source, name, out_source);
+}
+
+/* Appends to the file. Fails with FILE_ERROR. */
+TENON_MUST_USE static inline TenonStatus tenon_sink_write(TenonSink *sink, const void *bytes,
+                                                          size_t n_bytes)
+{
+    return sink->host->sink_write(sink, bytes, n_bytes);
+}
+
+/* Starts the file @name in the model's folder; it is kept or dropped with the model. Fails with
+ * FILE_ERROR, or with INVALID_ARGUMENT if @name has a folder in it. */
+TENON_MUST_USE static inline TenonStatus tenon_sink_open(TenonSink *sink, const char *name,
+                                                         TenonSink **out_sink)
+{
+    return sink->host->sink_open(sink, name, out_sink);
+}
+
+/* Value @index of those that the host gave for option @key; NULL past the last. */
+static inline const char *tenon_sink_option(const TenonSink *sink, const char *key, size_t index)
+{
+    return sink->host->sink_option(sink, key, index);
 }
 
 /* The function that a plugin exports. It calls tenon_plugin_begin(), then adds what it offers. */

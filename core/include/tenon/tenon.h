@@ -28,6 +28,7 @@ TENON_API const char *tenon_error_message(void);
  * library. Fails if a `plugin` option's file does not load; any other that does not is listed.
  *
  *   plugin=PATH            a plugin, or a folder of them; repeatable
+ *   bad_plugin=fail|skip   with `skip`, such a file is listed too, and is no failure
  *   search=on|off          `off` loads only the plugins of the options
  *   threads=N              1 to 1024, the caller included; default: the CPUs that it may use
  *   isa=baseline|avx2|avx512   caps the instruction set; default: TENON_ISA, else no cap
@@ -58,6 +59,12 @@ typedef enum TenonPluginRank {
 TENON_API TENON_MUST_USE TenonStatus tenon_runtime_add_plugin(TenonRuntime *runtime,
                                                               TenonPluginEntry entry,
                                                               TenonPluginRank rank);
+
+/* Adds this program's own operators, a NULL-terminated list, as a user's plugin called @name. The
+ * list and the name are copied; the descriptors must outlive the runtime. Fails with PLUGIN_ERROR
+ * or ABI_MISMATCH, and then adds none of them. */
+TENON_API TENON_MUST_USE TenonStatus tenon_runtime_add_ops(TenonRuntime *runtime, const char *name,
+                                                           const TenonOp *const *ops);
 
 typedef struct TenonPluginInfo {
     size_t struct_size;
@@ -123,6 +130,11 @@ TENON_API const TenonPort *tenon_runtime_op_output(TenonRuntime *runtime, const 
 TENON_API const TenonAttrSpec *tenon_runtime_op_attr(TenonRuntime *runtime, const TenonOp *op,
                                                      size_t index);
 
+/* Another user's plugin that is asked before candidate @index only because it was found first: it
+ * has the same priority, and some of the same opsets and input types. Else NULL. */
+TENON_API const TenonPluginInfo *tenon_runtime_tied_with(TenonRuntime *runtime, const char *opcode,
+                                                         size_t index);
+
 /* The table that some plugin offers as extension @name, or NULL. Good as long as the runtime. */
 TENON_API const void *tenon_runtime_extension(TenonRuntime *runtime, const char *name);
 
@@ -148,6 +160,17 @@ TENON_API TENON_MUST_USE TenonStatus tenon_graph_load_memory(TenonRuntime *runti
  * no plugin. Fails as compiling does. */
 TENON_API TENON_MUST_USE TenonStatus tenon_graph_infer(TenonGraph *graph,
                                                        const char *const *options);
+
+/* Writes what @graph's outputs need, in the format that the suffix of @path names. Operands that
+ * lack a name or share one get their own, and outputs without a type are inferred; @graph is not
+ * changed. @path is replaced whole or not at all, and may be the file that @graph came from. Fails
+ * with UNKNOWN_FORMAT, FILE_ERROR, as compiling does, or because the format cannot hold the graph.
+ * The options are the format's. For ".onnx":
+ *
+ *   external_data=auto|on|off  puts large tensors in PATH.data; `auto` does so above 2 GB
+ *   opset=[DOMAIN=]N           the opset to give nodes that have TENON_NEWEST_OPSET; repeatable */
+TENON_API TENON_MUST_USE TenonStatus tenon_graph_save(const TenonGraph *graph, const char *path,
+                                                      const char *const *options);
 TENON_API void tenon_graph_free(TenonGraph *graph);
 
 /* Models */

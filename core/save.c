@@ -1,0 +1,134 @@
+/* From a graph to a file: a tidy copy of it, shown to the plugin that writes the format. */
+#include "options.h"
+#include "runtime.h"
+#include "sink.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonGraph, tenon_graph_free)
+
+static TenonStatus find_writer(Registry *registry, const char *path, const TenonLoader **out_writer)
+{
+    const char *suffix = strrchr(path, '.');
+    g_autoptr(GPtrArray) matching = registry_loaders(registry, suffix ? suffix : "");
+
+    FOR_EACH_IN (const TenonLoader, loader, matching) {
+        *out_writer = loader;
+        if (loader->save)
+            return TENON_OK;
+    }
+
+    g_autoptr(GPtrArray) loaders = registry_loaders(registry, NULL);
+    g_autoptr(GString) suffixes = g_string_new(NULL);
+
+    FOR_EACH_IN (const TenonLoader, loader, loaders)
+        if (loader->save)
+            list_append(suffixes, loader->suffix);
+    return fail(TENON_UNKNOWN_FORMAT, "no plugin writes files with this suffix; they write: %s",
+                suffixes->len ? suffixes->str : "none");
+}
+
+static void add_all(GPtrArray *operands, size_t n_items, TenonOperand *const *items)
+{
+    for (size_t i = 0; i < n_items; i++)
+        if (items[i])
+            g_ptr_array_add(operands, items[i]);
+}
+
+/* The ends of a graph come before its other operands, and so keep their names in a clash. */
+static void collect_operands(const Graph *graph, GPtrArray *operands)
+{
+    add_all(operands, graph->pub.n_inputs, graph->pub.inputs);
+    add_all(operands, graph->pub.n_outputs, graph->pub.outputs);
+    FOR_EACH_IN (const Node, node, graph->nodes) {
+        guint cursor = 0;
+
+        add_all(operands, node->pub.n_inputs, node->pub.inputs);
+        add_all(operands, node->pub.n_outputs, node->pub.outputs);
+        for (Graph *subgraph; (subgraph = node_next_subgraph(node, &cursor));)
+            collect_operands(subgraph, operands);
+    }
+}
+
+static void name_operands(const Graph *graph)
+{
+    g_autoptr(GPtrArray) operands = g_ptr_array_new();
+    g_autoptr(GHashTable) owners = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GString) name = g_string_new(NULL);
+    size_t n_made = 0;
+
+    collect_operands(graph, operands);
+    FOR_EACH_IN (TenonOperand, operand, operands)
+        if (*operand->name && !g_hash_table_contains(owners, operand->name))
+            g_hash_table_insert(owners, (gpointer)operand->name, operand);
+    FOR_EACH_IN (TenonOperand, operand, operands) {
+        if (g_hash_table_lookup(owners, operand->name) == operand)
+            continue;
+        do
+            g_string_printf(name, "%s_%zu", *operand->name ? operand->name : "value", n_made++);
+        while (g_hash_table_contains(owners, name->str));
+        operand->name = g_string_chunk_insert(graph->store->names, name->str);
+        g_hash_table_insert(owners, (gpointer)operand->name, operand);
+    }
+}
+
+static bool needs_inference(const Graph *graph)
+{
+    for (size_t i = 0; i < graph->pub.n_outputs; i++)
+        if (!type_is_known(graph->pub.outputs[i]->type))
+            return true;
+    FOR_EACH_IN (const Node, node, graph->store->nodes)
+        if (node->pub.opset == TENON_NEWEST_OPSET)
+            return true;
+    return false;
+}
+
+static TenonStatus tidy(Graph *copy, const TenonGraph *source)
+{
+    TENON_TRY(store_check(copy->store));
+    if (source->n_outputs == 0)
+        return fail(TENON_INVALID_GRAPH, "the graph has no outputs");
+    TENON_TRY(graph_order(copy));
+    name_operands(copy);
+    FOR_EACH_IN (Graph, function, copy->store->function_list) {
+        TENON_TRY(error_in(graph_order(function), "function %s", function->pub.opcode));
+        name_operands(function);
+    }
+    if (!needs_inference(copy))
+        return TENON_OK;
+    TENON_TRY(tenon_graph_infer(&copy->pub, NULL));
+    /* What the author declared may say more than inference finds, such as the names of dims. */
+    for (size_t i = 0; i < source->n_outputs; i++)
+        if (types_equal(source->outputs[i]->type, copy->pub.outputs[i]->type) &&
+            shapes_agree(source->outputs[i]->type, copy->pub.outputs[i]->type))
+            value_merge_shape(&OPERAND(copy->pub.outputs[i])->type, source->outputs[i]->type);
+    return TENON_OK;
+}
+
+static TenonStatus save(const TenonGraph *graph, const char *path, const char *const *options)
+{
+    const TenonLoader *writer = NULL;
+    g_autoptr(Sink) sink = NULL;
+
+    TENON_TRY(find_writer(GRAPH(graph)->store->runtime->registry, path, &writer));
+    TENON_TRY(options_check(options, writer->save_options ? writer->save_options : "(none)"));
+
+    g_autoptr(TenonGraph) copy = &graph_clone(GRAPH(graph), NULL)->pub;
+
+    TENON_TRY(tidy(GRAPH(copy), graph));
+    TENON_TRY(sink_new(path, options, &sink));
+    error_clear();
+
+    TenonStatus status = error_explain(writer->save(copy, (TenonSink *)sink));
+
+    if (status == TENON_DECLINED)
+        return fail(TENON_PLUGIN_ERROR, "the writer of %s declined it", writer->name);
+    return status == TENON_OK ? sink_commit(sink) : status;
+}
+
+TenonStatus tenon_graph_save(const TenonGraph *graph, const char *path, const char *const *options)
+{
+    if (!path)
+        return fail(TENON_INVALID_ARGUMENT, "the path to save to is NULL");
+    if (!graph || GRAPH(graph) != GRAPH(graph)->store->root)
+        return fail(TENON_INVALID_ARGUMENT, "only a top-level graph can be saved");
+    return error_in(save(graph, path, options), "saving %s", path);
+}
