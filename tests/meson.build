@@ -1,7 +1,7 @@
 cmocka = dependency('cmocka', required: false, disabler: true)
 
 core_support = static_library('core_support', 'core/support.c', dependencies: [cmocka, glib, tenon_dep])
-foreach name : ['compile', 'parts', 'plugin', 'session']
+foreach name : ['compile', 'parts', 'plugin', 'save', 'session']
   test(
     'core/' + name,
     executable(
@@ -52,3 +52,5 @@ foreach name : ['host', 'static_host']
 endforeach
 
 shared_module('broken', 'plugins/broken.c', name_prefix: '', include_directories: public_headers)
+
+executable('resave', 'resave.c', dependencies: tenon_dep)
