@@ -54,3 +54,13 @@ endforeach
 shared_module('broken', 'plugins/broken.c', name_prefix: '', include_directories: public_headers)
 
 executable('resave', 'resave.c', dependencies: tenon_dep)
+
+foreach lesson : ['square', 'snake', 'cosine', 'detect', 'softsign', 'rewrite', 'override']
+  shared_module(
+    'lesson_' + lesson,
+    '../plugins/custom_example' / lesson + '.c',
+    name_prefix: '',
+    dependencies: libm,
+    kwargs: plugin_build,
+  )
+endforeach

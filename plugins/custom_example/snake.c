@@ -1,6 +1,6 @@
-/* A first custom operator, to copy: the Snake activation, y = x + sin²(alpha x) / alpha.
+/* Lesson 2, an attribute and a span: the Snake activation, y = x + sin²(alpha x) / alpha.
  *
- *     cc -shared -fPIC -O2 $(pkg-config --cflags tenon) snake.c -o custom_example.so -lm
+ *     cc -shared -fPIC -O2 $(pkg-config --cflags tenon) snake.c -o snake.so -lm
  */
 #include <math.h>
 #include <tenon/plugin.h>

@@ -99,6 +99,32 @@ TEST(bad_descriptors_are_refused_with_the_reason)
     assert_fails(add_ops(&typo), TENON_PLUGIN_ERROR, "flaot32");
 }
 
+TEST(a_host_adds_its_own_operators_without_an_entry_function)
+{
+    static const TenonOp idle = {TENON_OP_INIT, .name = "A"};
+
+    assert_fails(
+        tenon_runtime_add_ops(bench.runtime, "mine", (const TenonOp *[]){&add_ten, &idle, NULL}),
+        TENON_PLUGIN_ERROR, "plugin mine: A");
+    assert_null(tenon_runtime_candidate(bench.runtime, "acme::Add", 0, NULL));
+    assert_ok(tenon_runtime_add_ops(bench.runtime, "mine", (const TenonOp *[]){&add_ten, NULL}));
+    assert_ok(compile(node("acme::Add", input("x", F32(NULL, 1))), NULL));
+    assert_ok(run(F32(FLOATS(1), 1)));
+    assert_output(11);
+}
+
+TEST(structs_from_newer_headers_are_refused)
+{
+    TenonValue *value, like = *F32(NULL, 1);
+    TenonAttr attr = {.struct_size = sizeof attr + 8, .kind = TENON_ATTR_INT};
+    TenonOperand *y = node("Softmax", input("x", &like));
+
+    like.struct_size += 8;
+    assert_fails(tenon_value_new(bench.runtime, &like, &value), TENON_ABI_MISMATCH, "TenonValue");
+    tenon_node_set_attr(y->producer, "axis", &attr);
+    assert_fails(compile(y, NULL), TENON_ABI_MISMATCH, "TenonAttr");
+}
+
 static TenonStatus cube_expand(TenonCall *call, TenonGraph *patch)
 {
     TenonOperand *x = call->node->inputs[0];
@@ -273,6 +299,8 @@ int main(void)
         CASE(a_type_that_an_override_lacks_falls_to_the_bundled_operator),
         CASE(an_opset_outside_an_operators_range_is_named),
         CASE(bad_descriptors_are_refused_with_the_reason),
+        CASE(a_host_adds_its_own_operators_without_an_entry_function),
+        CASE(structs_from_newer_headers_are_refused),
         CASE(an_operator_may_be_built_from_others),
         CASE(an_output_that_nobody_shapes_is_the_plugins_fault),
         CASE(nodes_with_one_weight_share_its_pack),

@@ -1,15 +1,18 @@
 """Hosts and plugins built outside the tree, against an install that has been moved."""
 
 import os
+import re
 import shutil
 import subprocess
 
 import numpy as np
 import onnx
 import pytest
-from harness import BUILD, ROOT, text_model
+from harness import BUILD, ROOT, TenonError, node_model, run_tenon, text_model
 
 EXAMPLES = ROOT / "docs/examples"
+LESSONS = ROOT / "plugins/custom_example"
+WARNINGS = "-Wall -Wextra -Werror"
 STRICT = "-Wall -Wextra -Wno-missing-field-initializers -Werror"
 
 
@@ -34,7 +37,7 @@ def shell(tmp_path_factory):
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
 
-    run.folder = folder
+    run.folder, run.program = folder, program
     return run
 
 
@@ -53,7 +56,7 @@ def test_a_host_runs_the_custom_operator_and_says_where_it_looked_without_it(she
     )
 
     x = np.arange(4)
-    y = numbers(shell("./host snake.onnx plugin=mine/build/custom_example.so"))
+    y = numbers(shell("./host snake.onnx plugin=mine/build/snake.so"))
     np.testing.assert_allclose(y, x + np.sin(0.5 * x) ** 2 / 0.5, rtol=1e-5)
 
     message = shell("TENON_PLUGIN_PATH=/opt/acme ./host snake.onnx", status=1)
@@ -94,3 +97,66 @@ def exported(shell, pattern):
 def test_only_the_public_names_are_exported(shell):
     assert all(name.startswith("tenon_") for name in exported(shell, "libtenon.so"))
     assert exported(shell, "plugins/*.so") == {"tenon_plugin_entry"}
+
+
+def test_a_new_user_scaffolds_builds_and_checks_with_no_path_set(shell):
+    bare = "env -u PKG_CONFIG_PATH PATH=/usr/bin:/bin"
+    *_, build, conform = shell(f"{bare} {shell.program} new-plugin foo --op acme::Foo").splitlines()
+    assert str(shell.folder / "stage") in build
+    assert str(shell.program) in conform
+    shell(f"{bare} {build}")
+    assert shell(f"{bare} {conform}").endswith(" passed, 0 failed\n")
+
+    shell("env -u PKG_CONFIG_PATH meson setup foo/build foo --werror && ninja -C foo/build")
+    shell("tenon conform --plugin foo/build/foo_ops.so foo/cases")
+
+
+def test_each_lesson_builds_with_the_line_at_its_top(shell):
+    for lesson in LESSONS.glob("*.c"):
+        shutil.copy(lesson, shell.folder)
+        (line,) = re.findall(r"^ \* +(cc .*)$", lesson.read_text(), re.MULTILINE)
+        shell(f"{line} -std=c99 -pedantic {WARNINGS}")
+        assert f"{lesson.stem}.so" in shell(f"tenon plugins --plugin {lesson.stem}.so")
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        *(f"{cc} -std=c99 -pedantic" for cc in ("gcc", "clang")),
+        *(f"{cxx} -xc++ -std=c++11" for cxx in ("g++", "clang++")),
+        *(f"{cxx} -xc++ -std=c++20 -pedantic" for cxx in ("g++", "clang++")),
+    ],
+)
+def test_the_smallest_operator_builds_as_c_and_as_cpp(shell, compiler):
+    flags = f"-shared -fPIC {WARNINGS} $(pkg-config --cflags tenon)"
+    shell(f"{compiler} {flags} '{LESSONS}/square.c' -o smallest.so")
+    model, feeds = node_model("com.example::Square", [np.float32([-2, 3])], opset=1)
+    assert run_tenon(model, feeds, "--plugin", shell.folder / "smallest.so")[0].tolist() == [4, 9]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_exceptions_become_statuses(shell, compiler):
+    flags = f"-std=c++17 -shared -fPIC {WARNINGS} $(pkg-config --cflags tenon)"
+    shell(f"{compiler} {flags} '{ROOT}/tests/plugins/throwing.cpp' -o throwing.so")
+    messages = [
+        "invalid data.*my words",
+        "out of memory",
+        "no std::exception",
+        "exception: item 90",
+    ]
+    for what, message in enumerate(messages):
+        model, feeds = node_model("acme::Throw", [np.float32([1])], opset=1, what=what)
+        with pytest.raises(TenonError, match=message):
+            run_tenon(model, feeds, "--plugin", shell.folder / "throwing.so")
+
+
+def test_the_tutorials_code_builds_and_passes_the_checks(shell):
+    blocks = re.findall(
+        r"^```(c|cpp)\n(.*?)^```", (ROOT / "docs/plugins.md").read_text(), re.M | re.S
+    )
+    assert len(blocks) >= 3
+    for suffix, code in blocks:
+        (shell.folder / f"block.{suffix}").write_text(code)
+        compiler = "cc -std=c99" if suffix == "c" else "c++ -std=c++17"
+        flags = f"-shared -fPIC {WARNINGS} $(pkg-config --cflags tenon)"
+        shell(f"{compiler} {flags} block.{suffix} -o block.so && tenon conform --plugin block.so")

@@ -7,7 +7,6 @@ import subprocess
 
 import numpy as np
 import onnx
-import pytest
 from cases import PINNED, conform
 from harness import BUILD, EMULATOR, assert_same, run_onnxruntime, run_tenon, text_model
 from mutants import Case

@@ -28,12 +28,14 @@ typedef struct {
     guint min_operands, max_operands;
     bool takes_inputs;
     bool loads_plugins; /* itself, in other runtimes and processes; its own then has one thread */
+    bool lists_bad_plugins; /* it goes on, and only then fails, if a `--plugin` does not load */
     const GOptionEntry *options;
     /* Returns the exit status; a TenonStatus becomes one through cli_exit(). */
     int (*main)(const Cli *cli);
 } Command;
 
-extern const Command bench_command, conform_command, info_command, plugins_command, run_command;
+extern const Command bench_command, conform_command, info_command, new_plugin_command,
+    plugins_command, run_command;
 
 /* Reports a failure on stderr, and yields the exit status. */
 int cli_exit(TenonStatus status);

@@ -6,7 +6,8 @@
 #include "inputs.h"
 
 static const Command *const commands[] = {
-    &run_command, &info_command, &bench_command, &plugins_command, &conform_command,
+    &run_command,     &info_command,    &bench_command,
+    &plugins_command, &conform_command, &new_plugin_command,
 };
 
 static char **plugins, **threads, **settings, **shapes, **outputs;
@@ -30,7 +31,7 @@ static void print_commands(FILE *stream)
 {
     fputs("Usage: tenon COMMAND [OPTION]...\n\nRuns neural networks.\n\nCommands:\n", stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(stream, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nSee 'tenon COMMAND --help' for its options, and 'tenon --version'.\n", stream);
 }
 
@@ -55,7 +56,8 @@ static void sort_options(const Command *command, Cli *cli)
     for (char **setting = settings; setting && *setting; setting++) {
         GPtrArray *options = cli->model_options;
 
-        if (g_regex_match_simple("^(plugin|search|threads|isa|subnormals)=", *setting, 0, 0))
+        if (g_regex_match_simple("^(plugin|bad_plugin|search|threads|isa|subnormals)=", *setting, 0,
+                                 0))
             options = runtime_options;
         else if (g_str_has_prefix(*setting, "reuse="))
             options = cli->session_options;
@@ -86,12 +88,17 @@ static int execute(const Command *command, char **operands)
 
     if (status == TENON_INVALID_ARGUMENT)
         return cli_usage_error("%s", tenon_error_message());
+
+    int exit_status = cli_exit(status);
+
+    if (status != TENON_OK && command->lists_bad_plugins) {
+        g_ptr_array_insert(runtime_options, 0, g_strdup("bad_plugin=skip"));
+        status = tenon_runtime_new(option_list(runtime_options), &cli.runtime);
+    }
     if (status != TENON_OK)
-        return cli_exit(status);
+        return exit_status;
     tenon_runtime_set_log(cli.runtime, warn, NULL);
-
-    int exit_status = command->main(&cli);
-
+    exit_status |= command->main(&cli);
     tenon_runtime_free(cli.runtime);
     return exit_status;
 }

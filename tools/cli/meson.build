@@ -27,9 +27,14 @@ tenon_program = executable(
     'npy.c',
     'plugins.c',
     'run.c',
+    'scaffold/c_text.c',
+    'scaffold/command.c',
+    'scaffold/files.c',
+    'scaffold/missing.c',
+    'scaffold/starter.c',
     'text.c',
   ),
-  c_args: '-D_GNU_SOURCE',
+  c_args: ['-D_GNU_SOURCE', '-DTENON_INCLUDEDIR="@0@"'.format(get_option('includedir'))],
   dependencies: [
     tenon_dep,
     glib,
@@ -39,4 +44,13 @@ tenon_program = executable(
   ],
   install: true,
   install_rpath: '$ORIGIN/..' / get_option('libdir'),
+)
+
+# `new-plugin` looks for the headers above the program, in the build folder as in an install.
+run_command(
+  'ln',
+  '-sfn',
+  meson.project_source_root() / 'core/include',
+  meson.project_build_root() / 'include',
+  check: true,
 )

@@ -1,0 +1,97 @@
+/* The operator that a new plugin starts as, y = scale * x * x, and its cases. */
+#include <tenon/ext/value_codec.h>
+
+#include "draft.h"
+
+void draft_starter(Draft *draft, const char *opcode)
+{
+    g_autofree char *stem = draft_add_op(draft, opcode);
+
+    g_string_append_printf(
+        draft->source,
+        "/* y = scale * x * x. Tenon has checked the node against the descriptor below. */\n"
+        "static TenonStatus %s_run(TenonCall *call)\n"
+        "{\n"
+        "    const TenonTensor *x = tenon_input(call, 0);\n"
+        "    const float *src = (const float *)x->data;\n"
+        "    float *dst = (float *)tenon_output(call, 0)->data;\n"
+        "    float scale = tenon_attr(call, \"scale\")->f;\n"
+        "\n"
+        "    for (size_t i = 0; i < x->n_elements; i++)\n"
+        "        dst[i] = scale * src[i] * src[i];\n"
+        "    return TENON_OK;\n"
+        "}\n"
+        "\n"
+        "/* <tenon/op.h> describes each field. Claim only the traits that your operator has. */\n",
+        stem);
+    draft_begin_descriptor(draft, opcode);
+    g_string_append_printf(draft->source,
+                           "    .signature = \"x: T -> y: T\",\n"
+                           "    .attributes = \"scale: float = 1\",\n"
+                           "    .dtypes = TENON_DTYPES(TENON_F32),\n"
+                           "    .traits = TENON_PURE,\n"
+                           "    .infer = tenon_infer_like_input,\n"
+                           "    .run = %s_run,\n"
+                           "};\n\n",
+                           stem);
+}
+
+static TenonStatus write_tensor(const Cli *cli, const char *folder, const char *file,
+                                const TenonTensor *tensor)
+{
+    const TenonValueCodec *codec = tenon_runtime_extension(cli->runtime, TENON_ONNX_VALUE_CODEC);
+    g_autofree char *path = g_build_filename(folder, file, NULL);
+    g_autoptr(TenonValue) bytes = NULL;
+
+    if (!codec)
+        return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT, "no plugin writes .pb files");
+    TENON_TRY(codec->write(cli->runtime, tensor, NULL, &bytes));
+    return file_create(cli, path, bytes->data, bytes->n_elements);
+}
+
+static TenonStatus write_data_set(const Cli *cli, const char *case_folder, int index, float scale)
+{
+    g_autofree char *folder = g_strdup_printf("%s/test_data_set_%d", case_folder, index);
+    TenonValue like = {TENON_VALUE_INIT, .dtype = TENON_F32, .rank = 2,
+                       .dims = (int64_t[]){2 + 35 * index, 3}};
+    g_autoptr(TenonValue) tensor = NULL;
+
+    TENON_TRY(folder_create(cli, folder));
+    TENON_TRY(tenon_value_new(cli->runtime, &like, &tensor));
+
+    float *elements = tensor->data;
+
+    for (size_t i = 0; i < tensor->n_elements; i++)
+        elements[i] = (float)i / 2 - 1;
+    TENON_TRY(write_tensor(cli, folder, "input_0.pb", tensor));
+    for (size_t i = 0; i < tensor->n_elements; i++)
+        elements[i] *= scale * elements[i];
+    return write_tensor(cli, folder, "output_0.pb", tensor);
+}
+
+static TenonStatus write_case(const Cli *cli, const char *opcode, const char *cases,
+                              const char *name, float scale)
+{
+    g_autofree char *folder = g_build_filename(cases, name, NULL);
+    g_autofree char *path = g_build_filename(folder, "model.onnx", NULL);
+    g_autoptr(TenonGraph) graph = tenon_graph_new(cli->runtime);
+    TenonValue type = {TENON_VALUE_INIT, .dtype = TENON_F32, .rank = 2,
+                       .dims = (int64_t[]){tenon_graph_symbol(graph, "N"), 3}};
+    TenonOperand *x = tenon_graph_add_input(graph, "x", &type);
+    TenonOperand *y = tenon_graph_add_operand(graph, "y");
+    TenonNode *node = tenon_graph_add_node(graph, opcode, 1, NULL, 1, &x, 1, &y);
+
+    if (scale != 1)
+        tenon_node_set_float(node, "scale", scale);
+    tenon_graph_add_output(graph, y, &type);
+    TENON_TRY(folder_create(cli, folder));
+    TENON_TRY(tenon_graph_save(graph, path, NULL));
+    TENON_TRY(write_data_set(cli, folder, 0, scale));
+    return write_data_set(cli, folder, 1, scale);
+}
+
+TenonStatus starter_write_cases(const Cli *cli, const char *opcode, const char *folder)
+{
+    TENON_TRY(write_case(cli, opcode, folder, "default", 1));
+    return write_case(cli, opcode, folder, "scaled", -0.5F);
+}
