@@ -12,6 +12,7 @@ from harness import BUILD, ROOT, check, node_model, tenon
 from tools import abi
 
 LESSONS = ROOT / "plugins/custom_example"
+HOST_HEADERS = ("runtime", "model", "session")
 FILLED_BY_USERS = r"(\nstruct Tenon(?:Op|Rule|Loader|Attr|Value|Host) \{.*?)\n\};"
 
 
@@ -42,7 +43,7 @@ def test_the_headers_keep_the_abi():
 
 
 def test_the_library_exports_every_kept_function():
-    kept = (abi.KEPT / "tenon/tenon.h").read_text()
+    kept = "".join((abi.KEPT / f"tenon/{name}.h").read_text() for name in HOST_HEADERS)
     names = set(re.findall(r"TENON_API[\w\s*]*?\b(tenon_\w+)\(", kept))
     exported = subprocess.check_output(["nm", "-Dj", BUILD / "core/libtenon.so"], text=True)
     assert len(names) > 25
