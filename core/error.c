@@ -100,6 +100,8 @@ const char *tenon_status_name(TenonStatus status)
         [TENON_ABI_MISMATCH] = "ABI mismatch",
         [TENON_CANCELLED] = "cancelled",
         [TENON_INTERNAL] = "internal error",
+        [TENON_BUSY] = "busy",
+        [TENON_TIMED_OUT] = "timed out",
     };
 
     if (status == TENON_DECLINED)

@@ -137,8 +137,10 @@ static TenonStatus observe_step(const TenonSession *session, Plan *plan, size_t 
     double start = seconds_now();
 
     TENON_TRY(run_step(plan, at));
-    return error_explain(session->observer(session->observer_context, &plan->steps[at].call.pub,
-                                           seconds_now() - start));
+
+    TenonEvent event = {sizeof event, &plan->steps[at].call.pub, start, seconds_now() - start};
+
+    return error_explain(session->observer(session->observer_context, &event));
 }
 
 static TenonStatus check_cancelled(const TenonSession *session)

@@ -64,6 +64,7 @@ void tenon_graph_free(TenonGraph *graph)
     g_hash_table_unref(store->symbol_dims);
     g_hash_table_unref(store->functions);
     g_ptr_array_unref(store->function_list);
+    g_clear_pointer(&store->states, g_array_unref);
     g_hash_table_unref(store->tie_winners);
     tenon_runtime_free(store->runtime);
     g_free(store->message);

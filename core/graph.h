@@ -22,6 +22,7 @@ typedef struct {
     GHashTable *symbol_dims;
     GHashTable *functions; /* OpCode to Graph */
     GPtrArray *function_list;
+    GArray *states;          /* of GraphState; NULL while there is none */
     GHashTable *tie_winners; /* the Candidates whose ties have been reported */
     TenonStatus status;      /* the builder's first failure */
     char *message;
@@ -164,6 +165,23 @@ TenonStatus graph_inline_call(Graph *patch, const Graph *function, const Node *c
 
 /* Copies @body into the empty @subgraph. */
 void graph_copy_subgraph(Graph *subgraph, const Graph *body);
+
+/* graph_state.c */
+
+typedef struct {
+    Operand *input, *output;
+    TenonValue *initial; /* or NULL */
+    guint output_index;  /* as of graph_expose_states() */
+} GraphState;
+
+void graph_add_state(TenonGraph *graph, TenonOperand *input, TenonOperand *output,
+                     const TenonValue *initial);
+
+/* Gives @clone the states of @graph, given the @twins of its operands. */
+void graph_copy_states(Graph *clone, const Graph *graph, GHashTable *twins);
+
+/* Makes each state's output one of the graph's, and drops states whose input is one no longer. */
+void graph_expose_states(Graph *graph);
 
 /* graph_order.c */
 

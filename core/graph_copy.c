@@ -97,6 +97,7 @@ Graph *graph_clone(const Graph *graph, GHashTable *twins)
     FOR_EACH_IN (const char, symbol, graph->store->symbols)
         graph_symbol(&clone->pub, symbol);
     copy_graph(&copier, clone, graph);
+    graph_copy_states(clone, graph, map);
 
     FOR_EACH_IN (const Graph, body, graph->store->function_list) {
         TenonGraph *function = graph_add_function(&clone->pub, body->pub.opcode,

@@ -66,4 +66,5 @@ const TenonHost host_table = {
     .sink_write = sink_write,
     .sink_open = sink_open,
     .sink_option = sink_option,
+    .graph_add_state = graph_add_state,
 };

@@ -9,6 +9,7 @@ core_sources = files(
   'graph.c',
   'graph_copy.c',
   'graph_order.c',
+  'graph_state.c',
   'host.c',
   'memory.c',
   'model.c',

@@ -56,6 +56,7 @@ static TenonStatus verify(Graph *clone, const TenonGraph *source, const char *co
     TENON_TRY(store_check(clone->store));
     TENON_TRY(options_check(options, MODEL_OPTIONS));
     TENON_TRY(profile_apply(clone, options));
+    graph_expose_states(clone);
     TENON_TRY(check_ends(clone));
     return graph_order(clone);
 }

@@ -3,6 +3,12 @@
 
 #include <tenon/base.h>
 
+#ifdef __x86_64__
+#define PLATFORM_ARCHITECTURE "x86_64"
+#else
+#define PLATFORM_ARCHITECTURE "aarch64"
+#endif
+
 /* The CPUs that this process may run on. */
 size_t platform_n_cpus(void);
 

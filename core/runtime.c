@@ -13,6 +13,28 @@ const char *tenon_version(void)
     return TENON_VERSION;
 }
 
+const char *const *tenon_build_info(void)
+{
+    static const char *const facts[] = {
+        "version=" TENON_VERSION, // NOLINT(bugprone-suspicious-missing-comma)
+        "architecture=" PLATFORM_ARCHITECTURE,
+#ifdef __clang__
+        "compiler=clang " __clang_version__,
+#else
+        "compiler=gcc " __VERSION__,
+#endif
+#ifdef __OPTIMIZE__
+        "optimized=yes",
+#else
+        "optimized=no",
+#endif
+        "glib=" G_STRINGIFY(GLIB_MAJOR_VERSION) "." G_STRINGIFY(GLIB_MINOR_VERSION),
+        NULL,
+    };
+
+    return facts;
+}
+
 static TenonStatus choose_isa(const char *const *options, TenonIsa *out_isa)
 {
     const char *cap = options_get(options, "isa", g_getenv("TENON_ISA"));

@@ -112,7 +112,7 @@ static TenonStatus run(TenonSession *session)
 TenonStatus tenon_session_run(TenonSession *session)
 {
     if (atomic_exchange(&session->is_running, true))
-        return fail(TENON_INVALID_ARGUMENT,
+        return fail(TENON_BUSY,
                     "the session is running already: give each thread a session of its own");
     session->is_cancelled = false;
 

@@ -118,8 +118,7 @@ TEST(a_run_ignores_and_restores_the_callers_rounding)
     assert_true(callers_sum > 1);
 }
 
-static TenonStatus cancel_at_the_tenth_node(void *n_nodes, G_GNUC_UNUSED const TenonCall *call,
-                                            G_GNUC_UNUSED double seconds)
+static TenonStatus cancel_at_the_tenth_node(void *n_nodes, G_GNUC_UNUSED const TenonEvent *event)
 {
     if (++*(int *)n_nodes == 10)
         tenon_session_cancel(bench.session);

@@ -104,8 +104,10 @@ static void node_cost_free(gpointer cost)
     g_free(cost);
 }
 
-static TenonStatus add_cost(void *context, const TenonCall *call, double seconds)
+static TenonStatus add_cost(void *context, const TenonEvent *event)
 {
+    const TenonCall *call = event->call;
+    double seconds = event->seconds;
     Profile *profile = context;
     NodeCost *cost = g_hash_table_lookup(profile->by_node, call->node);
 

@@ -59,7 +59,9 @@ static void sort_options(const Command *command, Cli *cli)
         if (g_regex_match_simple("^(plugin|bad_plugin|search|threads|isa|subnormals)=", *setting, 0,
                                  0))
             options = runtime_options;
-        else if (g_str_has_prefix(*setting, "reuse="))
+        else if (g_regex_match_simple("^(state|timeout_ms|max_threads|executor|reuse|max_shape|"
+                                      "memory_limit|check)=",
+                                      *setting, 0, 0))
             options = cli->session_options;
         g_ptr_array_add(options, g_strdup(*setting));
     }

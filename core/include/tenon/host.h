@@ -84,6 +84,9 @@ struct TenonHost {
     TenonStatus (*sink_write)(TenonSink *sink, const void *bytes, size_t n_bytes);
     TenonStatus (*sink_open)(TenonSink *sink, const char *name, TenonSink **out_sink);
     const char *(*sink_option)(const TenonSink *sink, const char *key, size_t index);
+
+    void (*graph_add_state)(TenonGraph *graph, TenonOperand *input, TenonOperand *output,
+                            const TenonValue *initial);
 };
 
 static inline const TenonHost *tenon_host(const void *handle)

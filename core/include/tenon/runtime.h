@@ -9,6 +9,10 @@ typedef struct TenonRuntime TenonRuntime; /* any thread */
 /* "major.minor.patch". */
 TENON_API const char *tenon_version(void);
 
+/* How this library was built, as a NULL-terminated list of "key=value": version, architecture,
+ * compiler, optimized and glib. Later releases may add keys. */
+TENON_API const char *const *tenon_build_info(void);
+
 /* @status in words: "shape mismatch". */
 TENON_API const char *tenon_status_name(TenonStatus status);
 
@@ -21,7 +25,8 @@ TENON_API const char *tenon_error_message(void);
  *   plugin=PATH            a plugin, or a folder of them; repeatable
  *   bad_plugin=fail|skip   with `skip`, such a file is listed too, and is no failure
  *   search=on|off          `off` loads only the plugins of the options
- *   threads=N              1 to 1024, the caller included; default: the CPUs that it may use
+ *   threads=N              1 to 1024, the caller included; default: the CPUs that the affinity
+ *                          mask and the cgroup's quota allow
  *   isa=baseline|avx2|avx512   caps the instruction set; default: TENON_ISA, else no cap
  *   subnormals=keep|flush  whether runs treat subnormal floats as zero; default: keep */
 TENON_API TENON_MUST_USE TenonStatus tenon_runtime_new(const char *const *options,

@@ -50,6 +50,8 @@ typedef enum TenonStatus {
     TENON_ABI_MISMATCH = 23,
     TENON_CANCELLED = 24,
     TENON_INTERNAL = 25,
+    TENON_BUSY = 26, /* the session is running */
+    TENON_TIMED_OUT = 27,
     /* From a plugin's callback alone, and no failure: "not mine, ask the next". */
     TENON_DECLINED = 100,
     TENON_STATUS_FORCE_32_BITS = 0x7fffffff

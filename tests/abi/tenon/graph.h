@@ -122,6 +122,15 @@ static inline void tenon_graph_add_output(TenonGraph *graph, TenonOperand *opera
     graph->host->graph_add_output(graph, operand, type);
 }
 
+/* Makes @input, of a top-level graph, state: what a run leaves in @output is its value in the
+ * session's next run. @initial is copied; for NULL see <tenon/session.h>. Compiling appends @output
+ * to the model's outputs, unless it is among them. */
+static inline void tenon_graph_add_state(TenonGraph *graph, TenonOperand *input,
+                                         TenonOperand *output, const TenonValue *initial)
+{
+    graph->host->graph_add_state(graph, input, output, initial);
+}
+
 /* Adds a node; their order does not matter. With @outputs NULL it gets fresh operands. */
 static inline TenonNode *tenon_graph_add_node(TenonGraph *graph, const char *opcode, int opset,
                                               const char *name, size_t n_inputs,
