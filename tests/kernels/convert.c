@@ -4,10 +4,10 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
+#include <glib.h>
 
 #include "best_isa.h"
 #include "common/convert.h"
@@ -102,7 +102,7 @@ static void writing_a_packed_element_keeps_its_neighbours(void **state)
 static void *patterns_new(TenonDType dtype, size_t n)
 {
     size_t size = tenon_dtype_size(dtype);
-    uint8_t *x = malloc(n * size);
+    uint8_t *x = g_malloc(n * size);
 
     for (size_t i = 0; i < n; i++) {
         uint32_t bits = (uint32_t)i * 2654435761U;
@@ -126,9 +126,9 @@ static void check_cast(CastKernel kernel, TenonDType from, TenonDType to, size_t
             fail_msg("%s %a gives %s %a, not %a", tenon_dtype_name(from), element_read(from, x, i),
                      tenon_dtype_name(to), a, b);
     }
-    free(x);
-    free(got);
-    free(want);
+    g_free(x);
+    g_free(got);
+    g_free(want);
 }
 
 static void cast_kernels_match_the_scalar_conversion_at_every_tail(void **state)
