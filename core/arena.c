@@ -2,56 +2,115 @@
  * an allocator would, so bytes are reused as soon as they are dead and while they are in cache. */
 #include "plan.h"
 
+/* Keeping branches apart takes a bit for each pair of steps. */
+#define MAX_TRACED_STEPS 8192
+
 typedef struct {
     size_t offset, n_bytes;
+    size_t step;              /* that gave it back */
+    const TenonValue *tenant; /* that had it; NULL for scratch */
 } Gap;
 
 typedef struct {
     Plan *plan;
-    GArray *gaps;   /* the free ranges below plan->arena_size, by offset, none touching */
+    GArray *gaps;   /* the free ranges below plan->arena_size, by offset */
     size_t *n_held; /* for each root, the bytes that it returns when the last of its tree dies */
+    Reuse reuse;
+    guint64 *forebears; /* for each step, a row of bits: it and those that it waits for; or NULL */
+    size_t n_words;     /* of a row */
+    size_t step;        /* that is being placed */
 } Planner;
 
-static size_t take(Planner *planner, size_t n_bytes)
+static bool precedes(const Planner *planner, size_t earlier, size_t later)
 {
+    return !planner->forebears ||
+           (planner->forebears[later * planner->n_words + earlier / 64] >> earlier % 64 & 1);
+}
+
+static void trace_forebears(Planner *planner, size_t at)
+{
+    const Program *program = planner->plan->program;
+    const Step *step = &program->steps[at];
+    guint64 *row = planner->forebears + at * planner->n_words;
+
+    row[at / 64] = (guint64)1 << at % 64;
+    for (size_t i = 0; i < step->n_reads; i++) {
+        size_t maker = step->reads[i] == NO_SLOT ? NO_STEP : program->slots[step->reads[i]].maker;
+
+        for (size_t word = 0; maker != NO_STEP && word <= maker / 64; word++)
+            row[word] |= planner->forebears[maker * planner->n_words + word];
+    }
+}
+
+static bool may_take(const Planner *planner, const Gap *gap, size_t n_bytes,
+                     const TenonValue *tenant)
+{
+    if (!precedes(planner, gap->step, planner->step))
+        return false;
+    if (planner->reuse == REUSE_ANY)
+        return true;
+    return gap->n_bytes == n_bytes &&
+           (gap->tenant && tenant ? shapes_equal(gap->tenant, tenant) : gap->tenant == tenant);
+}
+
+/* Joins the neighbours that the present step may both take. */
+static void join_gaps(Planner *planner)
+{
+    Gap *gaps = (Gap *)planner->gaps->data;
+    guint n_kept = 0;
+
+    for (guint i = 0; i < planner->gaps->len; i++) {
+        Gap *before = n_kept > 0 ? &gaps[n_kept - 1] : NULL;
+
+        if (before && before->offset + before->n_bytes == gaps[i].offset &&
+            precedes(planner, before->step, planner->step) &&
+            precedes(planner, gaps[i].step, planner->step)) {
+            before->n_bytes += gaps[i].n_bytes;
+            before->step = precedes(planner, before->step, gaps[i].step)   ? gaps[i].step
+                           : precedes(planner, gaps[i].step, before->step) ? before->step
+                                                                           : planner->step;
+        } else {
+            gaps[n_kept++] = gaps[i];
+        }
+    }
+    g_array_set_size(planner->gaps, n_kept);
+}
+
+static size_t take(Planner *planner, size_t n_bytes, const TenonValue *tenant)
+{
+    if (planner->reuse == REUSE_ANY)
+        join_gaps(planner);
+
     Gap *gaps = (Gap *)planner->gaps->data, *best = NULL;
     size_t *size = &planner->plan->arena_size;
 
     for (Gap *gap = gaps; gap && gap < gaps + planner->gaps->len; gap++) {
         bool can_grow = gap->offset + gap->n_bytes == *size;
 
-        if (gap->n_bytes >= n_bytes ? !best || gap->n_bytes < best->n_bytes : can_grow && !best)
+        if ((gap->n_bytes >= n_bytes ? !best || gap->n_bytes < best->n_bytes : can_grow && !best) &&
+            may_take(planner, gap, n_bytes, tenant))
             best = gap;
     }
 
     size_t offset = best ? best->offset : *size;
 
-    if (best && best->n_bytes > n_bytes)
-        *best = (Gap){offset + n_bytes, best->n_bytes - n_bytes};
-    else if (best)
+    if (best && best->n_bytes > n_bytes) {
+        best->offset += n_bytes;
+        best->n_bytes -= n_bytes;
+    } else if (best) {
         g_array_remove_index(planner->gaps, (guint)(best - gaps));
+    }
     *size = MAX(*size, MIN(offset + n_bytes, MAX_BYTES + 1));
     return offset;
 }
 
-static void give_back(Planner *planner, Gap freed)
+static void give_back(Planner *planner, size_t offset, size_t n_bytes, const TenonValue *tenant)
 {
-    GArray *gaps = planner->gaps;
-    guint at = gaps->len;
+    guint at = planner->gaps->len;
 
-    while (at > 0 && g_array_index(gaps, Gap, at - 1).offset > freed.offset)
+    while (at > 0 && g_array_index(planner->gaps, Gap, at - 1).offset > offset)
         at--;
-    if (at < gaps->len && freed.offset + freed.n_bytes == g_array_index(gaps, Gap, at).offset) {
-        freed.n_bytes += g_array_index(gaps, Gap, at).n_bytes;
-        g_array_remove_index(gaps, at);
-    }
-
-    Gap *before = at > 0 ? &g_array_index(gaps, Gap, at - 1) : NULL;
-
-    if (before && before->offset + before->n_bytes == freed.offset)
-        before->n_bytes += freed.n_bytes;
-    else
-        g_array_insert_val(gaps, at, freed);
+    g_array_insert_vals(planner->gaps, at, &(Gap){offset, n_bytes, planner->step, tenant}, 1);
 }
 
 static size_t base_of(const Program *program, size_t slot)
@@ -94,7 +153,10 @@ static size_t find_donor(const Planner *planner, size_t at)
         if (base != NO_SLOT && planner->n_held[base] > 0 &&
             planner->plan->slots[base].last_use == at &&
             (node_input_flags(step->node, i) & TENON_PORT_IN_PLACE) &&
-            may_overwrite(planner->plan, at, base))
+            may_overwrite(planner->plan, at, base) &&
+            (planner->reuse == REUSE_ANY ||
+             shapes_equal(&planner->plan->slots[base].value.pub,
+                          &planner->plan->slots[step->writes[0]].value.pub)))
             return base;
     }
     return NO_SLOT;
@@ -104,9 +166,10 @@ static void place_root(Planner *planner, size_t slot, size_t donor)
 {
     PlannedSlot *root = &planner->plan->slots[slot];
 
+    root->donor = donor;
     if (donor == NO_SLOT) {
         planner->n_held[slot] = align_up(MAX(tenon_tensor_n_bytes(&root->value.pub), 1));
-        root->offset = take(planner, planner->n_held[slot]);
+        root->offset = take(planner, planner->n_held[slot], &root->value.pub);
     } else {
         planner->n_held[slot] = planner->n_held[donor];
         planner->n_held[donor] = 0;
@@ -130,9 +193,11 @@ static void place_output(Planner *planner, size_t at, size_t index)
 
 static void release_root(Planner *planner, size_t root, size_t at)
 {
-    if (planner->n_held[root] == 0 || planner->plan->slots[root].last_use != at)
+    const PlannedSlot *slot = &planner->plan->slots[root];
+
+    if (planner->n_held[root] == 0 || slot->last_use != at)
         return;
-    give_back(planner, (Gap){planner->plan->slots[root].offset, planner->n_held[root]});
+    give_back(planner, slot->offset, planner->n_held[root], &slot->value.pub);
     planner->n_held[root] = 0;
 }
 
@@ -148,19 +213,30 @@ static void place_step(Planner *planner, size_t at)
         if (step->writes[i] != NO_SLOT)
             place_output(planner, at, i);
     if (n_scratch_bytes > 0) {
-        planned->scratch_offset = take(planner, n_scratch_bytes);
-        give_back(planner, (Gap){planned->scratch_offset, n_scratch_bytes});
+        planned->scratch_offset = take(planner, n_scratch_bytes, NULL);
+        give_back(planner, planned->scratch_offset, n_scratch_bytes, NULL);
     }
 }
 
-TenonStatus plan_place(Plan *plan)
+TenonStatus plan_place(Plan *plan, Reuse reuse, bool keeps_branches_apart)
 {
     const Program *program = plan->program;
     g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(Gap));
     g_autofree size_t *n_held = g_new0(size_t, program->n_slots);
-    Planner planner = {plan, gaps, n_held};
+    size_t n_words = program->n_steps / 64 + 1;
+    g_autofree guint64 *forebears = keeps_branches_apart && program->n_steps <= MAX_TRACED_STEPS
+                                        ? g_new0(guint64, program->n_steps * n_words)
+                                        : NULL;
+    Planner planner = {plan, gaps, n_held, reuse, forebears, n_words};
 
-    for (size_t at = 0; at < program->n_steps; at++) {
+    plan->arena = NULL;
+    plan->arena_size = 0;
+    for (size_t slot = 0; slot < program->n_slots; slot++)
+        plan->slots[slot].offset = NO_OFFSET;
+    for (size_t at = 0; reuse != REUSE_NONE && at < program->n_steps; at++) {
+        planner.step = at;
+        if (forebears)
+            trace_forebears(&planner, at);
         place_step(&planner, at);
         if (plan->arena_size > MAX_BYTES)
             return fail(TENON_OVERFLOW, "the operands together are more than any memory holds");
@@ -169,4 +245,42 @@ TenonStatus plan_place(Plan *plan)
             release_root(&planner, plan->slots[slot].root, at);
     }
     return TENON_OK;
+}
+
+/* Whether @slot is no larger, and lives no longer, than it does in @largest. */
+static bool slot_fits(const Plan *plan, const Plan *largest, size_t slot)
+{
+    const PlannedSlot *own = &plan->slots[slot], *model = &largest->slots[slot];
+
+    if (own->offset == NO_OFFSET)
+        return true;
+    if (model->offset == NO_OFFSET || own->root != model->root ||
+        tenon_tensor_n_bytes(&own->value.pub) > tenon_tensor_n_bytes(&model->value.pub))
+        return false;
+    return own->root != slot || model->donor == NO_SLOT ||
+           plan->slots[model->donor].offset == NO_OFFSET ||
+           may_overwrite(plan, plan->program->slots[slot].maker, model->donor);
+}
+
+bool plan_place_like(Plan *plan, const Plan *largest)
+{
+    const Program *program = plan->program;
+
+    for (size_t slot = 0; slot < program->n_slots; slot++)
+        if (!slot_fits(plan, largest, slot))
+            return false;
+    for (size_t at = 0; at < program->n_steps; at++)
+        if (plan->steps[at].scratch_offset != NO_OFFSET &&
+            (largest->steps[at].scratch_offset == NO_OFFSET ||
+             plan->steps[at].call.n_scratch_bytes > largest->steps[at].call.n_scratch_bytes))
+            return false;
+
+    for (PlannedSlot *slot = plan->slots; slot < plan->slots + program->n_slots; slot++)
+        if (slot->offset != NO_OFFSET)
+            slot->offset = largest->slots[slot->root].offset + slot->offset_in_root;
+    for (size_t at = 0; at < program->n_steps; at++)
+        if (plan->steps[at].scratch_offset != NO_OFFSET)
+            plan->steps[at].scratch_offset = largest->steps[at].scratch_offset;
+    plan->arena_size = largest->arena_size;
+    return true;
 }

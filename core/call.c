@@ -11,12 +11,19 @@ unsigned node_input_flags(const Node *node, size_t index)
            (index == 0 && node_has_trait(node, TENON_IN_PLACE) ? TENON_PORT_IN_PLACE : 0);
 }
 
+unsigned node_output_flags(const Node *node, size_t index)
+{
+    const TenonPort *port = port_at(node->candidate->schema->outputs, index);
+
+    return port ? port->flags : 0;
+}
+
 TenonStatus call_init(Call *call, Node *node, Packs *packs)
 {
     const TenonRuntime *runtime = node->store->runtime;
     size_t n_inputs = node->pub.n_inputs, n_outputs = node->pub.n_outputs;
 
-    *call = (Call){.node = node, .packs = packs};
+    *call = (Call){.node = node, .packs = packs, .team = &runtime->team};
     call->inputs = g_new0(const TenonValue *, n_inputs);
     call->outputs = g_new0(Value *, n_outputs);
     call->pub = (TenonCall){
@@ -214,12 +221,13 @@ TenonStatus call_run(Call *call)
     if (has_nothing_to_write(call))
         return TENON_OK;
 
-    void *own_scratch = NULL;
+    g_autoptr(TenonOwner) own_scratch = NULL;
 
     if (call->n_scratch_bytes > 0 && !call->pub.scratch) {
-        call->pub.scratch = own_scratch = memory_alloc(call->n_scratch_bytes);
+        own_scratch = owner_new(call->n_scratch_bytes);
         if (!own_scratch)
             return TENON_OUT_OF_MEMORY;
+        call->pub.scratch = own_scratch->bytes;
     }
     begin_stage(call, STAGE_RUN);
 
@@ -228,6 +236,6 @@ TenonStatus call_run(Call *call)
     /* Strings that the outputs point at may lie in the stage's memory or in scratch. */
     status = end_stage(call, status == TENON_OK ? finish_outputs(call) : status);
     if (own_scratch)
-        g_clear_pointer(&call->pub.scratch, free);
+        call->pub.scratch = NULL;
     return status;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plugin.h"
+#include "pool.h"
 
 typedef struct Compiler Compiler;
 typedef struct Frame Frame;
@@ -28,6 +29,7 @@ typedef struct {
     Region *plan_memory, *stage_memory;
     size_t n_scratch_bytes;
     Packs *packs;
+    const Team *team;
     Compiler *compiler; /* on load */
     Frame *frame;       /* in a session, with the two below */
     Plan *plan;
@@ -42,8 +44,9 @@ void call_clear(Call *call);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Call, call_clear)
 
-/* The PORT_ flags of input @index. */
+/* The PORT_ flags of input or output @index. */
 unsigned node_input_flags(const Node *node, size_t index);
+unsigned node_output_flags(const Node *node, size_t index);
 
 static inline bool node_has_trait(const Node *node, uint32_t trait)
 {

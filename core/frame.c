@@ -1,6 +1,4 @@
-/* The scheduler: runs a graph's steps in order, on the plan for its inputs' shapes. */
-#include <time.h>
-
+/* One graph within a session: its plans, and a run of its steps on the plan for the inputs. */
 #include "session.h"
 
 Frame *frame_for(TenonSession *session, const Program *program)
@@ -9,83 +7,97 @@ Frame *frame_for(TenonSession *session, const Program *program)
         return session->frames[program->number];
 
     Frame *frame = session->frames[program->number] = g_new0(Frame, 1);
+    size_t n_outputs = program->graph->pub.n_outputs;
 
     frame->session = session;
     frame->program = program;
     frame->given = g_new0(const TenonValue *, program->n_given);
-    frame->states = g_new0(void *, program->n_steps);
-    frame->outputs = g_new(Value, program->graph->pub.n_outputs);
-    for (size_t i = 0; i < program->graph->pub.n_outputs; i++)
+    frame->pitches = g_new0(size_t, program->n_given + n_outputs);
+    frame->step_memory = g_new0(StepMemory, program->n_steps);
+    frame->outputs = g_new(Value, n_outputs);
+    for (size_t i = 0; i < n_outputs; i++)
         value_init(&frame->outputs[i]);
     return frame;
 }
 
-void frame_free(Frame *frame)
+void frame_trim(Frame *frame)
 {
     for (size_t i = 0; i < MAX_PLANS; i++)
         g_clear_pointer(&frame->plans[i], plan_free);
     for (size_t i = 0; i < frame->program->graph->pub.n_outputs; i++)
         value_clear(&frame->outputs[i]);
-    owner_unref(frame->arena);
-    region_clear(&frame->state_memory);
+    g_clear_pointer(&frame->arena, owner_unref);
+    frame->has_run = false;
+}
+
+void frame_free(Frame *frame)
+{
+    frame_trim(frame);
+    g_clear_pointer(&frame->largest, plan_free);
+    for (size_t at = 0; at < frame->program->n_steps; at++)
+        region_clear(&frame->step_memory[at].memory);
     g_free(frame->outputs);
-    g_free(frame->states);
+    g_free(frame->step_memory);
+    g_free(frame->pitches);
     g_free(frame->given);
     g_free(frame);
+}
+
+static TenonStatus make_plan(Frame *frame, Plan **out_plan)
+{
+    g_autoptr(Plan) plan = NULL;
+
+    TENON_TRY(plan_new(frame, &plan));
+    TENON_TRY(executor_place(frame, plan));
+    plan_find_aimable(plan);
+    *out_plan = g_steal_pointer(&plan);
+    return TENON_OK;
 }
 
 TenonStatus frame_plan(Frame *frame)
 {
     size_t at = 0;
 
-    while (at < MAX_PLANS - 1 && frame->plans[at] && !plan_fits(frame->plans[at], frame->given))
+    while (at < MAX_PLANS && frame->plans[at] && !plan_fits(frame->plans[at], frame))
         at++;
 
-    Plan *plan = frame->plans[at];
+    Plan *plan = at < MAX_PLANS ? frame->plans[at] : NULL;
 
-    if (!plan || !plan_fits(plan, frame->given)) {
-        TENON_TRY(
-            plan_new(frame, frame->program, frame->session->model->packs, frame->given, &plan));
-
-        TenonStatus status = frame->session->reuses_memory ? plan_place(plan) : TENON_OK;
-
-        if (status != TENON_OK) {
-            plan_free(plan);
-            return status;
-        }
+    if (!plan) {
+        TENON_TRY(make_plan(frame, &plan));
+        at = MIN(at, MAX_PLANS - 1);
         g_clear_pointer(&frame->plans[at], plan_free);
     }
-    memmove(frame->plans + 1, frame->plans, at * sizeof *frame->plans);
+    for (; at > 0; at--)
+        frame->plans[at] = frame->plans[at - 1];
     frame->plans[0] = plan;
     return TENON_OK;
 }
 
-TenonStatus check_input(const Operand *input, const TenonValue *value)
+TenonStatus check_value(const Operand *operand, const TenonValue *value, const char *what,
+                        const char *name)
 {
-    const TenonValue *type = input->pub.type;
+    const TenonValue *type = operand->pub.type;
     TenonStatus status = !types_equal(type, value)    ? TENON_TYPE_MISMATCH
                          : !shapes_agree(type, value) ? TENON_SHAPE_MISMATCH
                                                       : TENON_OK;
 
     if (status == TENON_OK)
         return TENON_OK;
-    return fail(status, "input '%s' must be %s, but is %s", input->pub.name,
-                type_describe(type, input->store->symbols), type_describe(value, NULL));
+    return fail(status, "%s '%s' must be %s, but is %s", what, name,
+                type_describe(type, operand->store->symbols), type_describe(value, NULL));
 }
 
-TenonStatus frame_hold(const Frame *frame, Value *value, const TenonValue *source)
+TenonStatus check_input(const Operand *input, const TenonValue *value)
 {
-    TENON_TRY(value_borrow(value, source));
-    return owner_holds(frame->arena, value->pub.data, 1) ? value_copy_content(value) : TENON_OK;
+    return check_value(input, value, "input", input->pub.name);
 }
 
-static TenonStatus grow_arena(Frame *frame, size_t n_bytes)
+static TenonStatus hold_given(const Frame *frame, Value *value, size_t index)
 {
-    if (n_bytes <= (frame->arena ? frame->arena->n_bytes : 0))
-        return TENON_OK;
-    owner_unref(frame->arena);
-    frame->arena = owner_new_pages(n_bytes);
-    return frame->arena ? TENON_OK : TENON_OUT_OF_MEMORY;
+    TENON_TRY(value_borrow(value, frame->given[index]));
+    value->pub.pitch = frame->pitches[index];
+    return frame_overwrites(frame, value->pub.data) ? value_copy_content(value) : TENON_OK;
 }
 
 static TenonStatus begin_run(Frame *frame, Plan *plan)
@@ -93,23 +105,24 @@ static TenonStatus begin_run(Frame *frame, Plan *plan)
     /* An input that nothing reads may be a mere type. */
     for (size_t i = 0; i < frame->program->n_given; i++)
         if (frame->program->slots[i].operand->pub.n_users > 0)
-            TENON_TRY(frame_hold(frame, &plan->slots[i].value, frame->given[i]));
+            TENON_TRY(hold_given(frame, &plan->slots[i].value, i));
     for (size_t i = 0; i < frame->program->graph->pub.n_outputs; i++)
         value_drop_content(&frame->outputs[i]);
-    TENON_TRY(grow_arena(frame, plan->arena_size));
+    executor_consider(frame);
+    TENON_TRY(frame_reserve_arena(frame));
     if (frame->arena)
         plan_bind(plan, frame->arena->bytes);
-    return TENON_OK;
+    return session_check_stopped(frame->session);
 }
 
 /* The shape stays: a later step may read that alone. */
-static void release(PlannedSlot *slot)
+void slot_release(PlannedSlot *slot)
 {
     if (slot->offset == NO_OFFSET && !slot->is_kept)
         value_drop_content(&slot->value);
 }
 
-static TenonStatus run_step(Plan *plan, size_t at)
+TenonStatus plan_run_step(Plan *plan, size_t at)
 {
     const Step *step = &plan->program->steps[at];
     Call *call = &plan->steps[at].call;
@@ -124,83 +137,65 @@ static TenonStatus run_step(Plan *plan, size_t at)
     return call_run(call);
 }
 
-static double seconds_now(void)
+TenonStatus frame_run_step(Frame *frame, size_t at)
 {
-    struct timespec now;
+    const TenonSession *session = frame->session;
+    TenonStatus status = session->observer || session->check != CHECK_OFF
+                             ? observe_step(frame, at)
+                             : plan_run_step(frame->plans[0], at);
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+    if (status != TENON_OK)
+        return node_blame(frame->program->steps[at].node, status);
+    return session_check_stopped(session);
 }
 
-static TenonStatus observe_step(const TenonSession *session, Plan *plan, size_t at)
+TenonStatus frame_run_linear(Frame *frame)
 {
-    double start = seconds_now();
+    const Program *program = frame->program;
+    Plan *plan = frame->plans[0];
+    bool checks = frame->session->check != CHECK_OFF;
 
-    TENON_TRY(run_step(plan, at));
-
-    TenonEvent event = {sizeof event, &plan->steps[at].call.pub, start, seconds_now() - start};
-
-    return error_explain(session->observer(session->observer_context, &event));
-}
-
-static TenonStatus check_cancelled(const TenonSession *session)
-{
-    return session->is_cancelled ? fail(TENON_CANCELLED, "the run was cancelled") : TENON_OK;
-}
-
-static TenonStatus run_steps(const TenonSession *session, Plan *plan)
-{
-    const Program *program = plan->program;
-
-    TENON_TRY(check_cancelled(session));
     for (size_t at = 0; at < program->n_steps; at++) {
-        const Step *step = &program->steps[at];
-
-        if (plan->steps[at].timing != STEP_EVALUATED) {
-            TENON_TRY(node_blame(step->node, session->observer ? observe_step(session, plan, at)
-                                                               : run_step(plan, at)));
-            TENON_TRY(check_cancelled(session));
-        }
-        for (size_t slot = step->first_to_die; slot != NO_SLOT;
+        if (plan->steps[at].timing != STEP_EVALUATED || checks)
+            TENON_TRY(frame_run_step(frame, at));
+        for (size_t slot = program->steps[at].first_to_die; slot != NO_SLOT;
              slot = program->slots[slot].next_to_die)
-            release(&plan->slots[slot]);
+            slot_release(&plan->slots[slot]);
     }
     return TENON_OK;
 }
 
-static TenonStatus collect_outputs(Frame *frame, const Plan *plan)
+static TenonStatus collect_output(Frame *frame, const Plan *plan, size_t index)
 {
-    const Graph *graph = frame->program->graph;
+    size_t slot = frame->program->output_slots[index];
+    Value *output = &frame->outputs[index];
 
-    for (size_t i = 0; i < graph->pub.n_outputs; i++) {
-        size_t slot = frame->program->output_slots[i];
-        const TenonValue *result =
-            slot == NO_SLOT ? &graph->exit->inputs[i]->constant.pub : &plan->slots[slot].value.pub;
+    if (slot == NO_SLOT)
+        return value_assign(output, &frame->program->graph->exit->inputs[index]->constant.pub);
 
-        /* What is neither owned nor in the arena is the caller's input, which may not last. */
-        TENON_TRY(owner_holds(frame->arena, result->data, 1)
-                      ? value_borrow(&frame->outputs[i], result)
-                      : value_assign(&frame->outputs[i], result));
-    }
-    return TENON_OK;
+    const TenonValue *result = &plan->slots[slot].value.pub;
+
+    if (result->pitch != 0) /* it lies in the host's buffer */
+        return value_set_type_and_shape(output, result);
+    /* What is neither owned nor placed is the caller's input, which may not last. */
+    return plan->slots[plan_root_of(plan, slot)].offset != NO_OFFSET ? value_borrow(output, result)
+                                                                     : value_assign(output, result);
 }
 
 TenonStatus frame_run(Frame *frame)
 {
-    TENON_TRY(frame_plan(frame));
-
     Plan *plan = frame->plans[0];
     const Program *program = frame->program;
     TenonStatus status = begin_run(frame, plan);
 
     if (status == TENON_OK)
-        status = run_steps(frame->session, plan);
-    if (status == TENON_OK)
-        status = collect_outputs(frame, plan);
+        status = executor_run(frame);
+    for (size_t i = 0; status == TENON_OK && i < program->graph->pub.n_outputs; i++)
+        status = collect_output(frame, plan, i);
 
     for (size_t slot = 0; slot < program->n_slots; slot++)
         if (status != TENON_OK || program->slots[slot].last_use == program->n_steps)
-            release(&plan->slots[slot]);
+            slot_release(&plan->slots[slot]);
     return status;
 }
 
@@ -212,14 +207,16 @@ void *call_session_state(TenonCall *pub, size_t n_bytes)
     if (!call->frame)
         return call_alloc(pub, 1, n_bytes);
 
-    void **state = &call->frame->states[call->step];
+    StepMemory *kept = &call->frame->step_memory[call->step];
 
-    if (!*state)
-        *state = region_alloc(&call->frame->state_memory, 1, n_bytes);
-    return *state;
+    if (!kept->bytes) {
+        region_clear(&kept->memory);
+        kept->bytes = region_alloc(&kept->memory, 1, n_bytes);
+    }
+    return kept->bytes;
 }
 
 TenonStatus call_check_cancelled(const TenonCall *call)
 {
-    return CALL(call)->frame ? check_cancelled(CALL(call)->frame->session) : TENON_OK;
+    return CALL(call)->frame ? session_check_stopped(CALL(call)->frame->session) : TENON_OK;
 }

@@ -7,7 +7,10 @@
 
 struct Region {
     Region *next;
+    Charge charge;
 };
+
+static _Thread_local Budget *current_budget;
 
 G_STATIC_ASSERT(sizeof(TenonOwner) <= ALIGNMENT);
 
@@ -19,7 +22,58 @@ TenonStatus size_multiply(size_t n_items, size_t item_size, size_t *out_n_bytes)
     return TENON_OK;
 }
 
-void *memory_alloc(size_t n_bytes)
+Budget *budget_new(size_t max_bytes)
+{
+    return g_memdup2(&(Budget){1, 0, max_bytes}, sizeof(Budget));
+}
+
+void budget_unref(Budget *budget)
+{
+    if (--budget->n_refs == 0)
+        g_free(budget);
+}
+
+Budget *budget_enter(Budget *budget)
+{
+    Budget *former = current_budget;
+
+    current_budget = budget;
+    return former;
+}
+
+/* Brings @charge up to @n_bytes. */
+static TenonStatus charge_raise(Charge *charge, size_t n_bytes)
+{
+    if (n_bytes <= charge->n_bytes || !current_budget)
+        return TENON_OK;
+    if (!charge->budget) {
+        charge->budget = current_budget;
+        charge->budget->n_refs++;
+    }
+
+    Budget *budget = charge->budget;
+    size_t n_more = n_bytes - charge->n_bytes, n_held = budget->n_bytes;
+
+    do {
+        if (n_more > budget->max_bytes - n_held)
+            return fail(TENON_OUT_OF_MEMORY,
+                        "%zu more bytes, with %zu held, would pass the memory_limit of %zu", n_more,
+                        n_held, budget->max_bytes);
+    } while (!atomic_compare_exchange_weak(&budget->n_bytes, &n_held, n_held + n_more));
+    charge->n_bytes = n_bytes;
+    return TENON_OK;
+}
+
+static void charge_clear(Charge *charge)
+{
+    if (!charge->budget)
+        return;
+    charge->budget->n_bytes -= charge->n_bytes;
+    budget_unref(charge->budget);
+}
+
+/* Aligned and not initialised; release it with free(). On failure, NULL with a message. */
+static void *memory_alloc(size_t n_bytes)
 {
     void *bytes = NULL;
 
@@ -41,8 +95,10 @@ void *region_alloc(Region **region, size_t n_items, size_t item_size)
 
     if (!block)
         return NULL;
-    block->next = *region;
+    *block = (Region){*region};
     *region = block;
+    if (charge_raise(&block->charge, n_bytes) != TENON_OK)
+        return NULL;
     return memset((char *)block + ALIGNMENT, 0, n_bytes);
 }
 
@@ -52,16 +108,26 @@ void region_clear(Region **region)
         Region *block = *region;
 
         *region = block->next;
+        charge_clear(&block->charge);
         free(block);
     }
 }
 
-TenonOwner *owner_new(size_t n_bytes)
+static TenonOwner *owner_new_uncounted(size_t n_bytes)
 {
     TenonOwner *owner = memory_alloc(n_bytes > MAX_BYTES ? n_bytes : ALIGNMENT + n_bytes);
 
     if (owner)
         *owner = (TenonOwner){&host_table, 1, (char *)owner + ALIGNMENT, n_bytes};
+    return owner;
+}
+
+TenonOwner *owner_new(size_t n_bytes)
+{
+    TenonOwner *owner = owner_new_uncounted(n_bytes);
+
+    if (owner && charge_raise(&owner->charge, n_bytes) != TENON_OK)
+        g_clear_pointer(&owner, owner_unref);
     return owner;
 }
 
@@ -72,7 +138,7 @@ static void unmap_pages(TenonOwner *owner)
 
 TenonOwner *owner_new_pages(size_t n_bytes)
 {
-    g_autoptr(TenonOwner) owner = owner_new(IS_SANITIZED ? n_bytes : 0);
+    g_autoptr(TenonOwner) owner = owner_new_uncounted(IS_SANITIZED ? n_bytes : 0);
 
     if (!owner)
         return NULL;
@@ -87,6 +153,32 @@ TenonOwner *owner_new_pages(size_t n_bytes)
     }
     owner->finalize = unmap_pages;
     return g_steal_pointer(&owner);
+}
+
+TenonStatus owner_reserve(TenonOwner **owner, size_t n_bytes, bool wants_pages)
+{
+    if (!*owner || n_bytes > (*owner)->n_bytes || (*owner)->n_refs > 1) {
+        TenonOwner *(*allocate)(size_t) = wants_pages ? owner_new_pages : owner_new_uncounted;
+        /* What has grown once is likely to grow again. */
+        size_t n_ample = *owner && n_bytes > (*owner)->n_bytes ? 2 * (*owner)->n_bytes : 0;
+
+        owner_unref(*owner);
+        *owner = n_ample > n_bytes ? allocate(n_ample) : NULL;
+        if (!*owner && !(*owner = allocate(n_bytes)))
+            return TENON_OUT_OF_MEMORY;
+    }
+    return charge_raise(&(*owner)->charge, n_bytes);
+}
+
+TenonOwner *owner_new_borrowed(void *bytes, size_t n_bytes)
+{
+    TenonOwner *owner = owner_new(0);
+
+    if (owner) {
+        owner->bytes = bytes;
+        owner->n_bytes = n_bytes;
+    }
+    return owner;
 }
 
 TenonOwner *owner_new_mapped(GMappedFile *file)
@@ -118,6 +210,7 @@ void owner_unref(TenonOwner *owner)
     if (owner->finalize)
         owner->finalize(owner);
     g_clear_pointer(&owner->file, g_mapped_file_unref);
+    charge_clear(&owner->charge);
     free(owner);
 }
 

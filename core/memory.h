@@ -28,8 +28,23 @@ static inline size_t align_up(size_t n_bytes)
 /* Fails with OVERFLOW above MAX_BYTES. */
 TenonStatus size_multiply(size_t n_items, size_t item_size, size_t *out_n_bytes);
 
-/* Aligned and not initialised; release it with free(). On failure, NULL with a message. */
-void *memory_alloc(size_t n_bytes);
+/* Counts the regions and owners that threads allocate while they are in it. Those may outlive
+ * whoever made the budget, so they keep it alive. */
+typedef struct {
+    atomic_size_t n_refs, n_bytes;
+    size_t max_bytes;
+} Budget;
+
+typedef struct {
+    Budget *budget;
+    size_t n_bytes;
+} Charge;
+
+Budget *budget_new(size_t max_bytes);
+void budget_unref(Budget *budget);
+
+/* Makes @budget, or with NULL none, this thread's. Returns the one to go back to. */
+Budget *budget_enter(Budget *budget);
 
 /* Zeroed allocations that are freed together. Starts as NULL. */
 typedef struct Region Region;
@@ -45,14 +60,23 @@ struct TenonOwner {
     size_t n_bytes;
     GMappedFile *file;
     void (*finalize)(TenonOwner *owner);
+    Charge charge;
 };
 
 /* On failure, NULL with a message. */
 TenonOwner *owner_new(size_t n_bytes);
 
 /* Likewise for bytes that last long and that kernels stream through: zeroed, perhaps more than
- * @n_bytes, and on huge pages, without which a run spends up to a fifth on address translation. */
+ * @n_bytes, and on huge pages, without which a run spends up to a fifth on address translation.
+ * No budget counts them. */
 TenonOwner *owner_new_pages(size_t n_bytes);
+
+/* Makes *@owner, which may be NULL, at least @n_bytes that nobody shares; their content is lost.
+ * Room for growth is left untouched, and is not counted until it is asked for. */
+TenonStatus owner_reserve(TenonOwner **owner, size_t n_bytes, bool wants_pages);
+
+/* Stands for @bytes, which belong to somebody else. On failure, NULL with a message. */
+TenonOwner *owner_new_borrowed(void *bytes, size_t n_bytes);
 
 /* Takes over @file. */
 TenonOwner *owner_new_mapped(GMappedFile *file);

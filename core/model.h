@@ -14,5 +14,8 @@ struct TenonModel {
 /* profile.c: applies the `shape` and `output` options. */
 TenonStatus profile_apply(Graph *graph, const char *const *options);
 
+/* Gives @shape the dims of @text, such as "1x3x?x?". */
+TenonStatus parse_shape(const char *text, Value *shape);
+
 /* The input called @name; else fails with NOT_FOUND, listing those that there are. */
 TenonStatus graph_find_input(const Graph *graph, const char *name, guint *out_index);

@@ -57,3 +57,16 @@ TenonStatus options_choose(const char *const *options, const char *key, const ch
                     choices);
     return TENON_OK;
 }
+
+TenonStatus options_number(const char *const *options, const char *key, size_t least, size_t most,
+                           size_t *number)
+{
+    const char *text = options_get(options, key, NULL);
+    guint64 parsed = *number;
+
+    if (text && !g_ascii_string_to_unsigned(text, 10, least, most, &parsed, NULL))
+        return fail(TENON_INVALID_ARGUMENT, "option %s is '%s', but must be from %zu to %zu", key,
+                    text, least, most);
+    *number = parsed;
+    return TENON_OK;
+}

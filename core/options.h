@@ -16,5 +16,9 @@ const char *options_get(const char *const *options, const char *key, const char 
 TenonStatus options_choose(const char *const *options, const char *key, const char *choices,
                            int *out_choice);
 
+/* @key's value, from @least to @most. Without the option, *@number stays. */
+TenonStatus options_number(const char *const *options, const char *key, size_t least, size_t most,
+                           size_t *number);
+
 /* The position of the @n_bytes at @word among @choices, which are separated by '|'; or -1. */
 int choice_find(const char *choices, const char *word, size_t n_bytes);

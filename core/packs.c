@@ -133,8 +133,10 @@ TenonStatus call_pack(TenonCall *pub, const char *key, size_t n_bytes, TenonPack
 
     pthread_mutex_lock(&call->packs->lock);
 
+    Budget *sessions_budget = budget_enter(NULL); /* packs are the model's */
     TenonStatus status = find_or_fill(call, fingerprint, n_bytes, fill, context, out_bytes);
 
+    budget_enter(sessions_budget);
     pthread_mutex_unlock(&call->packs->lock);
     return status;
 }

@@ -5,9 +5,6 @@
  * on the content of every byte that they share, so no write to one harms another. */
 #include "plan.h"
 
-/* Narrower rows would share cache lines with their neighbours in the whole. */
-#define MIN_PITCHED_ROW_BYTES 64
-
 /* An operator's word that slot @part equals the block of slot @whole from element @offset on. */
 typedef struct {
     size_t part, whole, offset;
@@ -121,7 +118,6 @@ static void survey_step(Forest *forest, size_t at)
             require_dense(forest, step->reads[i]);
     }
     for (size_t i = 0; i < node->pub.n_outputs; i++) {
-        const TenonPort *port = port_at(node->candidate->schema->outputs, i);
         size_t slot = step->writes[i];
 
         if (slot == NO_SLOT)
@@ -131,10 +127,11 @@ static void survey_step(Forest *forest, size_t at)
 
         forest->members[slot] = (Member){
             .place = {slot},
-            .is_movable = takes_pitches && y->dtype != TENON_STRING && tenon_dtype_size(y->dtype),
+            .is_movable = takes_pitches && y->pitch == 0 && y->dtype != TENON_STRING &&
+                          tenon_dtype_size(y->dtype),
             .birth = at,
         };
-        if (!takes_pitches || !port || !(port->flags & TENON_PORT_PITCHED) ||
+        if (!takes_pitches || !(node_output_flags(node, i) & TENON_PORT_PITCHED) ||
             width_of(y) * tenon_dtype_size(y->dtype) < MIN_PITCHED_ROW_BYTES)
             require_dense(forest, slot);
     }

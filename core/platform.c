@@ -5,7 +5,9 @@
 #include <glib.h>
 #include <link.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
@@ -80,6 +82,50 @@ size_t platform_n_cpus(void)
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
         return (size_t)CPU_COUNT(&allowed);
     return g_get_num_processors();
+}
+
+double platform_seconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static unsigned generation;
+
+static void count_fork(void)
+{
+    generation++;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+unsigned platform_generation(void)
+{
+    return generation;
+}
+
+int platform_start_thread(pthread_t *out_thread, void *(*start)(void *), void *context)
+{
+    static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGPROF};
+    sigset_t blocked, callers;
+
+    /* Those that a thread brings on itself stay open, for crash handlers and profilers. */
+    sigfillset(&blocked);
+    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &callers);
+
+    int error = pthread_create(out_thread, NULL, start, context);
+
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    if (error == 0)
+        pthread_setname_np(*out_thread, "tenon");
+    return error;
 }
 
 char *platform_library_folder(void)

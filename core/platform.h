@@ -1,6 +1,7 @@
 /* All that depends on the CPU or on Linux. */
 #pragma once
 
+#include <pthread.h> /* not GMutex, whose futexes ThreadSanitizer cannot see */
 #include <tenon/base.h>
 
 #ifdef __x86_64__
@@ -17,6 +18,15 @@ TenonIsa platform_best_isa(void);
 /* Rounds to nearest, with traps off and subnormals kept or flushed. Returns the mode to restore. */
 uint64_t platform_enter_float_mode(bool flushes_subnormals);
 void platform_restore_float_mode(uint64_t mode);
+
+/* On CLOCK_MONOTONIC. */
+double platform_seconds(void);
+
+/* A number that is greater in the child of a fork(), where the parent's threads are gone. */
+unsigned platform_generation(void);
+
+/* Starts a thread that takes none of the host's signals. Returns 0 or an errno. */
+int platform_start_thread(pthread_t *out_thread, void *(*start)(void *), void *context);
 
 /* Tells the CPU that this thread is spinning. */
 void platform_pause(void);

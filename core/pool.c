@@ -6,7 +6,6 @@
  * a thread meets the data that its cache holds, and it steals only when its share is done. */
 #include "pool.h"
 
-#include <pthread.h> /* not GMutex, whose futexes ThreadSanitizer cannot see */
 #include <sched.h>
 #include <stdatomic.h>
 
@@ -30,6 +29,7 @@ typedef struct {
     _Atomic TenonStatus status;
     char *message;
     Share *shares;
+    const Team *team;
 } Job;
 
 typedef struct {
@@ -39,7 +39,8 @@ typedef struct {
     size_t number;
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    GThread *thread;
+    pthread_t thread;
+    bool has_thread;
 } Worker;
 
 struct Pool {
@@ -47,7 +48,41 @@ struct Pool {
     Worker *workers;
     bool flushes_subnormals;
     atomic_bool is_closing;
+    atomic_size_t n_enlisted;                   /* in the teams so far */
+    atomic_uint generation, started_generation; /* of the process that has, or starts, threads */
 };
+
+static _Thread_local size_t worker_number;
+
+size_t pool_worker_number(void)
+{
+    return worker_number;
+}
+
+Team pool_team(Pool *pool, size_t max_threads)
+{
+    if (max_threads > pool->n_workers)
+        return (Team){pool, 0, pool->n_workers};
+
+    size_t n_helpers = max_threads - 1;
+
+    return (Team){pool, atomic_fetch_add(&pool->n_enlisted, n_helpers) % pool->n_workers,
+                  n_helpers};
+}
+
+static Worker *team_member(const Team *team, size_t index)
+{
+    size_t at = team->first + index, n_workers = team->pool->n_workers;
+
+    return &team->pool->workers[at < n_workers ? at : at - n_workers];
+}
+
+/* From 1 up, since the caller is 0. */
+static size_t team_rank(const Team *team, const Worker *worker)
+{
+    return worker->number - team->first +
+           (worker->number > team->first ? 0 : team->pool->n_workers);
+}
 
 static void job_work(Job *job, size_t worker)
 {
@@ -103,16 +138,17 @@ static void worker_wake(Worker *worker)
     pthread_mutex_unlock(&worker->lock);
 }
 
-static gpointer worker_main(gpointer data)
+static void *worker_main(void *data)
 {
     Worker *worker = data;
 
+    worker_number = worker->number;
     platform_enter_float_mode(worker->pool->flushes_subnormals);
     while (!worker->pool->is_closing) {
         uintptr_t offer = worker->mailbox;
 
         if (offer && atomic_compare_exchange_strong(&worker->mailbox, &offer, offer | ACCEPTED)) {
-            job_work((Job *)offer, worker->number);
+            job_work((Job *)offer, team_rank(((Job *)offer)->team, worker));
             worker->mailbox = 0;
         } else {
             worker_wait(worker);
@@ -121,22 +157,51 @@ static gpointer worker_main(gpointer data)
     return NULL;
 }
 
-static void job_offer(Job *job, Pool *pool, size_t n_helpers)
+/* Returns 0, or the errno of a thread that did not start. Offers to that are merely taken back. */
+static int start_workers(Pool *pool)
 {
-    for (size_t i = 0; i < pool->n_workers && n_helpers > 0; i++) {
+    int error = 0;
+
+    for (size_t i = 0; i < pool->n_workers; i++) {
+        Worker *worker = &pool->workers[i];
+
+        *worker = (Worker){.pool = pool, .number = i + 1};
+        pthread_mutex_init(&worker->lock, NULL);
+        pthread_cond_init(&worker->wake, NULL);
+        error = error ? error : platform_start_thread(&worker->thread, worker_main, worker);
+        worker->has_thread = error == 0;
+    }
+    pool->generation = platform_generation();
+    return error;
+}
+
+/* After a fork() the first caller starts the workers anew, and others work alone meanwhile. */
+static bool has_workers(Pool *pool)
+{
+    unsigned now = platform_generation();
+
+    if (pool->generation != now && atomic_exchange(&pool->started_generation, now) != now)
+        start_workers(pool);
+    return pool->generation == now;
+}
+
+static void job_offer(Job *job, size_t n_helpers)
+{
+    for (size_t i = 0; i < job->team->n_helpers && n_helpers > 0; i++) {
+        Worker *worker = team_member(job->team, i);
         uintptr_t idle = 0;
 
-        if (atomic_compare_exchange_strong(&pool->workers[i].mailbox, &idle, (uintptr_t)job)) {
-            worker_wake(&pool->workers[i]);
+        if (atomic_compare_exchange_strong(&worker->mailbox, &idle, (uintptr_t)job)) {
+            worker_wake(worker);
             n_helpers--;
         }
     }
 }
 
-static void job_withdraw(Job *job, Pool *pool)
+static void job_withdraw(Job *job)
 {
-    for (size_t i = 0; i < pool->n_workers; i++) {
-        atomic_uintptr_t *mailbox = &pool->workers[i].mailbox;
+    for (size_t i = 0; i < job->team->n_helpers; i++) {
+        atomic_uintptr_t *mailbox = &team_member(job->team, i)->mailbox;
         uintptr_t offer = (uintptr_t)job;
 
         if (*mailbox == offer)
@@ -149,10 +214,11 @@ static void job_withdraw(Job *job, Pool *pool)
     }
 }
 
-TenonStatus pool_parallel_for(Pool *pool, size_t n, size_t grain, TenonTask task, void *context)
+TenonStatus pool_parallel_for(const Team *team, size_t n, size_t grain, TenonTask task,
+                              void *context)
 {
     grain = MAX(grain, 1);
-    if (n <= grain || pool->n_workers == 0) {
+    if (n <= grain || team->n_helpers == 0 || !has_workers(team->pool)) {
         for (size_t begin = 0, end; begin < n; begin = end) {
             end = begin + MIN(grain, n - begin);
             TENON_TRY(task(context, begin, end, 0));
@@ -160,17 +226,17 @@ TenonStatus pool_parallel_for(Pool *pool, size_t n, size_t grain, TenonTask task
         return TENON_OK;
     }
 
-    size_t n_ranges = (n - 1) / grain + 1, n_threads = MIN(n_ranges, pool->n_workers + 1);
+    size_t n_ranges = (n - 1) / grain + 1, n_threads = MIN(n_ranges, team->n_helpers + 1);
     Share shares[MAX_SHARES];
-    Job job = {task, context, n, grain, MIN(n_threads, MAX_SHARES), .shares = shares};
+    Job job = {task, context, n, grain, MIN(n_threads, MAX_SHARES), .shares = shares, .team = team};
 
     for (size_t i = 0; i < job.n_shares; i++) {
         atomic_init(&shares[i].next, n_ranges * i / job.n_shares);
         shares[i].end = n_ranges * (i + 1) / job.n_shares;
     }
-    job_offer(&job, pool, n_threads - 1);
+    job_offer(&job, n_threads - 1);
     job_work(&job, 0);
-    job_withdraw(&job, pool);
+    job_withdraw(&job);
 
     if (job.message)
         error_set("%s", job.message);
@@ -183,33 +249,26 @@ TenonStatus pool_new(size_t n_threads, bool flushes_subnormals, Pool **out_pool)
     Pool *pool = *out_pool = g_new0(Pool, 1);
 
     pool->flushes_subnormals = flushes_subnormals;
-    pool->workers = g_aligned_alloc0(n_threads - 1, sizeof(Worker), _Alignof(Worker));
-    for (; pool->n_workers < n_threads - 1; pool->n_workers++) {
-        Worker *worker = &pool->workers[pool->n_workers];
-        g_autoptr(GError) error = NULL;
+    pool->n_workers = n_threads - 1;
+    pool->workers = g_aligned_alloc(pool->n_workers, sizeof(Worker), _Alignof(Worker));
 
-        worker->pool = pool;
-        worker->number = pool->n_workers + 1;
-        pthread_mutex_init(&worker->lock, NULL);
-        pthread_cond_init(&worker->wake, NULL);
-        worker->thread = g_thread_try_new("tenon", worker_main, worker, &error);
-        if (!worker->thread) {
-            g_clear_pointer(out_pool, pool_free);
-            return fail(TENON_LIMIT_EXCEEDED, "cannot start %zu threads: %s", n_threads,
-                        error->message);
-        }
-    }
-    return TENON_OK;
+    int error = start_workers(pool);
+
+    if (error == 0)
+        return TENON_OK;
+    g_clear_pointer(out_pool, pool_free);
+    return fail(TENON_LIMIT_EXCEEDED, "cannot start %zu threads: %s", n_threads, g_strerror(error));
 }
 
 void pool_free(Pool *pool)
 {
     pool->is_closing = true;
-    for (size_t i = 0; i < pool->n_workers; i++) {
+    for (size_t i = 0; pool->generation == platform_generation() && i < pool->n_workers; i++) {
         Worker *worker = &pool->workers[i];
 
         worker_wake(worker);
-        g_thread_join(worker->thread);
+        if (worker->has_thread)
+            pthread_join(worker->thread, NULL);
         pthread_cond_destroy(&worker->wake);
         pthread_mutex_destroy(&worker->lock);
     }

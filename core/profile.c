@@ -48,7 +48,7 @@ TenonStatus graph_find_input(const Graph *graph, const char *name, guint *out_in
                 names->len ? names->str : "none");
 }
 
-static TenonStatus parse_shape(const char *text, Value *shape)
+TenonStatus parse_shape(const char *text, Value *shape)
 {
     g_auto(GStrv) parts = g_strsplit_set(text, "x,", TENON_MAX_RANK + 1);
     int64_t dims[TENON_MAX_RANK + 1];

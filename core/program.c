@@ -11,7 +11,8 @@ static size_t add_slot(GArray *slots, GHashTable *numbers, Operand *operand, siz
 {
     if (!operand)
         return NO_SLOT;
-    g_array_append_vals(slots, &(Slot){operand, slots->len, step, NO_SLOT}, 1);
+    g_array_append_vals(slots,
+                        &(Slot){operand, slots->len, step == NO_STEP ? 0 : step, NO_SLOT, step}, 1);
     g_hash_table_insert(numbers, operand, GSIZE_TO_POINTER(slots->len));
     return slots->len - 1;
 }
@@ -38,15 +39,23 @@ static void use_slot(Program *program, size_t slot, size_t step)
     base->last_use = MAX(base->last_use, step);
 }
 
+static bool takes_pitch(const Node *node, size_t index)
+{
+    return index < node->pub.n_inputs && !node_has_trait(node, TENON_VIEW) &&
+           (node_input_flags(node, index) & TENON_PORT_PITCHED);
+}
+
 static void find_lifetimes(Program *program)
 {
     for (size_t at = 0; at < program->n_steps; at++) {
         const Step *step = &program->steps[at];
 
-        for (size_t i = 0; i < step->n_reads; i++)
-            if (i >= step->node->pub.n_inputs ||
-                !(node_input_flags(step->node, i) & TENON_PORT_SHAPE))
-                use_slot(program, step->reads[i], at);
+        for (size_t i = 0; i < step->n_reads; i++) {
+            if (step->reads[i] == NO_SLOT || !step_reads_content(step, i))
+                continue;
+            use_slot(program, step->reads[i], at);
+            program->slots[step->reads[i]].needs_dense |= !takes_pitch(step->node, i);
+        }
         if (node_has_trait(step->node, TENON_VIEW) && step->reads[0] != NO_SLOT)
             program->slots[step->writes[0]].base = program->slots[step->reads[0]].base;
     }
@@ -69,10 +78,10 @@ static void number_graph(Program *program, GHashTable *numbers, GHashTable *oute
     GArray *slots = g_array_new(FALSE, FALSE, sizeof(Slot));
 
     FOR_EACH_IN (Operand, input, graph->inputs)
-        add_slot(slots, numbers, input, 0);
+        add_slot(slots, numbers, input, NO_STEP);
     program->capture_sources = g_new(size_t, graph->captures->len);
     for (guint i = 0; i < graph->captures->len; i++) {
-        add_slot(slots, numbers, graph->captures->pdata[i], 0);
+        add_slot(slots, numbers, graph->captures->pdata[i], NO_STEP);
         program->capture_sources[i] = slot_of(outer_slots, graph->captures->pdata[i]);
     }
     program->n_given = slots->len;

@@ -5,12 +5,15 @@
 #include "call.h"
 
 #define NO_SLOT SIZE_MAX
+#define NO_STEP SIZE_MAX
 
 typedef struct {
     const Operand *operand;
     size_t base;     /* the slot whose bytes it is a view of; else itself */
     size_t last_use; /* the last step that needs its content, or n_steps if the caller does */
     size_t next_to_die;
+    size_t maker;     /* the step that writes it; NO_STEP if it is given */
+    bool needs_dense; /* some step that reads its elements takes no pitch */
 } Slot;
 
 typedef struct {
@@ -31,6 +34,13 @@ struct Program {
     size_t *capture_sources; /* for each capture, its slot in the enclosing program */
     size_t *output_slots;
 };
+
+/* Whether the step needs the content of read @index, and not just its shape. */
+static inline bool step_reads_content(const Step *step, size_t index)
+{
+    return index >= step->node->pub.n_inputs ||
+           !(node_input_flags(step->node, index) & TENON_PORT_SHAPE);
+}
 
 /* Builds graph->program, and those of its subgraphs, numbered on from *@n_programs.
  * @outer_slots is for the recursion, and NULL at first. */

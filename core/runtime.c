@@ -1,6 +1,7 @@
 /* What a host's models share: plugins, threads and settings. */
 #include "runtime.h"
 
+#include "cgroup.h"
 #include "options.h"
 #include "platform.h"
 
@@ -54,13 +55,12 @@ static TenonStatus choose_isa(const char *const *options, TenonIsa *out_isa)
 
 static TenonStatus count_threads(const char *const *options, size_t *out_n_threads)
 {
-    const char *text = options_get(options, "threads", NULL);
-    guint64 n_threads = MIN(platform_n_cpus(), MAX_THREADS);
+    if (options_get(options, "threads", NULL))
+        return options_number(options, "threads", 1, MAX_THREADS, out_n_threads);
 
-    if (text && !g_ascii_string_to_unsigned(text, 10, 1, MAX_THREADS, &n_threads, NULL))
-        return fail(TENON_INVALID_ARGUMENT, "option threads is '%s', but must be from 1 to %d",
-                    text, MAX_THREADS);
-    *out_n_threads = n_threads;
+    size_t n_allowed = platform_n_cpus(), n_paid = cgroup_n_cpus("/");
+
+    *out_n_threads = MIN(MIN(n_allowed, n_paid), MAX_THREADS);
     return TENON_OK;
 }
 
@@ -79,7 +79,8 @@ TenonStatus tenon_runtime_new(const char *const *options, TenonRuntime **out_run
     TENON_TRY(count_threads(options, &runtime->n_threads));
     TENON_TRY(options_choose(options, "search", "on|off", &skips_search));
     TENON_TRY(registry_new(options, !skips_search, &runtime->registry));
-    TENON_TRY(pool_new(runtime->n_threads, flushes, &runtime->pool));
+    TENON_TRY(pool_new(runtime->n_threads, flushes, &runtime->team.pool));
+    runtime->team = pool_team(runtime->team.pool, runtime->n_threads);
     *out_runtime = g_steal_pointer(&runtime);
     return TENON_OK;
 }
@@ -94,7 +95,7 @@ void tenon_runtime_free(TenonRuntime *runtime)
 {
     if (!runtime || --runtime->n_refs > 0)
         return;
-    g_clear_pointer(&runtime->pool, pool_free);
+    g_clear_pointer(&runtime->team.pool, pool_free);
     g_clear_pointer(&runtime->registry, registry_free);
     g_free(runtime);
 }

@@ -8,7 +8,7 @@ struct TenonRuntime {
     const TenonHost *host;
     atomic_size_t n_refs;
     Registry *registry;
-    Pool *pool;
+    Team team; /* the whole pool */
     size_t n_threads;
     TenonIsa isa;
     bool flushes_subnormals;

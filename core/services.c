@@ -1,6 +1,5 @@
 /* What an operator asks of the core during a call: outputs, memory and threads. */
 #include "call.h"
-#include "runtime.h"
 
 TenonStatus call_require_stage(const Call *call, unsigned stages, const char *function)
 {
@@ -116,5 +115,5 @@ TenonStatus call_reserve_scratch(TenonCall *pub, size_t n_items, size_t item_siz
 TenonStatus call_parallel_for(const TenonCall *call, size_t n, size_t grain, TenonTask task,
                               void *context)
 {
-    return pool_parallel_for(CALL(call)->node->store->runtime->pool, n, grain, task, context);
+    return pool_parallel_for(CALL(call)->team, n, grain, task, context);
 }

@@ -1,154 +1,216 @@
-/* The host's side of a run: binding inputs, running, reading outputs. */
+/* A session's lifetime and options, and the order of things in a run. */
 #include "session.h"
 
 #include "options.h"
-#include "platform.h"
 #include "runtime.h"
+
+#define SESSION_OPTIONS "state|timeout_ms|max_threads|executor|reuse|max_shape|memory_limit|check"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonSession, tenon_session_free)
 
-#define REUSE_CHOICES (IS_SANITIZED ? "none|any" : "any|none")
-
-static Frame *top_frame(const TenonSession *session)
+TenonStatus session_claim(TenonSession *session)
 {
-    return session->frames[0];
+    SessionPhase idle = SESSION_IDLE;
+
+    if (atomic_compare_exchange_strong(&session->phase, &idle, SESSION_BUSY))
+        return TENON_OK;
+    return fail(TENON_BUSY, "the session is running already: wait for it, or give each thread a "
+                            "session of its own");
 }
 
-static TenonStatus in_float_mode(TenonSession *session, TenonStatus (*work)(Frame *frame))
+Turn turn_take_over(TenonSession *session)
 {
     const TenonRuntime *runtime = session->model->graph->store->runtime;
-    uint64_t callers_mode = platform_enter_float_mode(runtime->flushes_subnormals);
-    TenonStatus status = work(top_frame(session));
 
-    platform_restore_float_mode(callers_mode);
-    return status;
+    return (Turn){session, budget_enter(session->budget),
+                  platform_enter_float_mode(runtime->flushes_subnormals)};
+}
+
+TenonStatus turn_begin(Turn *turn, TenonSession *session)
+{
+    TENON_TRY(session_claim(session));
+    *turn = turn_take_over(session);
+    return TENON_OK;
+}
+
+void turn_end(Turn *turn)
+{
+    if (!turn->session)
+        return;
+    platform_restore_float_mode(turn->callers_float_mode);
+    budget_enter(turn->callers_budget);
+    atomic_store_explicit(&turn->session->phase, SESSION_IDLE, memory_order_release);
+}
+
+static TenonSession *session_allocate(TenonModel *model)
+{
+    TenonSession *session = g_new0(TenonSession, 1);
+
+    model->n_refs++;
+    session->model = model;
+    session->frames = g_new0(Frame *, model->n_programs);
+    session->n_inputs = model->graph->pub.n_inputs;
+    session->n_outputs = model->graph->pub.n_outputs;
+    session->inputs = g_new0(Input, session->n_inputs);
+    session->outputs = g_new0(Output, session->n_outputs);
+    pthread_mutex_init(&session->observer_lock, NULL);
+    for (size_t i = 0; i < session->n_inputs; i++) {
+        value_init(&session->inputs[i].buffer.value);
+        value_init(&session->inputs[i].view);
+        value_init(&session->inputs[i].largest);
+    }
+    for (size_t i = 0; i < session->n_outputs; i++) {
+        value_init(&session->outputs[i].buffer.value);
+        value_init(&session->outputs[i].type);
+    }
+    frame_for(session, model->graph->program);
+    return session;
+}
+
+void session_destroy(TenonSession *session)
+{
+    for (size_t i = 0; i < session->model->n_programs; i++)
+        g_clear_pointer(&session->frames[i], frame_free);
+    for (size_t i = 0; i < session->n_inputs; i++) {
+        value_clear(&session->inputs[i].buffer.value);
+        owner_unref(session->inputs[i].gathered);
+    }
+    for (size_t i = 0; i < session->n_outputs; i++) {
+        value_clear(&session->outputs[i].buffer.value);
+        value_clear(&session->outputs[i].type);
+    }
+    states_clear(session);
+    g_clear_pointer(&session->budget, budget_unref);
+    pthread_mutex_destroy(&session->observer_lock);
+    g_free(session->frames);
+    g_free(session->inputs);
+    g_free(session->outputs);
+    tenon_model_free(session->model);
+    g_free(session);
+}
+
+static TenonStatus read_options(TenonSession *session, const char *const *options)
+{
+    size_t max_threads = MAX_THREADS;
+    int executor, reuse, check;
+
+    TENON_TRY(options_check(options, SESSION_OPTIONS));
+    TENON_TRY(options_number(options, "timeout_ms", 0, G_MAXINT64, &session->timeout_ms));
+    TENON_TRY(options_number(options, "max_threads", 1, MAX_THREADS, &max_threads));
+    TENON_TRY(options_choose(options, "executor", "auto|linear|dataflow", &executor));
+    TENON_TRY(options_choose(options, "reuse", "any|equal|none", &reuse));
+    TENON_TRY(options_choose(options, "check", "off|nan|nan_or_inf", &check));
+
+    session->team = pool_team(session->model->graph->store->runtime->team.pool, max_threads);
+    session->reuse = IS_SANITIZED && !options_get(options, "reuse", NULL) ? REUSE_NONE : reuse;
+    session->check = check;
+    session->executor = executor;
+    /* Only an order makes a node the first. */
+    if (check != CHECK_OFF || (executor == EXECUTOR_AUTO && session->team.n_helpers == 0))
+        session->executor = EXECUTOR_LINEAR;
+    return session_limit_memory(session, options);
+}
+
+static TenonStatus set_up(TenonSession *session, const char *const *options)
+{
+    g_auto(Turn) turn = {0};
+
+    TENON_TRY(read_options(session, options));
+    TENON_TRY(turn_begin(&turn, session));
+    TENON_TRY(states_init(session, options));
+    TENON_TRY(session_plan_largest(session, options));
+    return session_plan_ahead(session);
 }
 
 TenonStatus tenon_session_new(TenonModel *model, const char *const *options,
                               TenonSession **out_session)
 {
-    const TenonGraph *graph = &model->graph->pub;
-    g_autoptr(TenonSession) session = g_new0(TenonSession, 1);
-    bool can_plan = true;
-    int reuse;
+    g_autoptr(TenonSession) session = session_allocate(model);
 
     *out_session = NULL;
-    model->n_refs++;
-    session->model = model;
-    session->frames = g_new0(Frame *, model->n_programs);
-    session->inputs = g_new(Value, graph->n_inputs);
-
-    Frame *frame = frame_for(session, model->graph->program);
-
-    for (size_t i = 0; i < graph->n_inputs; i++) {
-        value_init(&session->inputs[i]);
-        frame->given[i] = graph->inputs[i]->type;
-        can_plan &= graph->inputs[i]->n_users == 0 || tenon_shape_is_known(frame->given[i]);
-    }
-    TENON_TRY(options_check(options, "reuse"));
-    TENON_TRY(options_choose(options, "reuse", REUSE_CHOICES, &reuse));
-    session->reuses_memory = reuse == choice_find(REUSE_CHOICES, "any", strlen("any"));
-    if (can_plan)
-        TENON_TRY(in_float_mode(session, frame_plan));
+    TENON_TRY(set_up(session, options));
     *out_session = g_steal_pointer(&session);
     return TENON_OK;
 }
 
 void tenon_session_free(TenonSession *session)
 {
-    if (!session)
-        return;
-    for (size_t i = 0; i < session->model->n_programs; i++)
-        g_clear_pointer(&session->frames[i], frame_free);
-    for (size_t i = 0; i < session->model->graph->pub.n_inputs; i++)
-        value_clear(&session->inputs[i]);
-    g_free(session->frames);
-    g_free(session->inputs);
-    tenon_model_free(session->model);
-    g_free(session);
+    if (session && runner_close(session))
+        session_destroy(session);
 }
 
-static TenonStatus bind_input(TenonSession *session, guint index, const TenonValue *value)
+static TenonStatus plan(TenonSession *session)
 {
-    const Operand *input = session->model->graph->inputs->pdata[index];
-    Value *bound = &session->inputs[index];
-
-    TENON_TRY(
-        error_in(frame_hold(top_frame(session), bound, value), "input '%s'", input->pub.name));
-    if (!value_is_aligned(&bound->pub))
-        return fail(TENON_INVALID_ARGUMENT, "the data of input '%s' is not aligned for %s",
-                    input->pub.name, tenon_dtype_name(value->dtype));
-    return check_input(input, &bound->pub);
+    TENON_TRY(bindings_give(session));
+    TENON_TRY(states_give(session));
+    TENON_TRY(session_check_largest(session));
+    return frame_plan(top_frame(session));
 }
 
-TenonStatus tenon_session_bind(TenonSession *session, const char *name, const TenonValue *value)
+TenonStatus tenon_session_plan(TenonSession *session)
 {
-    guint index;
+    g_auto(Turn) turn = {0};
 
-    TENON_TRY(graph_find_input(session->model->graph, name, &index));
-
-    TenonStatus status = bind_input(session, index, value);
-
-    if (status != TENON_OK)
-        value_clear(&session->inputs[index]);
-    return status;
+    TENON_TRY(turn_begin(&turn, session));
+    return plan(session);
 }
 
 static TenonStatus run(TenonSession *session)
 {
-    const TenonGraph *graph = &session->model->graph->pub;
+    TENON_TRY(plan(session));
+    TENON_TRY(bindings_aim(session));
+    TENON_TRY(states_aim(session));
+    TENON_TRY(frame_run(top_frame(session)));
+    TENON_TRY(states_stage(session));
+    return bindings_deliver(session);
+}
 
-    for (size_t i = 0; i < graph->n_inputs; i++) {
-        if (graph->inputs[i]->n_users == 0)
-            continue;
-        if (!value_has_content(&session->inputs[i].pub))
-            return fail(TENON_INVALID_ARGUMENT, "input '%s', %s, is not bound",
-                        graph->inputs[i]->name, graph_describe(graph, graph->inputs[i]->type));
-        top_frame(session)->given[i] = &session->inputs[i].pub;
-    }
-    return in_float_mode(session, frame_run);
+TenonStatus session_run(TenonSession *session)
+{
+    if (session->timeout_ms > 0)
+        session->deadline = platform_seconds() + 1e-3 * (double)session->timeout_ms;
+
+    TenonStatus status = states_finish(session, run(session));
+
+    session->deadline = 0;
+    session->has_outputs = status == TENON_OK;
+    return status;
 }
 
 TenonStatus tenon_session_run(TenonSession *session)
 {
-    if (atomic_exchange(&session->is_running, true))
-        return fail(TENON_BUSY,
-                    "the session is running already: give each thread a session of its own");
-    session->is_cancelled = false;
+    g_auto(Turn) turn = {0};
 
-    TenonStatus status = run(session);
-
-    session->has_outputs = status == TENON_OK;
-    session->is_running = false;
-    return status;
+    TENON_TRY(turn_begin(&turn, session));
+    return session_run(session);
 }
 
 void tenon_session_cancel(TenonSession *session)
 {
-    session->is_cancelled = true;
+    SessionPhase busy = SESSION_BUSY;
+
+    atomic_compare_exchange_strong(&session->phase, &busy, SESSION_CANCELLED);
 }
 
 const TenonValue *tenon_session_output(const TenonSession *session, size_t index)
 {
-    if (!session->has_outputs || index >= session->model->graph->pub.n_outputs)
+    if (!session->has_outputs || index >= session->n_outputs)
         return NULL;
     return &top_frame(session)->outputs[index].pub;
 }
 
-TenonStatus tenon_session_arena_size(const TenonSession *session, size_t *out_n_bytes)
+const TenonValue *tenon_session_output_type(const TenonSession *session, size_t index)
 {
-    if (!top_frame(session)->plans[0])
-        return fail(TENON_SHAPE_NOT_INFERABLE,
-                    "nothing is planned until the shapes of all inputs are known");
-    *out_n_bytes = 0;
-    for (size_t i = 0; i < session->model->n_programs; i++)
-        if (session->frames[i] && session->frames[i]->plans[0])
-            *out_n_bytes += session->frames[i]->plans[0]->arena_size;
-    return TENON_OK;
-}
+    if (index >= session->n_outputs)
+        return NULL;
 
-void tenon_session_observe(TenonSession *session, TenonObserver observer, void *context)
-{
-    session->observer = observer;
-    session->observer_context = context;
+    const Frame *frame = top_frame(session);
+    const Plan *latest = frame->plans[0] ? frame->plans[0] : frame->largest;
+    const TenonValue *planned = latest ? plan_output(latest, index) : NULL;
+    Value *type = &session->outputs[index].type;
+
+    /* A copy, which shows no data and no pitch. */
+    if (planned && value_set_type_and_shape(type, planned) == TENON_OK)
+        return &type->pub;
+    return session->model->graph->pub.outputs[index]->type;
 }

@@ -53,10 +53,9 @@ TenonStatus call_subgraph_infer(TenonCall *pub, const TenonGraph *graph,
         plan = frame->plans[0];
     }
     for (size_t i = 0; out_types && i < graph->n_outputs; i++) {
-        size_t slot = plan ? plan->program->output_slots[i] : NO_SLOT;
-        bool is_planned = slot != NO_SLOT && !plan->slots[slot].is_open;
+        const TenonValue *planned = plan ? plan_output(plan, i) : NULL;
 
-        out_types[i] = is_planned ? &plan->slots[slot].value.pub : graph->outputs[i]->type;
+        out_types[i] = planned ? planned : graph->outputs[i]->type;
     }
     return TENON_OK;
 }
@@ -69,6 +68,7 @@ TenonStatus call_subgraph_run(TenonCall *pub, const TenonGraph *graph,
     TENON_TRY(call_require_stage(CALL(pub), STAGE_RUN, "tenon_subgraph_run"));
     TENON_TRY(check_holder(CALL(pub), graph));
     TENON_TRY(enter(CALL(pub), GRAPH(graph), inputs, &frame));
+    TENON_TRY(frame_plan(frame));
     TENON_TRY(frame_run(frame));
     for (size_t i = 0; i < graph->n_outputs; i++)
         out_values[i] = &frame->outputs[i].pub;
