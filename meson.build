@@ -37,7 +37,9 @@ bundled = {}
 
 subdir('core')
 subdir('plugins')
-subdir('loaders/onnx')
+foreach name : get_option('loaders')
+  subdir('loaders' / name)
+endforeach
 subdir('tools')
 
 plugin_dir = get_option('libdir') / 'tenon' / 'plugins'
@@ -76,16 +78,6 @@ endforeach
 run_command('mkdir', '-p', meson.current_build_dir() / 'core/tenon', check: true)
 run_command('ln', '-sfn', '../..', meson.current_build_dir() / 'core/tenon/plugins', check: true)
 
-sealed = []
-foreach name, objects : static_parts
-  sealed += custom_target(
-    input: objects,
-    output: name + '.o',
-    command: [seal, '@OUTPUT@', name, find_program('objcopy'), find_program('ld'), '@INPUT@'],
-  )
-endforeach
-libtenon_static = static_library('tenon-static', sealed, link_language: 'c', install: true)
-
 pkgconfig = import('pkgconfig')
 pkgconfig.generate(
   name: 'tenon',
@@ -93,12 +85,26 @@ pkgconfig.generate(
   libraries: ['-L${libdir}', '-ltenon'],
   variables: {'plugindir': '${libdir}/tenon/plugins'},
 )
-pkgconfig.generate(
-  name: 'tenon-static',
-  description: 'Tenon and its bundled plugins, to link into a host',
-  libraries: ['-L${libdir}', '-ltenon-static', static_deps],
-)
 
-if get_option('tests')
+if get_option('static')
+  sealed = []
+  foreach name, objects : static_parts
+    sealed += custom_target(
+      input: objects,
+      output: name + '.o',
+      command: [seal, '@OUTPUT@', name, find_program('objcopy'), find_program('ld'), '@INPUT@'],
+    )
+  endforeach
+  libtenon_static = static_library('tenon-static', sealed, link_language: 'c', install: true)
+  pkgconfig.generate(
+    name: 'tenon-static',
+    description: 'Tenon and its bundled plugins, to link into a host',
+    libraries: ['-L${libdir}', '-ltenon-static', static_deps],
+  )
+endif
+
+# The C tests use these parts.
+can_test = get_option('static') and 'onnx' in bundled and 'std_ops' in bundled
+if get_option('tests') and can_test
   subdir('tests')
 endif

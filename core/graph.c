@@ -30,6 +30,18 @@ void graph_free(gpointer data)
     g_free(graph);
 }
 
+static Entries entries_new(void)
+{
+    return (Entries){g_array_new(FALSE, FALSE, sizeof(TenonEntry)),
+                     g_hash_table_new(g_str_hash, g_str_equal)};
+}
+
+static void entries_clear(Entries *entries)
+{
+    g_array_unref(entries->list);
+    g_hash_table_unref(entries->positions);
+}
+
 TenonGraph *tenon_graph_new(TenonRuntime *runtime)
 {
     Store *store = g_new0(Store, 1);
@@ -43,6 +55,8 @@ TenonGraph *tenon_graph_new(TenonRuntime *runtime)
     store->symbol_dims = g_hash_table_new(g_str_hash, g_str_equal);
     store->functions = g_hash_table_new(g_str_hash, g_str_equal);
     store->function_list = g_ptr_array_new();
+    store->metadata = entries_new();
+    store->properties = entries_new();
     store->tie_winners = g_hash_table_new(NULL, NULL);
     store->root = graph_new(store, NULL);
     g_ptr_array_add(store->graphs, store->root);
@@ -65,10 +79,17 @@ void tenon_graph_free(TenonGraph *graph)
     g_hash_table_unref(store->functions);
     g_ptr_array_unref(store->function_list);
     g_clear_pointer(&store->states, g_array_unref);
+    entries_clear(&store->metadata);
+    entries_clear(&store->properties);
     g_hash_table_unref(store->tie_winners);
     tenon_runtime_free(store->runtime);
     g_free(store->message);
     g_free(store);
+}
+
+const char *store_keep_name(Store *store, const char *name)
+{
+    return name && *name ? g_string_chunk_insert(store->names, name) : "";
 }
 
 void store_note(Store *store, TenonStatus status)
@@ -141,6 +162,57 @@ TenonOperand *graph_add_constant(TenonGraph *graph, const char *name, const Teno
 
     store_note(constant->store, error_in(operand_set_constant(constant, value), "constant '%s'",
                                          constant->pub.name));
+    return &constant->pub;
+}
+
+/* What the owner of a host's bytes holds in place of bytes of its own. */
+typedef struct {
+    void (*release)(void *context);
+    void *context;
+} Loan;
+
+static Loan *loan_of(TenonOwner *owner)
+{
+    return (Loan *)((char *)owner + ALIGNMENT);
+}
+
+static void loan_end(TenonOwner *owner)
+{
+    loan_of(owner)->release(loan_of(owner)->context);
+}
+
+static TenonStatus borrow(Operand *constant, const TenonTensor *tensor, TenonOwner *owner)
+{
+    g_auto(Value) view;
+
+    value_init(&view);
+    TENON_TRY(value_set_type_and_shape(&view, tensor));
+    if (tensor->kind != TENON_TENSOR || tensor->dtype == TENON_STRING)
+        return fail(TENON_INVALID_ARGUMENT, "only a numeric tensor can be borrowed, not %s",
+                    type_describe(tensor, NULL));
+    TENON_TRY(value_require_dense(tensor));
+    view.pub.data = owner->bytes = tensor->data;
+    view.pub.owner = owner_ref(owner);
+    owner->n_bytes = tenon_tensor_n_bytes(&view.pub);
+    return operand_set_constant(constant, &view.pub);
+}
+
+TenonOperand *tenon_graph_borrow_constant(TenonGraph *graph, const char *name,
+                                          const TenonTensor *tensor, void (*release)(void *context),
+                                          void *context)
+{
+    Operand *constant = operand_new(GRAPH(graph)->store, name);
+    g_autoptr(TenonOwner) owner = owner_new(sizeof(Loan));
+
+    if (owner && release) {
+        *loan_of(owner) = (Loan){release, context};
+        owner->finalize = loan_end;
+    } else if (release) {
+        release(context);
+    }
+    store_note(constant->store,
+               error_in(owner ? borrow(constant, tensor, owner) : TENON_OUT_OF_MEMORY,
+                        "constant '%s'", constant->pub.name));
     return &constant->pub;
 }
 

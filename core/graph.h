@@ -12,6 +12,12 @@ typedef struct Graph Graph;
 typedef struct Node Node;
 typedef struct Program Program;
 
+/* Metadata or properties. */
+typedef struct {
+    GArray *list;          /* of TenonEntry, in the order that they were first set */
+    GHashTable *positions; /* key to its place in the list */
+} Entries;
+
 /* The tables that a top-level graph shares with its subgraphs, functions and patches. */
 typedef struct {
     TenonRuntime *runtime;
@@ -23,6 +29,7 @@ typedef struct {
     GHashTable *functions; /* OpCode to Graph */
     GPtrArray *function_list;
     GArray *states;          /* of GraphState; NULL while there is none */
+    Entries metadata, properties;
     GHashTable *tie_winners; /* the Candidates whose ties have been reported */
     TenonStatus status;      /* the builder's first failure */
     char *message;
@@ -73,10 +80,15 @@ struct Graph {
 #define NODE(pub) ((Node *)(pub))
 #define OPERAND(pub) ((Operand *)(pub))
 
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonGraph, tenon_graph_free)
+
 /* graph.c: lifetimes, and the builder, whose contracts <tenon/graph.h> states. */
 
 Graph *graph_new(Store *store, Node *holder);
 void graph_free(gpointer graph);
+
+/* A copy of @name, which may be NULL, that lasts as long as @store. */
+const char *store_keep_name(Store *store, const char *name);
 
 /* Keeps @status and its message, if it is the first failure, for store_check() to report. */
 void store_note(Store *store, TenonStatus status);
@@ -151,6 +163,18 @@ void operand_free(gpointer operand);
 TenonStatus operand_set_constant(Operand *operand, const TenonValue *value);
 TenonStatus operand_value(TenonOperand *operand, const TenonValue **out_value);
 void operand_redirect(Operand *old, Operand *replacement);
+
+/* graph_edit.c; for the host table. */
+
+TenonOperand *graph_find_operand(const TenonGraph *graph, const char *name);
+void graph_set_inputs(TenonGraph *graph, size_t n_inputs, TenonOperand *const *inputs);
+void graph_set_outputs(TenonGraph *graph, size_t n_outputs, TenonOperand *const *outputs);
+void graph_set_entry(TenonGraph *graph, bool is_property, const char *key, const char *value);
+TenonStatus graph_transform(TenonGraph *graph, const char *name, const char *const *options);
+void node_take_out(TenonNode *node);
+void node_set_name(TenonNode *node, const char *name);
+void operand_set_name(TenonOperand *operand, const char *name);
+void operand_set_type(TenonOperand *operand, const TenonValue *type);
 
 /* graph_copy.c */
 

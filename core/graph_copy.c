@@ -96,6 +96,12 @@ Graph *graph_clone(const Graph *graph, GHashTable *twins)
     store_note(clone->store, store_check(graph->store));
     FOR_EACH_IN (const char, symbol, graph->store->symbols)
         graph_symbol(&clone->pub, symbol);
+    for (size_t i = 0; i < graph->pub.n_metadata; i++)
+        graph_set_entry(&clone->pub, false, graph->pub.metadata[i].key,
+                        graph->pub.metadata[i].value);
+    for (size_t i = 0; i < graph->pub.n_properties; i++)
+        graph_set_entry(&clone->pub, true, graph->pub.properties[i].key,
+                        graph->pub.properties[i].value);
     copy_graph(&copier, clone, graph);
     graph_copy_states(clone, graph, map);
 
@@ -106,6 +112,16 @@ Graph *graph_clone(const Graph *graph, GHashTable *twins)
         copy_graph(&copier, GRAPH(function), body);
     }
     return clone;
+}
+
+TenonGraph *tenon_graph_clone(const TenonGraph *graph)
+{
+    Graph *clone = graph_clone(GRAPH(graph), NULL);
+
+    if (GRAPH(graph) != GRAPH(graph)->store->root)
+        store_note(clone->store,
+                   fail(TENON_INVALID_ARGUMENT, "only a top-level graph can be cloned"));
+    return &clone->pub;
 }
 
 TenonNode *graph_copy_node(TenonGraph *graph, const TenonNode *node)

@@ -6,9 +6,6 @@
 #include "platform.h"
 #include "runtime.h"
 
-#define MODEL_OPTIONS "shape|output|rewrites|disable"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonGraph, tenon_graph_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonModel, tenon_model_free)
 
 /* Folding and packing compute, so a compiler sets the float mode as a run does. */
@@ -54,7 +51,7 @@ static TenonStatus verify(Graph *clone, const TenonGraph *source, const char *co
     if (GRAPH(source) != GRAPH(source)->store->root)
         return fail(TENON_INVALID_ARGUMENT, "only a top-level graph can be compiled");
     TENON_TRY(store_check(clone->store));
-    TENON_TRY(options_check(options, MODEL_OPTIONS));
+    TENON_TRY(options_check(options, tenon_option_keys(TENON_MODEL_OPTIONS)));
     TENON_TRY(profile_apply(clone, options));
     graph_expose_states(clone);
     TENON_TRY(check_ends(clone));
@@ -185,8 +182,11 @@ static TenonStatus copy_findings(const Graph *graph, GHashTable *twins)
         while (twin && twin->replacement)
             twin = twin->replacement;
         /* An input's type is the model's own statement, which a `shape` option must not change. */
-        if (twin && !operand->pub.is_constant && (operand->pub.producer || operand->graph != graph))
+        if (twin && !operand->pub.is_constant &&
+            (operand->pub.producer || operand->graph != graph)) {
             TENON_TRY(value_set_type_and_shape(&operand->type, twin->pub.type));
+            operand->pub.shape_depends_on_data = twin->pub.shape_depends_on_data;
+        }
     }
     return TENON_OK;
 }
@@ -199,5 +199,18 @@ TenonStatus tenon_graph_infer(TenonGraph *graph, const char *const *options)
 
     TENON_TRY(verify(GRAPH(clone), graph, options));
     TENON_TRY(settle_graph(&compilation.compiler, GRAPH(clone)));
+    TENON_TRY(mark_data_dependence(GRAPH(clone)));
     return copy_findings(GRAPH(graph), twins);
+}
+
+TenonStatus tenon_graph_profile(const TenonGraph *graph, const char *const *options,
+                                TenonGraph **out_graph)
+{
+    g_autoptr(TenonGraph) copy = &graph_clone(GRAPH(graph), NULL)->pub;
+
+    *out_graph = NULL;
+    TENON_TRY(verify(GRAPH(copy), graph, options));
+    TENON_TRY(tenon_graph_infer(copy, NULL));
+    *out_graph = g_steal_pointer(&copy);
+    return TENON_OK;
 }

@@ -11,7 +11,7 @@ struct TenonModel {
     size_t n_programs;
 };
 
-/* profile.c: applies the `shape` and `output` options. */
+/* profile.c: applies the options that cut, shape and transform a graph. */
 TenonStatus profile_apply(Graph *graph, const char *const *options);
 
 /* Gives @shape the dims of @text, such as "1x3x?x?". */
@@ -19,3 +19,6 @@ TenonStatus parse_shape(const char *text, Value *shape);
 
 /* The input called @name; else fails with NOT_FOUND, listing those that there are. */
 TenonStatus graph_find_input(const Graph *graph, const char *name, guint *out_index);
+
+/* dependence.c: sets shape_depends_on_data throughout a settled graph. */
+TenonStatus mark_data_dependence(Graph *graph);

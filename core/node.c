@@ -3,16 +3,11 @@
 #include "graph.h"
 #include "registry.h"
 
-static const char *keep_name(Store *store, const char *name)
-{
-    return name && *name ? g_string_chunk_insert(store->names, name) : "";
-}
-
 Operand *operand_new(Store *store, const char *name)
 {
     Operand *operand = g_new0(Operand, 1);
 
-    operand->pub = (TenonOperand){&host_table, sizeof(TenonOperand), keep_name(store, name),
+    operand->pub = (TenonOperand){&host_table, sizeof(TenonOperand), store_keep_name(store, name),
                                   &operand->type.pub};
     operand->store = store;
     value_init(&operand->type);
@@ -105,7 +100,8 @@ Node *node_new(Graph *graph, const char *opcode, int opset, const char *name)
     Node *node = g_new0(Node, 1);
     Store *store = graph->store;
 
-    node->pub = (TenonNode){&host_table, sizeof(TenonNode), &graph->pub, keep_name(store, name)};
+    node->pub =
+        (TenonNode){&host_table, sizeof(TenonNode), &graph->pub, store_keep_name(store, name)};
     node->pub.opcode = g_string_chunk_insert_const(store->names, opcode ? opcode : "");
     node->pub.opset = opset;
     node->store = store;

@@ -1,6 +1,20 @@
 /* Reading the "key=value" lists that the host API takes. */
 #include "options.h"
 
+const char *tenon_option_keys(TenonOptionScope scope)
+{
+    switch (scope) {
+    case TENON_RUNTIME_OPTIONS:
+        return runtime_option_keys;
+    case TENON_MODEL_OPTIONS:
+        return "input|type|shape|output|transform|rewrites|disable";
+    case TENON_SESSION_OPTIONS:
+        return session_option_keys;
+    default:
+        return "";
+    }
+}
+
 int choice_find(const char *choices, const char *word, size_t n_bytes)
 {
     for (int position = 0;; position++) {

@@ -3,6 +3,9 @@
 
 #include "error.h"
 
+/* For tenon_option_keys(); each stands beside the code that reads them. */
+extern const char runtime_option_keys[], session_option_keys[];
+
 /* Fails unless each option's key is among @keys, which are separated by '|'. */
 TenonStatus options_check(const char *const *options, const char *keys);
 

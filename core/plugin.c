@@ -28,6 +28,7 @@ TenonPlugin *plugin_new(const char *path, TenonPluginRank rank)
     plugin->candidates = g_ptr_array_new_with_free_func(candidate_free);
     plugin->ops = g_ptr_array_new();
     plugin->rules = g_ptr_array_new_with_free_func(g_free);
+    plugin->transforms = g_ptr_array_new_with_free_func(g_free);
     plugin->loaders = g_ptr_array_new_with_free_func(g_free);
     plugin->extension_names = g_ptr_array_new();
     plugin->extension_tables = g_ptr_array_new();
@@ -39,6 +40,7 @@ static void for_each_list(TenonPlugin *plugin, void (*visit)(GPtrArray *list))
     visit(plugin->candidates);
     visit(plugin->ops);
     visit(plugin->rules);
+    visit(plugin->transforms);
     visit(plugin->loaders);
     visit(plugin->extension_names);
     visit(plugin->extension_tables);
@@ -103,6 +105,8 @@ TenonStatus plugin_open(TenonPlugin *plugin, TenonPluginEntry entry)
     info->ops = (const TenonOp *const *)plugin->ops->pdata;
     info->n_rules = plugin->rules->len;
     info->rules = (const TenonRule *const *)plugin->rules->pdata;
+    info->n_transforms = plugin->transforms->len;
+    info->transforms = (const TenonTransform *const *)plugin->transforms->pdata;
     info->n_loaders = plugin->loaders->len;
     info->loaders = (const TenonLoader *const *)plugin->loaders->pdata;
     info->n_extensions = plugin->extension_names->len;
@@ -177,6 +181,19 @@ TenonStatus plugin_add_rule(TenonPlugin *plugin, const TenonRule *rule)
 
     ABI_COPY(copy, rule);
     g_ptr_array_add(plugin->rules, copy);
+    return TENON_OK;
+}
+
+TenonStatus plugin_add_transform(TenonPlugin *plugin, const TenonTransform *transform)
+{
+    TENON_TRY(ABI_CHECK(TenonTransform, transform->struct_size, TENON_PLUGIN_ERROR));
+    if (!transform->name || !transform->apply)
+        return fail(TENON_PLUGIN_ERROR, "a transform lacks its name or `apply`");
+
+    TenonTransform *copy = g_new(TenonTransform, 1);
+
+    ABI_COPY(copy, transform);
+    g_ptr_array_add(plugin->transforms, copy);
     return TENON_OK;
 }
 

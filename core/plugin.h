@@ -20,7 +20,7 @@ struct TenonPlugin {
     void *library;
     bool has_begun;
     const TenonOp *const *given_ops; /* by the host, until it is opened */
-    GPtrArray *candidates, *ops, *rules, *loaders, *extension_names, *extension_tables;
+    GPtrArray *candidates, *ops, *rules, *transforms, *loaders, *extension_names, *extension_tables;
 };
 
 /* "com.acme::Foo", to be freed. */
@@ -40,5 +40,6 @@ TenonStatus plugin_enter_given_ops(TenonPlugin *plugin);
 TenonStatus plugin_begin(TenonPlugin *plugin, const char *name, size_t host_size);
 TenonStatus plugin_add_op(TenonPlugin *plugin, const TenonOp *op);
 TenonStatus plugin_add_rule(TenonPlugin *plugin, const TenonRule *rule);
+TenonStatus plugin_add_transform(TenonPlugin *plugin, const TenonTransform *transform);
 TenonStatus plugin_add_loader(TenonPlugin *plugin, const TenonLoader *loader);
 TenonStatus plugin_add_extension(TenonPlugin *plugin, const char *name, const void *table);

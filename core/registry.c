@@ -1,8 +1,9 @@
 /* Finding plugins, and who among them serves what.
  *
  * A bundled plugin may have an index beside it, NAME.index for NAME.so, with lines such as
- * "op OPCODE", "loader", "loader .SUFFIX" and "extension NAME". It is then opened only when one
- * of those is asked for, so that a host does not map libraries that it never needs. */
+ * "op OPCODE", "loader", "loader .SUFFIX", "transform", "transform NAME" and "extension NAME". It
+ * is then opened only when one of those is asked for, so that a host does not map libraries that it
+ * never needs. */
 #include "registry.h"
 
 #include <errno.h>
@@ -214,6 +215,22 @@ GPtrArray *registry_loaders(Registry *registry, const char *suffix)
     }
     pthread_mutex_unlock(&registry->lock);
     return loaders;
+}
+
+GPtrArray *registry_transforms(Registry *registry, const char *name)
+{
+    GPtrArray *transforms = g_ptr_array_new();
+
+    lock_and_open(registry, "transform", name);
+    for (TenonPluginRank rank = TENON_RANK_USER; rank <= TENON_RANK_BUNDLED; rank++) {
+        FOR_EACH_IN (TenonPlugin, plugin, registry->plugins) {
+            FOR_EACH_IN (TenonTransform, transform, plugin->transforms)
+                if (plugin->info.rank == rank && (!name || strcmp(transform->name, name) == 0))
+                    g_ptr_array_add(transforms, transform);
+        }
+    }
+    pthread_mutex_unlock(&registry->lock);
+    return transforms;
 }
 
 const void *registry_extension(Registry *registry, const char *name)

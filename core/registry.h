@@ -26,6 +26,9 @@ GPtrArray *registry_rules(Registry *registry);
 /* A new array of TenonLoaders: those for files that end in @suffix, or with NULL all. */
 GPtrArray *registry_loaders(Registry *registry, const char *suffix);
 
+/* A new array of TenonTransforms, users' first: those called @name, or with NULL all. */
+GPtrArray *registry_transforms(Registry *registry, const char *name);
+
 const void *registry_extension(Registry *registry, const char *name);
 
 /* Where it looked for plugins, and which did not load, as text to be freed. */

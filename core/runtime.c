@@ -5,6 +5,8 @@
 #include "options.h"
 #include "platform.h"
 
+const char runtime_option_keys[] = "plugin|bad_plugin|search|threads|isa|subnormals";
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonRuntime, tenon_runtime_free)
 
 static const char *const isa_names[] = {"baseline", "avx2", "avx512"};
@@ -72,7 +74,7 @@ TenonStatus tenon_runtime_new(const char *const *options, TenonRuntime **out_run
     *out_runtime = NULL;
     runtime->host = &host_table;
     runtime->n_refs = 1;
-    TENON_TRY(options_check(options, "plugin|bad_plugin|search|threads|isa|subnormals"));
+    TENON_TRY(options_check(options, runtime_option_keys));
     TENON_TRY(options_choose(options, "subnormals", "keep|flush", &flushes));
     runtime->flushes_subnormals = flushes;
     TENON_TRY(choose_isa(options, &runtime->isa));

@@ -1,9 +1,8 @@
-/* From a graph to a file: a tidy copy of it, shown to the plugin that writes the format. */
+/* From a graph to a file or to memory: a tidy copy of it, shown to the plugin that writes the
+ * format. */
 #include "options.h"
 #include "runtime.h"
 #include "sink.h"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonGraph, tenon_graph_free)
 
 static TenonStatus find_writer(Registry *registry, const char *path, const TenonLoader **out_writer)
 {
@@ -103,32 +102,55 @@ static TenonStatus tidy(Graph *copy, const TenonGraph *source)
     return TENON_OK;
 }
 
-static TenonStatus save(const TenonGraph *graph, const char *path, const char *const *options)
+/* Fills the sink that @open makes for @path. */
+static TenonStatus save(const TenonGraph *graph, const char *path, const char *const *options,
+                        TenonStatus (*open)(const char *, const char *const *, Sink **),
+                        Sink **out_sink)
 {
     const TenonLoader *writer = NULL;
-    g_autoptr(Sink) sink = NULL;
 
+    if (!path)
+        return fail(TENON_INVALID_ARGUMENT, "the path or suffix to save to is NULL");
+    if (!graph || GRAPH(graph) != GRAPH(graph)->store->root)
+        return fail(TENON_INVALID_ARGUMENT, "only a top-level graph can be saved");
     TENON_TRY(find_writer(GRAPH(graph)->store->runtime->registry, path, &writer));
     TENON_TRY(options_check(options, writer->save_options ? writer->save_options : "(none)"));
 
     g_autoptr(TenonGraph) copy = &graph_clone(GRAPH(graph), NULL)->pub;
 
     TENON_TRY(tidy(GRAPH(copy), graph));
-    TENON_TRY(sink_new(path, options, &sink));
+    TENON_TRY(open(path, options, out_sink));
     error_clear();
 
-    TenonStatus status = error_explain(writer->save(copy, (TenonSink *)sink));
+    TenonStatus status = error_explain(writer->save(copy, (TenonSink *)*out_sink));
 
     if (status == TENON_DECLINED)
         return fail(TENON_PLUGIN_ERROR, "the writer of %s declined it", writer->name);
-    return status == TENON_OK ? sink_commit(sink) : status;
+    return status;
 }
 
 TenonStatus tenon_graph_save(const TenonGraph *graph, const char *path, const char *const *options)
 {
-    if (!path)
-        return fail(TENON_INVALID_ARGUMENT, "the path to save to is NULL");
-    if (!graph || GRAPH(graph) != GRAPH(graph)->store->root)
-        return fail(TENON_INVALID_ARGUMENT, "only a top-level graph can be saved");
-    return error_in(save(graph, path, options), "saving %s", path);
+    g_autoptr(Sink) sink = NULL;
+    TenonStatus status = save(graph, path, options, sink_new, &sink);
+
+    return error_in(status == TENON_OK ? sink_commit(sink) : status, "saving %s",
+                    path ? path : "a graph");
+}
+
+TenonStatus tenon_graph_save_memory(const TenonGraph *graph, const char *suffix,
+                                    const char *const *options, void **out_bytes,
+                                    size_t *out_n_bytes)
+{
+    g_autoptr(Sink) sink = NULL;
+
+    *out_bytes = NULL;
+    *out_n_bytes = 0;
+    TENON_TRY(save(graph, suffix, options, sink_new_in_memory, &sink));
+    return sink_take_bytes(sink, out_bytes, out_n_bytes);
+}
+
+void tenon_free(void *bytes)
+{
+    g_free(bytes);
 }

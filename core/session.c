@@ -4,7 +4,8 @@
 #include "options.h"
 #include "runtime.h"
 
-#define SESSION_OPTIONS "state|timeout_ms|max_threads|executor|reuse|max_shape|memory_limit|check"
+const char session_option_keys[] =
+    "state|timeout_ms|max_threads|executor|reuse|max_shape|memory_limit|check";
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonSession, tenon_session_free)
 
@@ -94,7 +95,7 @@ static TenonStatus read_options(TenonSession *session, const char *const *option
     size_t max_threads = MAX_THREADS;
     int executor, reuse, check;
 
-    TENON_TRY(options_check(options, SESSION_OPTIONS));
+    TENON_TRY(options_check(options, session_option_keys));
     TENON_TRY(options_number(options, "timeout_ms", 0, G_MAXINT64, &session->timeout_ms));
     TENON_TRY(options_number(options, "max_threads", 1, MAX_THREADS, &max_threads));
     TENON_TRY(options_choose(options, "executor", "auto|linear|dataflow", &executor));

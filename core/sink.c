@@ -7,19 +7,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "options.h"
-
 struct Sink {
     TenonSink pub;
     const char *const *options;
-    char *path, *name, *folder;
+    char *path, *name;
+    char *folder;     /* NULL for a sink in memory */
     char *draft_path; /* NULL unless that file exists */
     FILE *draft;
+    char *bytes; /* behind a draft in memory */
+    size_t n_bytes;
     Sink *next; /* the files beside a model's */
 };
 
 static TenonStatus refuse(const Sink *sink)
 {
+    if (!sink->folder)
+        return fail(TENON_OUT_OF_MEMORY, "there is no memory for the saved model");
     return fail(TENON_FILE_ERROR, "cannot write %s: %s", sink->path, g_strerror(errno));
 }
 
@@ -59,12 +62,33 @@ TenonStatus sink_new(const char *path, const char *const *options, Sink **out_si
     return TENON_OK;
 }
 
+TenonStatus sink_new_in_memory(const char *name, const char *const *options, Sink **out_sink)
+{
+    Sink *sink = *out_sink = g_new0(Sink, 1);
+
+    sink->options = options;
+    sink->name = g_strdup(name);
+    sink->pub = (TenonSink){&host_table, sizeof(TenonSink), sink->name};
+    sink->draft = open_memstream(&sink->bytes, &sink->n_bytes);
+    return sink->draft ? TENON_OK : refuse(sink);
+}
+
+TenonStatus sink_take_bytes(Sink *sink, void **out_bytes, size_t *out_n_bytes)
+{
+    if (fclose(g_steal_pointer(&sink->draft)) != 0 || !sink->bytes)
+        return refuse(sink);
+    *out_bytes = g_steal_pointer(&sink->bytes);
+    *out_n_bytes = sink->n_bytes;
+    return TENON_OK;
+}
+
 void sink_free(Sink *sink)
 {
     g_clear_pointer(&sink->next, sink_free);
     g_clear_pointer(&sink->draft, fclose);
     if (sink->draft_path)
         unlink(sink->draft_path);
+    free(sink->bytes);
     g_free(sink->draft_path);
     g_free(sink->path);
     g_free(sink->name);
@@ -110,6 +134,8 @@ TenonStatus sink_open(TenonSink *pub, const char *name, TenonSink **out_sink)
 {
     Sink *model = (Sink *)pub, *sink = NULL;
 
+    if (!model->folder)
+        return fail(TENON_INVALID_ARGUMENT, "a model saved to memory can have no file beside it");
     if (strchr(name, '/') || strcmp(name, model->name) == 0)
         return fail(TENON_INVALID_ARGUMENT, "'%s' is no name for a file beside the model", name);
 
@@ -124,10 +150,5 @@ TenonStatus sink_open(TenonSink *pub, const char *name, TenonSink **out_sink)
 
 const char *sink_option(const TenonSink *sink, const char *key, size_t index)
 {
-    const char *const *cursor = ((const Sink *)sink)->options;
-    const char *value = options_next(&cursor, key);
-
-    while (value && index-- > 0)
-        value = options_next(&cursor, key);
-    return value;
+    return tenon_option(((const Sink *)sink)->options, key, index);
 }

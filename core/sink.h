@@ -12,6 +12,10 @@ TenonStatus sink_new(const char *path, const char *const *options, Sink **out_si
 /* Gives the file, and those opened beside it, their names. */
 TenonStatus sink_commit(Sink *sink);
 
+/* A sink that keeps its bytes for sink_take_bytes(), and has no files beside it. */
+TenonStatus sink_new_in_memory(const char *name, const char *const *options, Sink **out_sink);
+TenonStatus sink_take_bytes(Sink *sink, void **out_bytes, size_t *out_n_bytes);
+
 /* Removes what was not committed. */
 void sink_free(Sink *sink);
 

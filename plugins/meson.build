@@ -18,10 +18,9 @@ if get_option('b_sanitize') == 'none'
 endif
 
 subdir('common')
-subdir('std_ops')
-subdir('ml_ops')
-subdir('image_ops')
-subdir('contrib_ops')
+foreach name : get_option('plugins')
+  subdir(name)
+endforeach
 
 # Not bundled. Its own meson.build is for builds outside this tree.
 custom_example = shared_module(

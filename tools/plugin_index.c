@@ -15,6 +15,8 @@ static void print_index(const TenonPluginInfo *plugin)
         if (plugin->loaders[i]->suffix)
             printf("loader %s\n", plugin->loaders[i]->suffix);
     }
+    for (size_t i = 0; i < plugin->n_transforms; i++)
+        printf("transform\ntransform %s\n", plugin->transforms[i]->name);
     for (size_t i = 0; i < plugin->n_extensions; i++)
         printf("extension %s\n", plugin->extensions[i]);
 }

@@ -176,6 +176,10 @@ TenonStatus graph_read(const Scope *outer, Span message, TenonGraph *graph)
 
     if (!proto)
         return TENON_MALFORMED_MODEL;
+    if (outer->depth == 0) {
+        metadata_read(graph, "name", proto->name);
+        metadata_read(graph, "graph_description", proto->doc_string);
+    }
     TENON_TRY(add_initializers(&scope, message, GRAPH_INITIALIZER));
     TENON_TRY(add_initializers(&scope, message, GRAPH_SPARSE_INITIALIZER));
     for (size_t i = 0; i < proto->n_input; i++)

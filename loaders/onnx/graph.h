@@ -36,3 +36,10 @@ const TenonAttr *attribute_get(const Attribute *attribute);
 Span attribute_graph(const Attribute *attribute);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attribute, attribute_free)
+
+/* To ONNX, an empty field is a missing one. */
+static inline void metadata_read(TenonGraph *graph, const char *key, const char *value)
+{
+    if (value && *value)
+        tenon_graph_set_metadata(graph, key, value);
+}

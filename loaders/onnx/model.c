@@ -45,6 +45,24 @@ static TenonStatus recognise(TenonSource *source, Span rest)
     return TENON_OK;
 }
 
+static void read_metadata(const Onnx__ModelProto *proto, TenonGraph *graph)
+{
+    char version[24];
+
+    g_snprintf(version, sizeof version, "%" PRId64, proto->model_version);
+    metadata_read(graph, "description", proto->doc_string);
+    metadata_read(graph, "version", proto->model_version ? version : NULL);
+    metadata_read(graph, "domain", proto->domain);
+    metadata_read(graph, "producer", proto->producer_name);
+    metadata_read(graph, "producer_version", proto->producer_version);
+    for (size_t i = 0; i < proto->n_metadata_props; i++) {
+        const Onnx__StringStringEntryProto *property = proto->metadata_props[i];
+
+        tenon_graph_set_property(graph, property->key ? property->key : "",
+                                 property->value ? property->value : "");
+    }
+}
+
 static TenonStatus load(TenonSource *source, TenonGraph *graph)
 {
     Span message = {source->bytes, source->n_bytes};
@@ -66,6 +84,7 @@ static TenonStatus load(TenonSource *source, TenonGraph *graph)
     TENON_TRY(opsets_read(graph, proto->n_opset_import, proto->opset_import, opsets));
 
     TENON_TRY(graph_read(&model, wire_find(message, MODEL_GRAPH), graph));
+    read_metadata(proto, graph);
     for (Span function; wire_next(&message, MODEL_FUNCTION, &function);)
         TENON_TRY(function_read(&model, function, graph));
     return TENON_OK;

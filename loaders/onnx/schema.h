@@ -10,6 +10,7 @@
 enum {
     MODEL_GRAPH = 7,
     MODEL_OPSETS = 8,
+    MODEL_PROPERTY = 14,
     MODEL_FUNCTION = 25,
     GRAPH_NODE = 1,
     GRAPH_INITIALIZER = 5,

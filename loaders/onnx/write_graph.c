@@ -267,7 +267,10 @@ static TenonStatus encode_graph(Unit *unit, Rope *rope, const TenonGraph *graph,
     Onnx__GraphProto proto = ONNX__GRAPH_PROTO__INIT;
     g_autofree char **outputs = names_of(graph->n_outputs, graph->outputs);
 
-    proto.name = (char *)name;
+    const char *own_name = tenon_graph_metadata(graph, "name");
+
+    proto.name = (char *)(own_name && *own_name ? own_name : name);
+    proto.doc_string = (char *)tenon_graph_metadata(graph, "graph_description");
     rope_add_fields(rope, &proto.base);
     TENON_TRY(write_nodes(unit, rope, GRAPH_NODE, graph, outputs));
     for (size_t i = 0; i < graph->n_inputs; i++)

@@ -16,6 +16,36 @@ static void writer_clear(Writer *writer)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Writer, writer_clear)
 
+static TenonStatus set_metadata(const TenonGraph *graph, Onnx__ModelProto *proto)
+{
+    const char *version = tenon_graph_metadata(graph, "version");
+    const char *producer = tenon_graph_metadata(graph, "producer");
+
+    proto->producer_name = (char *)(producer ? producer : "Tenon");
+    proto->producer_version = (char *)tenon_graph_metadata(graph, "producer_version");
+    proto->domain = (char *)tenon_graph_metadata(graph, "domain");
+    proto->doc_string = (char *)tenon_graph_metadata(graph, "description");
+    proto->has_model_version = version != NULL;
+    if (version &&
+        !g_ascii_string_to_signed(version, 10, INT64_MIN, INT64_MAX, &proto->model_version, NULL))
+        return tenon_fail(graph, TENON_INVALID_GRAPH,
+                          "the model's version is '%s', but ONNX holds only an integer", version);
+    return TENON_OK;
+}
+
+static void write_properties(const TenonGraph *graph, Rope *model)
+{
+    for (size_t i = 0; i < graph->n_properties; i++) {
+        Onnx__StringStringEntryProto proto = ONNX__STRING_STRING_ENTRY_PROTO__INIT;
+        g_autoptr(Rope) rope = rope_new();
+
+        proto.key = (char *)graph->properties[i].key;
+        proto.value = (char *)graph->properties[i].value;
+        rope_add_fields(rope, &proto.base);
+        rope_add_message(model, MODEL_PROPERTY, rope);
+    }
+}
+
 static TenonStatus encode(Writer *writer, Rope *rope)
 {
     Onnx__ModelProto proto = ONNX__MODEL_PROTO__INIT;
@@ -29,7 +59,8 @@ static TenonStatus encode(Writer *writer, Rope *rope)
     opsets_write(opsets, opsets, writer, rope, MODEL_OPSETS);
     proto.has_ir_version = true;
     proto.ir_version = writer->ir_version;
-    proto.producer_name = "Tenon";
+    TENON_TRY(set_metadata(writer->model, &proto));
+    write_properties(writer->model, rope);
     /* It goes first, where a reader that sniffs the format, or meets a cut file, looks for it. */
     rope_prepend_fields(rope, &proto.base);
     return TENON_OK;

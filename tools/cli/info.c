@@ -1,5 +1,4 @@
 /* `tenon info`: what a model takes, gives and does, and what it lacks. */
-#include "dot.h"
 #include "text.h"
 
 static gboolean prints_json, prints_dot, shows_compiled;
@@ -204,7 +203,10 @@ static TenonStatus info(const Cli *cli)
     const TenonGraph *graph = shows_compiled ? tenon_model_graph(model) : source;
 
     if (prints_dot) {
-        print_dot(graph);
+        char *dot = tenon_graph_dump(graph, TENON_DUMP_DOT);
+
+        fputs(dot, stdout);
+        tenon_free(dot);
         return TENON_OK;
     }
 

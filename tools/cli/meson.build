@@ -18,7 +18,6 @@ tenon_program = executable(
     'conform/staging.c',
     'conform/trial.c',
     'conform/verdict.c',
-    'dot.c',
     'elements.c',
     'image.c',
     'info.c',

@@ -38,6 +38,7 @@ static json_t *describe_op(TenonRuntime *runtime, const TenonOp *op, const Tenon
 static json_t *describe_plugin(TenonRuntime *runtime, const TenonPluginInfo *plugin)
 {
     json_t *ops = json_array(), *rules = json_array(), *loaders = json_array();
+    json_t *transforms = json_array();
 
     for (size_t i = 0; i < plugin->n_ops; i++)
         json_array_append_new(ops, describe_op(runtime, plugin->ops[i], plugin));
@@ -45,10 +46,15 @@ static json_t *describe_plugin(TenonRuntime *runtime, const TenonPluginInfo *plu
         json_array_append_new(rules, json_text(plugin->rules[i]->name));
     for (size_t i = 0; i < plugin->n_loaders; i++)
         json_array_append_new(loaders, json_text(plugin->loaders[i]->name));
-    return json_pack("{so so sb so so so so}", "name", json_text(plugin->name), "path",
+    for (size_t i = 0; i < plugin->n_transforms; i++)
+        json_array_append_new(
+            transforms, json_pack("{so so so}", "name", json_text(plugin->transforms[i]->name),
+                                  "summary", json_text(plugin->transforms[i]->summary), "options",
+                                  json_text(plugin->transforms[i]->options)));
+    return json_pack("{so so sb so so so so so}", "name", json_text(plugin->name), "path",
                      json_text(plugin->path), "bundled", plugin->rank == TENON_RANK_BUNDLED,
                      "error", json_text(plugin->error), "operators", ops, "rewrites", rules,
-                     "loaders", loaders);
+                     "loaders", loaders, "transforms", transforms);
 }
 
 /* Prints a list on as many lines as it needs, unless it is empty. */
@@ -87,6 +93,13 @@ static void print_plugin(const json_t *plugin)
     print_list("loaders:", json_object_get(plugin, "loaders"), NULL);
     print_list("operators:", json_object_get(plugin, "operators"), "opcode");
     print_list("rewrites:", json_object_get(plugin, "rewrites"), NULL);
+    for (size_t i = 0; i < json_array_size(json_object_get(plugin, "transforms")); i++) {
+        const json_t *transform = json_array_get(json_object_get(plugin, "transforms"), i);
+
+        print_line("  %-12s%s: %s", i ? "" : "transforms:", text_in(transform, "name"),
+                   text_in(transform, "summary"));
+        print_line("  %-14soptions: %s", "", text_in(transform, "options"));
+    }
     for (size_t i = 0; i < json_array_size(json_object_get(plugin, "operators")); i++)
         print_tie(json_array_get(json_object_get(plugin, "operators"), i));
 }

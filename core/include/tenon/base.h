@@ -86,6 +86,7 @@ typedef struct TenonPlugin TenonPlugin;
 typedef struct TenonRule TenonRule;
 typedef struct TenonSink TenonSink;
 typedef struct TenonSource TenonSource;
+typedef struct TenonTransform TenonTransform;
 typedef struct TenonValue TenonValue;
 
 #endif

@@ -55,6 +55,9 @@ struct TenonOperand {
     TenonNode *producer; /* NULL for an input or a constant */
     size_t n_users;      /* one for each node input that reads it, and each graph output it is */
     TenonNode *const *users; /* a graph output shows as a node whose opcode is "" */
+    /* From tenon_graph_infer(): the shape is known only in a run, even once the inputs' shapes are.
+     * Any other unknown dim follows from the inputs' open dims. */
+    bool shape_depends_on_data;
 };
 
 struct TenonNode {
@@ -76,6 +79,11 @@ struct TenonNode {
     const char *plugin;
 };
 
+/* A line of a model's metadata. */
+typedef struct TenonEntry {
+    const char *key, *value;
+} TenonEntry;
+
 struct TenonGraph {
     const TenonHost *host;
     size_t struct_size;
@@ -90,6 +98,10 @@ struct TenonGraph {
     const char *opcode;                 /* of a function; else NULL */
     size_t n_defaults;
     const TenonAttr *const *defaults; /* of a function */
+    size_t n_metadata;
+    const TenonEntry *metadata; /* of a top-level graph: see tenon_graph_set_metadata() */
+    size_t n_properties;
+    const TenonEntry *properties; /* likewise */
 };
 
 /* As an opset: the newest form of the operator that is served. */
@@ -305,6 +317,94 @@ TENON_MUST_USE static inline TenonStatus tenon_operand_value(TenonOperand *opera
                                                              const TenonValue **out_value)
 {
     return operand->host->operand_value(operand, out_value);
+}
+
+/* Editing, for hosts, loaders and transforms. A rule or an `expand` builds its patch instead. */
+
+/* The input, output, constant or node's result in @graph that is called @name, or NULL. */
+static inline TenonOperand *tenon_graph_find_operand(const TenonGraph *graph, const char *name)
+{
+    return graph->host->graph_find_operand(graph, name);
+}
+
+/* Makes these the inputs. A constant among them loses its content, and a node's result is cut off
+ * from that node. A former input that is left out is for some node to produce, if it is read. */
+static inline void tenon_graph_set_inputs(TenonGraph *graph, size_t n_inputs,
+                                          TenonOperand *const *inputs)
+{
+    graph->host->graph_set_inputs(graph, n_inputs, inputs);
+}
+
+/* Makes these the outputs. What they do not need is ignored when @graph is compiled or saved. */
+static inline void tenon_graph_set_outputs(TenonGraph *graph, size_t n_outputs,
+                                           TenonOperand *const *outputs)
+{
+    graph->host->graph_set_outputs(graph, n_outputs, outputs);
+}
+
+/* Takes @node out of its graph. Its outputs keep their users, and are for another node to produce
+ * or for tenon_graph_replace(). */
+static inline void tenon_node_remove(TenonNode *node)
+{
+    node->host->node_remove(node);
+}
+
+static inline void tenon_node_set_name(TenonNode *node, const char *name)
+{
+    node->host->node_set_name(node, name);
+}
+
+static inline void tenon_operand_set_name(TenonOperand *operand, const char *name)
+{
+    operand->host->operand_set_name(operand, name);
+}
+
+/* Declares the type and shape of an operand that is no constant. */
+static inline void tenon_operand_set_type(TenonOperand *operand, const TenonValue *type)
+{
+    operand->host->operand_set_type(operand, type);
+}
+
+/* Edits the top-level @graph by the transform that some plugin offers as @name. @options is NULL or
+ * a NULL-terminated list of "key=value". Fails with NOT_FOUND, listing the transforms, with
+ * INVALID_ARGUMENT for an option, or as the transform does; @graph then computes what it did. */
+TENON_MUST_USE static inline TenonStatus tenon_graph_transform(TenonGraph *graph, const char *name,
+                                                               const char *const *options)
+{
+    return graph->host->graph_transform(graph, name, options);
+}
+
+/* Sets what the model says of itself, or with a NULL @value removes it. The keys are `name`,
+ * `description`, `graph_description`, `version`, `domain`, `producer` and `producer_version`. */
+static inline void tenon_graph_set_metadata(TenonGraph *graph, const char *key, const char *value)
+{
+    graph->host->graph_set_entry(graph, false, key, value);
+}
+
+/* Likewise for a property, whose key is the author's own: class names, a licence... */
+static inline void tenon_graph_set_property(TenonGraph *graph, const char *key, const char *value)
+{
+    graph->host->graph_set_entry(graph, true, key, value);
+}
+
+static inline const char *tenon_entry_find(size_t n_entries, const TenonEntry *entries,
+                                           const char *key)
+{
+    for (size_t i = 0; i < n_entries; i++)
+        if (strcmp(entries[i].key, key) == 0)
+            return entries[i].value;
+    return NULL;
+}
+
+/* The value for @key, good as long as @graph; NULL if there is none. */
+static inline const char *tenon_graph_metadata(const TenonGraph *graph, const char *key)
+{
+    return tenon_entry_find(graph->n_metadata, graph->metadata, key);
+}
+
+static inline const char *tenon_graph_property(const TenonGraph *graph, const char *key)
+{
+    return tenon_entry_find(graph->n_properties, graph->properties, key);
 }
 
 #endif

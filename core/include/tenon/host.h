@@ -87,6 +87,17 @@ struct TenonHost {
 
     void (*graph_add_state)(TenonGraph *graph, TenonOperand *input, TenonOperand *output,
                             const TenonValue *initial);
+    TenonOperand *(*graph_find_operand)(const TenonGraph *graph, const char *name);
+    void (*graph_set_inputs)(TenonGraph *graph, size_t n_inputs, TenonOperand *const *inputs);
+    void (*graph_set_outputs)(TenonGraph *graph, size_t n_outputs, TenonOperand *const *outputs);
+    void (*graph_set_entry)(TenonGraph *graph, bool is_property, const char *key,
+                            const char *value);
+    TenonStatus (*graph_transform)(TenonGraph *graph, const char *name, const char *const *options);
+    void (*node_remove)(TenonNode *node);
+    void (*node_set_name)(TenonNode *node, const char *name);
+    void (*operand_set_name)(TenonOperand *operand, const char *name);
+    void (*operand_set_type)(TenonOperand *operand, const TenonValue *type);
+    TenonStatus (*plugin_add_transform)(TenonPlugin *plugin, const TenonTransform *transform);
 };
 
 static inline const TenonHost *tenon_host(const void *handle)

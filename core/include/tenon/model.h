@@ -6,9 +6,33 @@
 
 typedef struct TenonModel TenonModel; /* immutable; any thread */
 
+/* What an option list is for. */
+typedef enum TenonOptionScope {
+    TENON_RUNTIME_OPTIONS = 0,
+    TENON_MODEL_OPTIONS = 1,
+    TENON_SESSION_OPTIONS = 2,
+    TENON_OPTIONS_FORCE_32_BITS = 0x7fffffff
+} TenonOptionScope;
+
+/* The keys that such a list may have, as "a|b", for a host that sorts its user's settings. */
+TENON_API const char *tenon_option_keys(TenonOptionScope scope);
+
+/* Frees text or bytes that a function below has made, or NULL. */
+TENON_API void tenon_free(void *bytes);
+
 /* Graphs: see <tenon/graph.h> to read and build them. */
 
 TENON_API TenonGraph *tenon_graph_new(TenonRuntime *runtime);
+
+/* An independent copy of a top-level graph, which shares only the content of constants. */
+TENON_API TenonGraph *tenon_graph_clone(const TenonGraph *graph);
+
+/* Adds a constant whose data, a dense numeric tensor's, is not copied. It must stay valid and
+ * unchanged until @release, unless that is NULL, is called with @context: once, on any thread, when
+ * no graph, model or output has it any more. Fails as the builder does, and then releases too. */
+TENON_API TenonOperand *tenon_graph_borrow_constant(TenonGraph *graph, const char *name,
+                                                    const TenonTensor *tensor,
+                                                    void (*release)(void *context), void *context);
 
 /* Reads a model, recognised by its content. The file is mapped, and must not be changed in place
  * while the graph or a model made from it lives. Fails with FILE_NOT_FOUND, FILE_ERROR,
@@ -29,6 +53,22 @@ TENON_API TENON_MUST_USE TenonStatus tenon_graph_load_memory(TenonRuntime *runti
 TENON_API TENON_MUST_USE TenonStatus tenon_graph_infer(TenonGraph *graph,
                                                        const char *const *options);
 
+/* A copy of @graph as the options of tenon_model_compile() make it: cut, shaped and transformed,
+ * with only the nodes that its outputs need, in running order, and inferred. Find any operand in it
+ * with tenon_graph_find_operand(). Fails as tenon_graph_infer() does. */
+TENON_API TENON_MUST_USE TenonStatus tenon_graph_profile(const TenonGraph *graph,
+                                                         const char *const *options,
+                                                         TenonGraph **out_graph);
+
+typedef enum TenonDumpFormat {
+    TENON_DUMP_TEXT = 0, /* for people: a line for each input, constant, node and output */
+    TENON_DUMP_DOT = 1,  /* for Graphviz; nodes that have no plugin are red */
+    TENON_DUMP_FORCE_32_BITS = 0x7fffffff
+} TenonDumpFormat;
+
+/* @graph as it stands, sound or not, as printable UTF-8. Free it with tenon_free(). */
+TENON_API char *tenon_graph_dump(const TenonGraph *graph, TenonDumpFormat format);
+
 /* Writes what @graph's outputs need, in the format that the suffix of @path names. Operands that
  * lack a name or share one get their own, and outputs without a type are inferred; @graph is not
  * changed. @path is replaced whole or not at all, and may be the file that @graph came from. Fails
@@ -39,6 +79,13 @@ TENON_API TENON_MUST_USE TenonStatus tenon_graph_infer(TenonGraph *graph,
  *   opset=[DOMAIN=]N           the opset to give nodes that have TENON_NEWEST_OPSET; repeatable */
 TENON_API TENON_MUST_USE TenonStatus tenon_graph_save(const TenonGraph *graph, const char *path,
                                                       const char *const *options);
+
+/* Likewise to memory, in the format of @suffix, such as ".onnx". Free @out_bytes with tenon_free().
+ * Fails with INVALID_ARGUMENT too, if the model would need a second file. */
+TENON_API TENON_MUST_USE TenonStatus tenon_graph_save_memory(const TenonGraph *graph,
+                                                             const char *suffix,
+                                                             const char *const *options,
+                                                             void **out_bytes, size_t *out_n_bytes);
 TENON_API void tenon_graph_free(TenonGraph *graph);
 
 /* Models */
@@ -46,9 +93,15 @@ TENON_API void tenon_graph_free(TenonGraph *graph);
 /* Verifies, infers, rewrites and packs a copy of @graph. Fails with GRAPH_CYCLE, UNDEFINED_OPERAND,
  * INVALID_GRAPH, UNSUPPORTED_OPERATOR (listing them all), or as an operator does.
  *
+ *   input=NAME               makes any operand a further input, of the type and shape inferred for
+ *                            it; inputs that nothing reads any more are dropped; repeatable
+ *   type=NAME=float32        sets an input's element type; repeatable
  *   shape=NAME=1x3x224x224   fixes an input's shape; `?` leaves a dim open; repeatable.
  *                            Naming a constant makes it a further input.
  *   output=NAME              any operand, in place of the graph's outputs; repeatable
+ *   transform=NAME KEY=VALUE...   see tenon_graph_transform(); words are quoted as in a shell.
+ *                            The four options above speak of the graph as it is at their place in
+ *                            the list, before the transform or after it. Repeatable.
  *   rewrites=on|off          default: on
  *   disable=RULE             switches one rewrite off; repeatable */
 TENON_API TENON_MUST_USE TenonStatus tenon_model_compile(const TenonGraph *graph,

@@ -1,4 +1,4 @@
-/* All that a plugin includes: how it offers operators, rewrite rules, loaders and extensions.
+/* All that a plugin includes: how it offers operators, rules, transforms, loaders, extensions.
  *
  * A plugin exports one function and links against nothing of Tenon's. What it registers is
  * constant and is not copied. */
@@ -37,6 +37,32 @@ struct TenonRule {
 };
 
 #define TENON_RULE_INIT .struct_size = sizeof(TenonRule)
+
+/* An edit that a host asks for by name, and that may change what a graph takes or computes. */
+struct TenonTransform {
+    size_t struct_size;
+    const char *name;
+    const char *summary; /* one line, for listings */
+    const char *options; /* the keys that it takes, as "a|b"; default: none */
+    bool needs_types;    /* has Tenon infer the graph first */
+
+    /* Edits the top-level @graph. @options is NULL-terminated, and its keys have been checked.
+     * Check all else before the first edit: a failure must leave @graph as it was. */
+    TenonStatus (*apply)(TenonGraph *graph, const char *const *options);
+};
+
+#define TENON_TRANSFORM_INIT .struct_size = sizeof(TenonTransform)
+
+/* Value @index of those that the "key=value" list @options has for @key; NULL past the last. */
+static inline const char *tenon_option(const char *const *options, const char *key, size_t index)
+{
+    size_t length = strlen(key);
+
+    for (; options && *options; options++)
+        if (strncmp(*options, key, length) == 0 && (*options)[length] == '=' && index-- == 0)
+            return *options + length + 1;
+    return NULL;
+}
 
 /* The bytes of a model, or of a file beside it. Good until the loader returns. */
 struct TenonSource {
@@ -120,7 +146,7 @@ TENON_MUST_USE static inline TenonStatus tenon_plugin_begin(TenonPlugin *plugin,
     return tenon_host(plugin)->plugin_begin(plugin, name, sizeof(TenonHost));
 }
 
-/* Adds the operators of a NULL-terminated list. These four fail with PLUGIN_ERROR. */
+/* Adds the operators of a NULL-terminated list. These five fail with PLUGIN_ERROR. */
 TENON_MUST_USE static inline TenonStatus tenon_plugin_add_ops(TenonPlugin *plugin,
                                                               const TenonOp *const *ops)
 {
@@ -142,6 +168,12 @@ TENON_MUST_USE static inline TenonStatus tenon_plugin_add_loader(TenonPlugin *pl
                                                                  const TenonLoader *loader)
 {
     return tenon_host(plugin)->plugin_add_loader(plugin, loader);
+}
+
+TENON_MUST_USE static inline TenonStatus tenon_plugin_add_transform(TenonPlugin *plugin,
+                                                                    const TenonTransform *transform)
+{
+    return tenon_host(plugin)->plugin_add_transform(plugin, transform);
 }
 
 /* Offers @table to hosts and other plugins. @name ends in its version: "com.acme.tuner/1". */

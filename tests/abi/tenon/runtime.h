@@ -77,6 +77,8 @@ typedef struct TenonPluginInfo {
     const TenonLoader *const *loaders;
     size_t n_extensions;
     const char *const *extensions;
+    size_t n_transforms;
+    const TenonTransform *const *transforms;
 } TenonPluginInfo;
 
 /* Plugin @index in search order, opened if need be; NULL past the last. The runtime owns it. */

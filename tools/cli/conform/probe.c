@@ -297,6 +297,8 @@ static TenonStatus copy_plugin(TenonPlugin *copy)
     if (plugin == subject_at(0))
         TENON_TRY(
             tenon_plugin_add_rules(copy, (const TenonRule *[]){&simplify, &layout, &fuse, NULL}));
+    for (size_t i = 0; i < plugin->n_transforms; i++)
+        TENON_TRY(tenon_plugin_add_transform(copy, plugin->transforms[i]));
     for (size_t i = 0; i < plugin->n_loaders; i++)
         TENON_TRY(tenon_plugin_add_loader(copy, plugin->loaders[i]));
     for (size_t i = 0; i < plugin->n_extensions; i++)

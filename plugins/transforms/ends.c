@@ -1,0 +1,98 @@
+/* Putting nodes before a graph's inputs and after its outputs. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "transforms.h"
+
+TenonStatus end_find(const TenonGraph *graph, bool is_input, const char *name, size_t *out_index)
+{
+    size_t n_ends = is_input ? graph->n_inputs : graph->n_outputs;
+
+    for (*out_index = 0; *out_index < n_ends; ++*out_index)
+        if (strcmp((is_input ? graph->inputs : graph->outputs)[*out_index]->name, name) == 0)
+            return TENON_OK;
+    return tenon_fail(graph, TENON_NOT_FOUND, "the model has no %s '%s'",
+                      is_input ? "input" : "output", name);
+}
+
+/* Gives @old's name to @new. */
+static TenonStatus pass_name(TenonOperand *old, TenonOperand *new, const char *suffix)
+{
+    size_t n_bytes = strlen(old->name) + strlen(suffix) + 1;
+    char *name = malloc(n_bytes);
+
+    if (!name)
+        return tenon_fail(old, TENON_OUT_OF_MEMORY, "there is no memory for a name");
+    snprintf(name, n_bytes, "%s%s", old->name, suffix);
+    tenon_operand_set_name(new, old->name);
+    tenon_operand_set_name(old, name);
+    free(name);
+    return TENON_OK;
+}
+
+static TenonStatus swap(TenonGraph *graph, bool is_input, TenonOperand *old, TenonOperand *new)
+{
+    size_t n_ends = is_input ? graph->n_inputs : graph->n_outputs;
+    TenonOperand *const *former = is_input ? graph->inputs : graph->outputs;
+    TenonOperand **ends = calloc(n_ends, sizeof(TenonOperand *));
+
+    if (!ends)
+        return tenon_fail(graph, TENON_OUT_OF_MEMORY, "there is no memory for %zu ends", n_ends);
+    for (size_t i = 0; i < n_ends; i++)
+        ends[i] = former[i] == old ? new : former[i];
+    (is_input ? tenon_graph_set_inputs : tenon_graph_set_outputs)(graph, n_ends, ends);
+    free(ends);
+    return TENON_OK;
+}
+
+TenonStatus end_swap_input(TenonGraph *graph, size_t index, const TenonValue *type,
+                           const char *suffix, TenonOperand **out_input)
+{
+    TenonOperand *old = graph->inputs[index];
+
+    *out_input = tenon_graph_add_operand(graph, NULL);
+    tenon_operand_set_type(*out_input, type);
+    TENON_TRY(swap(graph, true, old, *out_input));
+    return pass_name(old, *out_input, suffix);
+}
+
+TenonStatus end_swap_output(TenonGraph *graph, size_t index, TenonOperand *output,
+                            const char *suffix)
+{
+    TenonOperand *old = graph->outputs[index];
+
+    TENON_TRY(swap(graph, false, old, output));
+    if (old->producer || old->is_constant)
+        return pass_name(old, output, suffix);
+    /* An input that is an output too keeps its name. */
+    tenon_operand_set_name(output, old->name);
+    return TENON_OK;
+}
+
+static int find_opset(const TenonGraph *graph)
+{
+    for (size_t i = 0; i < graph->n_nodes; i++)
+        if (!strstr(graph->nodes[i]->opcode, "::"))
+            return graph->nodes[i]->opset;
+    return TENON_NEWEST_OPSET;
+}
+
+TenonNode *end_add_node(TenonGraph *graph, const char *opcode, TenonOperand *input,
+                        TenonOperand *output)
+{
+    return tenon_graph_add_node(graph, opcode, find_opset(graph), NULL, 1, &input, 1,
+                                output ? &output : NULL);
+}
+
+TenonNode *end_move_channels(TenonGraph *graph, int rank, int first, bool to_end,
+                             TenonOperand *input, TenonOperand *output)
+{
+    TenonNode *node = end_add_node(graph, "Transpose", input, output);
+    int64_t perm[TENON_MAX_RANK];
+
+    for (int axis = 0; axis < rank; axis++)
+        perm[axis] = axis < first ? axis : axis + (to_end ? 1 : -1);
+    perm[to_end ? rank - 1 : first] = to_end ? first : rank - 1;
+    tenon_node_set_ints(node, "perm", (size_t)rank, perm);
+    return node;
+}
