@@ -1,7 +1,6 @@
-/* Running models: binding, planning, memory, threads and cancelling. */
+/* Running models: binding, planning, options and seeing inside. */
 #include <fenv.h>
-#include <pthread.h>
-#include <stdatomic.h>
+#include <math.h>
 
 #include "support.h"
 
@@ -118,118 +117,93 @@ TEST(a_run_ignores_and_restores_the_callers_rounding)
     assert_true(callers_sum > 1);
 }
 
-static TenonStatus cancel_at_the_tenth_node(void *n_nodes, G_GNUC_UNUSED const TenonEvent *event)
+static TenonStatus note_event(void *events, const TenonEvent *event)
 {
-    if (++*(int *)n_nodes == 10)
-        tenon_session_cancel(bench.session);
+    g_array_append_vals(events, event, 1);
     return TENON_OK;
 }
 
-TEST(cancelling_stops_an_endless_loop)
+TEST(the_observer_sees_a_loops_nodes_within_its_time)
 {
-    TenonOperand *n_turns = input("x", &(TenonValue){TENON_VALUE_INIT, .dtype = TENON_I64});
-    TenonOperand *y = node("Loop", n_turns, NULL, constant(F32(FLOATS(1), 1)));
-    TenonGraph *body = tenon_node_add_subgraph(y->producer, "body");
-    int64_t count = INT64_MAX;
-    TenonValue turns = {TENON_VALUE_INIT, .dtype = TENON_I64, .data = &count};
-    int n_nodes = 0;
+    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(TenonEvent));
 
-    tenon_graph_add_input(body, "turn", NULL);
-    tenon_graph_add_output(body, tenon_graph_add_input(body, "goes_on", NULL), NULL);
-    tenon_graph_add_output(body, node_in(body, "Neg", tenon_graph_add_input(body, "v", NULL)),
-                           NULL);
-    assert_ok(compile(y, NULL));
-    tenon_session_observe(bench.session, cancel_at_the_tenth_node, &n_nodes);
-    assert_fails(run(&turns), TENON_CANCELLED, "cancelled");
-    count = 3;
-    assert_ok(run(&turns));
-    assert_output(-1);
+    assert_ok(compile(negate_often(input("x", SCALAR(TENON_I64, NULL)), constant(F32(FLOATS(1), 1))),
+                      NULL));
+    tenon_session_observe(bench.session, note_event, list);
+    assert_ok(run(SCALAR(TENON_I64, &(int64_t){2})));
+    assert_int_equal(list->len, 3);
+
+    const TenonEvent *events = (TenonEvent *)list->data, *loop = &events[2];
+
+    assert_int_equal(events[0].depth, 1);
+    assert_int_equal(loop->depth, 0);
+    assert_true(loop->start_seconds <= events[0].start_seconds);
+    assert_true(events[0].start_seconds + events[0].seconds <= events[1].start_seconds);
+    assert_true(events[1].start_seconds + events[1].seconds <= loop->start_seconds + loop->seconds);
 }
 
-enum { SIDE = 128, N_SESSIONS = 4 };
-
-static atomic_int n_wrong;
-
-/* Rows of @id times a matrix of ones, with the number of rows changing from run to run. */
-static void *run_products(void *id)
+TEST(the_check_names_the_first_node_to_go_wrong)
 {
-    static _Thread_local float x[SIDE * SIDE];
-    TenonSession *session;
+    TenonOperand *logs = node("Log", input("x", F32(NULL, 2)));
 
-    for (size_t i = 0; i < G_N_ELEMENTS(x); i++)
-        x[i] = (float)GPOINTER_TO_INT(id);
-    n_wrong += tenon_session_new(bench.model, NULL, &session) != TENON_OK;
-    for (int n_rows = 1; session && n_rows <= SIDE; n_rows += 9) {
-        n_wrong += tenon_session_bind(session, "x", F32(x, n_rows, SIDE)) != TENON_OK ||
-                   tenon_session_run(session) != TENON_OK;
+    assert_ok(compile(node("Exp", node("Sqrt", node("Neg", logs))), OPTIONS("rewrites=off")));
+    assert_ok(run(F32(FLOATS(1, -1), 2)));
+    assert_ok(open_session("check=nan"));
+    assert_fails(run(F32(FLOATS(1, -1), 2)), TENON_INVALID_DATA, "Log");
+    assert_fails(run(F32(FLOATS(1, 2), 2)), TENON_INVALID_DATA, "Sqrt");
+    assert_fails(run(F32(FLOATS(1, 2), 2)), TENON_INVALID_DATA, "NaN at element 1");
+    assert_fails(run(F32(FLOATS(NAN, 1), 2)), TENON_INVALID_DATA, "input 'x'");
+    assert_ok(run(F32(FLOATS(0, 1), 2)));
+    assert_ok(open_session("check=nan_or_inf"));
+    assert_fails(run(F32(FLOATS(0, 1), 2)), TENON_INVALID_DATA, "Log");
+    assert_fails(run(F32(FLOATS(0, 1), 2)), TENON_INVALID_DATA, "infinity at element 0");
+    assert_ok(run(F32(FLOATS(1, 1), 2)));
+}
 
-        const TenonTensor *y = tenon_session_output(session, 0);
+TEST(the_check_knows_every_float_type)
+{
+    static const TenonDType dtypes[] = {TENON_F16,        TENON_BF16,   TENON_F64, TENON_F8E4M3FN,
+                                        TENON_F8E4M3FNUZ, TENON_F8E5M2, TENON_F8E5M2FNUZ};
 
-        for (size_t i = 0; y && i < y->n_elements; i++)
-            n_wrong += ((float *)y->data)[i] != x[0] * SIDE;
+    for (size_t i = 0; i < G_N_ELEMENTS(dtypes); i++) {
+        tenon_graph_free(bench.graph);
+        bench.graph = tenon_graph_new(bench.runtime);
+
+        TenonOperand *y = node("Cast", node("Sqrt", input("x", F32(NULL, 2))));
+        TenonValue *kept;
+
+        tenon_node_set_int(y->producer, "to", dtypes[i]);
+        assert_ok(compile(y, NULL));
+        assert_ok(run(F32(FLOATS(240 * 240, -1), 2)));
+        assert_ok(tenon_value_new(bench.runtime, tenon_session_output(bench.session, 0), &kept));
+
+        tenon_graph_free(bench.graph);
+        bench.graph = tenon_graph_new(bench.runtime);
+        assert_ok(compile(input("x", TENSOR(dtypes[i], NULL, 2)), NULL));
+        assert_ok(open_session("check=nan_or_inf"));
+        assert_fails(run(kept), TENON_INVALID_DATA, "NaN at element 1");
+        tenon_value_free(kept);
     }
-    tenon_session_free(session);
-    return NULL;
 }
 
-TEST(sessions_on_one_model_run_at_once)
+TEST(a_bad_option_is_named)
 {
-    static float ones[SIDE * SIDE];
-    pthread_t threads[N_SESSIONS];
-
-    for (size_t i = 0; i < G_N_ELEMENTS(ones); i++)
-        ones[i] = 1;
-    assert_ok(compile(
-        node("MatMul", input("x", F32(NULL, TENON_UNKNOWN, SIDE)), constant(F32(ones, SIDE, SIDE))),
-        NULL));
-    for (int i = 0; i < N_SESSIONS; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, run_products, GINT_TO_POINTER(i + 1)),
-                         0);
-    for (int i = 0; i < N_SESSIONS; i++)
-        pthread_join(threads[i], NULL);
-    assert_int_equal(n_wrong, 0);
+    assert_ok(compile(node("Neg", input("x", F32(NULL, 2))), NULL));
+    assert_fails(open_session("max_threads=0"), TENON_INVALID_ARGUMENT, "max_threads is '0'");
+    assert_fails(open_session("timeout_ms=-1"), TENON_INVALID_ARGUMENT, "timeout_ms is '-1'");
+    assert_fails(open_session("memory_limit=K"), TENON_INVALID_ARGUMENT, "memory_limit is 'K'");
+    assert_fails(open_session("executor=fast"), TENON_INVALID_ARGUMENT, "auto|linear|dataflow");
+    assert_fails(open_session("max_shape=x"), TENON_INVALID_ARGUMENT, "NAME=");
+    assert_fails(open_session("max_shape=x=3"), TENON_SHAPE_MISMATCH, "must be float32[2]");
+    assert_null(bench.session);
 }
 
-/* The sanitizers have allocators of their own. */
-#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-#include <errno.h>
-#include <malloc.h>
-
-void *__libc_malloc(size_t n_bytes); // NOLINT(bugprone-reserved-identifier)
-
-static atomic_size_t n_allocations;
-
-void *malloc(size_t n_bytes)
+TEST(the_build_information_has_the_version)
 {
-    n_allocations++;
-    return __libc_malloc(n_bytes);
-}
+    g_autofree char *version = g_strconcat("version=", tenon_version(), NULL);
 
-int posix_memalign(void **out_bytes, size_t alignment, size_t n_bytes)
-{
-    n_allocations++;
-    return (*out_bytes = memalign(alignment, n_bytes)) ? 0 : ENOMEM;
+    assert_true(g_strv_contains(tenon_build_info(), version));
 }
-
-TEST(a_run_with_known_shapes_allocates_nothing)
-{
-    static float x[8 * 16 * 16], weights[8 * 8 * 3 * 3];
-    TenonOperand *y =
-        node("Conv", input("x", F32(NULL, 1, 8, 16, 16)), constant(F32(weights, 8, 8, 3, 3)));
-
-    assert_ok(compile(node("Softmax", node("Flatten", node("Relu", y))), NULL));
-    assert_ok(run(F32(x, 1, 8, 16, 16)));
-    assert_true(n_allocations > 0);
-    n_allocations = 0;
-    assert_ok(run(F32(x, 1, 8, 16, 16)));
-    assert_int_equal(n_allocations, 0);
-}
-#else
-TEST(a_run_with_known_shapes_allocates_nothing)
-{
-    skip();
-}
-#endif
 
 int main(void)
 {
@@ -243,9 +217,11 @@ int main(void)
         CASE(a_failed_run_leaves_the_session_usable),
         CASE(handles_may_be_freed_in_any_order),
         CASE(a_run_ignores_and_restores_the_callers_rounding),
-        CASE(cancelling_stops_an_endless_loop),
-        CASE(sessions_on_one_model_run_at_once),
-        CASE(a_run_with_known_shapes_allocates_nothing),
+        CASE(the_observer_sees_a_loops_nodes_within_its_time),
+        CASE(the_check_names_the_first_node_to_go_wrong),
+        CASE(the_check_knows_every_float_type),
+        CASE(a_bad_option_is_named),
+        CASE(the_build_information_has_the_version),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

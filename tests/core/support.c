@@ -60,6 +60,38 @@ TenonOperand *constant(const TenonValue *value)
     return tenon_graph_add_constant(bench.graph, NULL, value);
 }
 
+void add_output(const char *name, TenonOperand *operand)
+{
+    TenonOperand *named = tenon_graph_add_operand(bench.graph, name);
+
+    tenon_graph_add_node(bench.graph, "Identity", TENON_NEWEST_OPSET, NULL, 1, &operand, 1, &named);
+    tenon_graph_add_output(bench.graph, named, NULL);
+}
+
+TenonOperand *along(int64_t axis, TenonOperand *operand)
+{
+    tenon_node_set_int(operand->producer, "axis", axis);
+    return operand;
+}
+
+TenonOperand *negate_often(TenonOperand *n_turns, TenonOperand *value)
+{
+    TenonOperand *y = node("Loop", n_turns, NULL, value);
+    TenonGraph *body = tenon_node_add_subgraph(y->producer, "body");
+
+    tenon_graph_add_input(body, "turn", NULL);
+    tenon_graph_add_output(body, tenon_graph_add_input(body, "goes_on", NULL), NULL);
+    tenon_graph_add_output(body, node_in(body, "Neg", tenon_graph_add_input(body, "v", NULL)),
+                           NULL);
+    return y;
+}
+
+TenonStatus open_session_with(const char *const *options)
+{
+    g_clear_pointer(&bench.session, tenon_session_free);
+    return tenon_session_new(bench.model, options, &bench.session);
+}
+
 TenonStatus compile(TenonOperand *output, const char *const *options)
 {
     g_clear_pointer(&bench.session, tenon_session_free);
@@ -93,4 +125,21 @@ size_t count_nodes(const char *opcode)
     for (size_t i = 0; i < graph->n_nodes; i++)
         n_nodes += strcmp(graph->nodes[i]->opcode, opcode) == 0;
     return n_nodes;
+}
+
+size_t count_entries(const char *folder)
+{
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    size_t n_entries = 0;
+
+    while (g_dir_read_name(entries))
+        n_entries++;
+    return n_entries;
+}
+
+void assert_n_threads(size_t n_threads)
+{
+    for (int attempt = 0; attempt < 60000 && count_entries("/proc/self/task") > n_threads; attempt++)
+        g_usleep(1000);
+    assert_in_range(count_entries("/proc/self/task"), 1, n_threads);
 }

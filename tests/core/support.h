@@ -21,6 +21,8 @@
                    .dims = (int64_t[]){__VA_ARGS__}})
 #define F32(elements, ...) TENSOR(TENON_F32, elements, __VA_ARGS__)
 
+#define SCALAR(type, element) (&(TenonValue){TENON_VALUE_INIT, .dtype = type, .data = element})
+
 #define assert_ok(call) expect_status(call, TENON_OK, "", __FILE__, __LINE__)
 
 /* @call fails with @status, and its message holds @words. */
@@ -60,6 +62,19 @@ TenonOperand *constant(const TenonValue *value);
         ->outputs[0]
 #define node(opcode, ...) node_in(bench.graph, opcode, __VA_ARGS__)
 
+/* Makes @operand the graph's next output, called @name. */
+void add_output(const char *name, TenonOperand *operand);
+
+/* Yields @operand, whose maker gets an attribute `axis`. */
+TenonOperand *along(int64_t axis, TenonOperand *operand);
+
+/* Yields @value, negated in a Loop as many times as the int64 scalar @n_turns says. */
+TenonOperand *negate_often(TenonOperand *n_turns, TenonOperand *value);
+
+/* Replaces the session by one with these options; `reuse` is `any` unless they say otherwise. */
+#define open_session(...) open_session_with(OPTIONS("reuse=any", __VA_ARGS__))
+TenonStatus open_session_with(const char *const *options);
+
 /* Makes @output, unless NULL, an output of the graph; compiles that and opens a session. */
 TenonStatus compile(TenonOperand *output, const char *const *options);
 
@@ -67,10 +82,16 @@ TenonStatus compile(TenonOperand *output, const char *const *options);
 TenonStatus run(const TenonValue *x);
 
 /* The session's output 0 is these floats. */
-#define assert_output(...)                                                                         \
-    expect_floats(tenon_session_output(bench.session, 0), FLOATS(__VA_ARGS__),                     \
+#define assert_output(...) assert_floats(tenon_session_output(bench.session, 0), __VA_ARGS__)
+#define assert_floats(tensor, ...)                                                                         \
+    expect_floats(tensor, FLOATS(__VA_ARGS__),                     \
                   sizeof(FLOATS(__VA_ARGS__)) / sizeof(float))
 void expect_floats(const TenonTensor *actual, const float *expected, size_t n_expected);
 
 /* How many nodes of the compiled graph are an @opcode. */
 size_t count_nodes(const char *opcode);
+
+size_t count_entries(const char *folder);
+
+/* The process comes down to @n_threads; the kernel lists one for a moment after it is joined. */
+void assert_n_threads(size_t n_threads);
