@@ -64,7 +64,12 @@ TenonStatus frame_plan(Frame *frame)
     Plan *plan = at < MAX_PLANS ? frame->plans[at] : NULL;
 
     if (!plan) {
-        TENON_TRY(make_plan(frame, &plan));
+        /* Were plans counted, a limit would depend on which of them are remembered. */
+        Budget *budget = budget_enter(NULL);
+        TenonStatus status = make_plan(frame, &plan);
+
+        budget_enter(budget);
+        TENON_TRY(status);
         at = MIN(at, MAX_PLANS - 1);
         g_clear_pointer(&frame->plans[at], plan_free);
     }

@@ -1,12 +1,26 @@
 cmocka = dependency('cmocka', required: false, disabler: true)
 
 core_support = static_library('core_support', 'core/support.c', dependencies: [cmocka, glib, tenon_dep])
-foreach name : ['compile', 'parts', 'plugin', 'save', 'session']
+foreach name : [
+  'async',
+  'buffers',
+  'cgroup',
+  'compile',
+  'dataflow',
+  'memory',
+  'parts',
+  'plugin',
+  'save',
+  'session',
+  'state',
+  'threads',
+]
   test(
     'core/' + name,
     executable(
       'core_' + name,
       'core' / name + '.c',
+      objects: name == 'cgroup' ? libtenon.extract_objects('cgroup.c') : [],
       link_with: core_support,
       dependencies: [cmocka, glib, libm, tenon_dep, dependency('threads')],
     ),

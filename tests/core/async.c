@@ -9,8 +9,8 @@ static int64_t n_turns;
 /* A session that negates 1 as often as `n_turns` says. */
 static void open_loop(const char *option)
 {
-    assert_ok(compile(negate_often(input("x", SCALAR(TENON_I64, NULL)), constant(F32(FLOATS(1), 1))),
-                      NULL));
+    assert_ok(compile(
+        negate_often(input("x", SCALAR(TENON_I64, NULL)), constant(F32(FLOATS(1), 1))), NULL));
     assert_ok(open_session(option));
     assert_ok(tenon_session_bind(bench.session, "x", SCALAR(TENON_I64, &n_turns)));
     n_turns = INT64_MAX;
@@ -62,7 +62,8 @@ TEST(waiting_reports_the_runs_failure)
 {
     assert_ok(compile(node("Neg", input("x", F32(NULL, 1))), NULL));
     assert_ok(tenon_session_run_async(bench.session, NULL, NULL));
-    assert_fails(tenon_session_wait(bench.session), TENON_INVALID_ARGUMENT, "'x', float32[1], is not");
+    assert_fails(tenon_session_wait(bench.session), TENON_INVALID_ARGUMENT,
+                 "'x', float32[1], is not");
 }
 
 TEST(a_running_session_refuses_all_else)

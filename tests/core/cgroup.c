@@ -50,8 +50,8 @@ TEST(what_is_absent_or_garbled_is_no_quota)
     assert_int_equal(count_with_cpu_max("100000 0\n"), SIZE_MAX);
     assert_int_equal(count_with_cpu_max("100000"), SIZE_MAX);
     assert_int_equal(count_with("other", ""), SIZE_MAX);
-    assert_int_equal(count_with("proc/self/cgroup", "0::\n:\n", "proc/self/mountinfo", " - cgroup2 "),
-                     SIZE_MAX);
+    assert_int_equal(
+        count_with("proc/self/cgroup", "0::\n:\n", "proc/self/mountinfo", " - cgroup2 "), SIZE_MAX);
 }
 
 TEST(the_tightest_group_on_the_way_up_counts)
@@ -77,7 +77,8 @@ static size_t count_v1(const char *groups, const char *quota)
 
 TEST(version_1_is_read_where_the_cpu_controller_is_mounted)
 {
-    assert_int_equal(count_v1("5:cpuset:/docker/7\n4:cpu,cpuacct:/docker/7\n0::/\n", "200000\n"), 4);
+    assert_int_equal(count_v1("5:cpuset:/docker/7\n4:cpu,cpuacct:/docker/7\n0::/\n", "200000\n"),
+                     4);
     assert_int_equal(count_v1("4:cpu,cpuacct:/docker/7\n", "-1\n"), SIZE_MAX);
     assert_int_equal(count_v1("4:cpu,cpuacct:/docker/77\n", "200000\n"), SIZE_MAX);
 }

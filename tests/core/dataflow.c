@@ -86,8 +86,7 @@ static TenonOperand *draw_node(GRand *random, TenonOperand *a, TenonOperand *b)
         return node("Reshape", along(0, node("Flatten", node("Transpose", a))), shape);
     case 4: {
         TenonOperand *whole = along(axis, node("Concat", node("Cos", a), node("Transpose", b)));
-        TenonNode *split =
-            tenon_graph_add_node(bench.graph, "Split", 13, NULL, 1, &whole, 2, NULL);
+        TenonNode *split = tenon_graph_add_node(bench.graph, "Split", 13, NULL, 1, &whole, 2, NULL);
 
         tenon_node_set_int(split, "axis", axis);
         return node("Mul", node("Transpose", split->outputs[0]), split->outputs[1]);
@@ -95,7 +94,8 @@ static TenonOperand *draw_node(GRand *random, TenonOperand *a, TenonOperand *b)
     case 5:
         return node("Reshape", negate_often(constant(SCALAR(TENON_I64, &(int64_t){3})), a), shape);
     case 6:
-        return node("Add", b, node("ReduceMax", node("CastLike", node("NonZero", node("Exp", a)), a)));
+        return node("Add", b,
+                    node("ReduceMax", node("CastLike", node("NonZero", node("Exp", a)), a)));
     default:
         return along(axis, node("Softmax", a));
     }
@@ -170,8 +170,8 @@ TEST(auto_settles_on_dataflow_where_branches_only_sleep)
     TenonOperand *x = input("x", F32(NULL, 1));
 
     assert_ok(add_ops(&rest));
-    assert_ok(compile(node("Sum", node("Rest", x), node("Rest", x), node("Rest", x), node("Rest", x)),
-                      NULL));
+    assert_ok(compile(
+        node("Sum", node("Rest", x), node("Rest", x), node("Rest", x), node("Rest", x)), NULL));
     assert_int_equal(count_dataflow_runs("executor=auto"), 12);
     assert_int_equal(count_dataflow_runs("max_threads=1"), 0);
 }

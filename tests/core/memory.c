@@ -97,7 +97,8 @@ TEST(sessions_that_take_turns_share_the_hosts_arena)
     TenonSession *other;
 
     compile_transposes(TENON_UNKNOWN);
-    assert_fails(tenon_session_set_arena(bench.session, arena + 4, 64), TENON_INVALID_ARGUMENT, "64");
+    assert_fails(tenon_session_set_arena(bench.session, arena + 4, 64), TENON_INVALID_ARGUMENT,
+                 "64");
     assert_ok(tenon_session_set_arena(bench.session, arena, sizeof arena));
     assert_fails(run_rows(9), TENON_OUT_OF_MEMORY, "arena of 1152 bytes, but has 1024");
     assert_ok(run_rows(2));
@@ -119,17 +120,26 @@ TEST(sessions_that_take_turns_share_the_hosts_arena)
     assert_ok(run_rows(9));
 }
 
+static TenonStatus note_inner_output(void *address, const TenonEvent *event)
+{
+    if (event->depth > 0)
+        *(void **)address = event->call->outputs[0]->data;
+    return TENON_OK;
+}
+
 TEST(subgraphs_use_the_hosts_arena_too)
 {
     static _Alignas(64) char arena[4096];
+    char *inner = NULL;
     TenonOperand *value = node("Cos", input("value", F32(NULL, 1, WIDTH)));
 
     assert_ok(compile(negate_often(input("x", SCALAR(TENON_I64, NULL)), value), NULL));
     assert_ok(tenon_session_set_arena(bench.session, arena, sizeof arena));
     assert_ok(tenon_session_bind(bench.session, "value", F32(rows, 1, WIDTH)));
+    tenon_session_observe(bench.session, note_inner_output, &inner);
     assert_ok(run(SCALAR(TENON_I64, &(int64_t){4})));
     assert_all_ones();
-    assert_true(memory_size() <= ROW_BYTES); /* the Loop's result, at most */
+    assert_in_range(inner, arena + ROW_BYTES, arena + sizeof arena - ROW_BYTES);
 }
 
 TEST(the_limit_counts_the_arena_and_what_runs_allocate)
@@ -240,7 +250,8 @@ static size_t n_bytes_held(void)
 
 TEST(a_steady_run_allocates_nothing)
 {
-    static const char *const executors[] = {"executor=linear", "executor=dataflow", "executor=auto"};
+    static const char *const executors[] = {"executor=linear", "executor=dataflow",
+                                            "executor=auto"};
     static float weights[8 * 8 * 3 * 3], y[8 * 14 * 14];
     TenonOperand *x = input("x", F32(NULL, 1, 8, 16, 16));
     TenonOperand *left = node("Relu", node("Conv", x, constant(F32(weights, 8, 8, 3, 3))));
@@ -298,8 +309,8 @@ TEST(further_sessions_share_the_weights)
 
     if (!COUNTS_MEMORY)
         skip();
-    assert_ok(compile(node("MatMul", input("x", F32(NULL, 4, SIDE)), constant(F32(rows, SIDE, SIDE))),
-                      NULL));
+    assert_ok(compile(
+        node("MatMul", input("x", F32(NULL, 4, SIDE)), constant(F32(rows, SIDE, SIDE))), NULL));
     assert_ok(run(F32(rows, 4, SIDE)));
 
     size_t n_bytes = n_bytes_held();

@@ -127,8 +127,8 @@ TEST(the_observer_sees_a_loops_nodes_within_its_time)
 {
     g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(TenonEvent));
 
-    assert_ok(compile(negate_often(input("x", SCALAR(TENON_I64, NULL)), constant(F32(FLOATS(1), 1))),
-                      NULL));
+    assert_ok(compile(
+        negate_often(input("x", SCALAR(TENON_I64, NULL)), constant(F32(FLOATS(1), 1))), NULL));
     tenon_session_observe(bench.session, note_event, list);
     assert_ok(run(SCALAR(TENON_I64, &(int64_t){2})));
     assert_int_equal(list->len, 3);
@@ -162,8 +162,9 @@ TEST(the_check_names_the_first_node_to_go_wrong)
 
 TEST(the_check_knows_every_float_type)
 {
-    static const TenonDType dtypes[] = {TENON_F16,        TENON_BF16,   TENON_F64, TENON_F8E4M3FN,
-                                        TENON_F8E4M3FNUZ, TENON_F8E5M2, TENON_F8E5M2FNUZ};
+    static const TenonDType dtypes[] = {TENON_F16,       TENON_BF16,       TENON_F64,
+                                        TENON_F8E4M3FN,  TENON_F8E4M3FNUZ, TENON_F8E5M2,
+                                        TENON_F8E5M2FNUZ};
 
     for (size_t i = 0; i < G_N_ELEMENTS(dtypes); i++) {
         tenon_graph_free(bench.graph);

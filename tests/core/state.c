@@ -1,7 +1,8 @@
 /* State that a session carries from run to run. */
 #include "support.h"
 
-#define assert_state(name, ...) assert_floats(tenon_session_get_state(bench.session, name), __VA_ARGS__)
+#define assert_state(name, ...)                                                                    \
+    assert_floats(tenon_session_get_state(bench.session, name), __VA_ARGS__)
 
 static void compile_running_sum(void)
 {
@@ -130,7 +131,8 @@ TEST(a_cache_starts_empty_with_the_batch_of_the_input_and_grows)
 TEST(a_first_value_that_cannot_be_guessed_is_asked_for)
 {
     add_output("next", node("Add", input("x", F32(NULL, 2)), input("sum", F32(NULL, -1))));
-    add_output("same", input("any", &(TenonValue){TENON_VALUE_INIT, .dtype = TENON_F32, .rank = -1}));
+    add_output("same",
+               input("any", &(TenonValue){TENON_VALUE_INIT, .dtype = TENON_F32, .rank = -1}));
     assert_ok(compile(NULL, NULL));
     assert_ok(open_session("state=sum=next", "state=any=same"));
     assert_fails(run(F32(FLOATS(1, 2), 2)), TENON_SHAPE_NOT_INFERABLE, "'any', float32, needs");

@@ -139,7 +139,8 @@ size_t count_entries(const char *folder)
 
 void assert_n_threads(size_t n_threads)
 {
-    for (int attempt = 0; attempt < 60000 && count_entries("/proc/self/task") > n_threads; attempt++)
+    for (int attempt = 0; attempt < 60000 && count_entries("/proc/self/task") > n_threads;
+         attempt++)
         g_usleep(1000);
     assert_in_range(count_entries("/proc/self/task"), 1, n_threads);
 }

@@ -83,9 +83,8 @@ TenonStatus run(const TenonValue *x);
 
 /* The session's output 0 is these floats. */
 #define assert_output(...) assert_floats(tenon_session_output(bench.session, 0), __VA_ARGS__)
-#define assert_floats(tensor, ...)                                                                         \
-    expect_floats(tensor, FLOATS(__VA_ARGS__),                     \
-                  sizeof(FLOATS(__VA_ARGS__)) / sizeof(float))
+#define assert_floats(tensor, ...)                                                                 \
+    expect_floats(tensor, FLOATS(__VA_ARGS__), sizeof(FLOATS(__VA_ARGS__)) / sizeof(float))
 void expect_floats(const TenonTensor *actual, const float *expected, size_t n_expected);
 
 /* How many nodes of the compiled graph are an @opcode. */

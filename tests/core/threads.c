@@ -198,7 +198,8 @@ TEST(eight_threads_share_one_model_for_ten_thousand_runs)
                            node("MatMul", x, constant(F32(weights[1], SIDE, SIDE)))),
                       NULL));
     for (int i = 0; i < N_SESSIONS; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, run_products, GINT_TO_POINTER(i + 1)), 0);
+        assert_int_equal(pthread_create(&threads[i], NULL, run_products, GINT_TO_POINTER(i + 1)),
+                         0);
     for (int i = 0; i < N_SESSIONS; i++)
         pthread_join(threads[i], NULL);
     assert_int_equal(n_right, N_RUNS);
