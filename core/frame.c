@@ -98,9 +98,22 @@ TenonStatus check_input(const Operand *input, const TenonValue *value)
     return check_value(input, value, "input", input->pub.name);
 }
 
+/* value_borrow(), with a short cut for what steady runs meet: other bytes of the same shape. */
+static TenonStatus borrow(Value *value, const TenonValue *source)
+{
+    TenonValue *held = &value->pub;
+
+    if (!is_numeric_tensor(source) || !source->data || source->owner || source->pitch != 0 ||
+        held->owner || held->n_elements == 0 || held->dtype != source->dtype ||
+        !shapes_equal(held, source))
+        return value_borrow(value, source);
+    held->data = source->data;
+    return TENON_OK;
+}
+
 static TenonStatus hold_given(const Frame *frame, Value *value, size_t index)
 {
-    TENON_TRY(value_borrow(value, frame->given[index]));
+    TENON_TRY(borrow(value, frame->given[index]));
     value->pub.pitch = frame->pitches[index];
     return frame_overwrites(frame, value->pub.data) ? value_copy_content(value) : TENON_OK;
 }
@@ -132,7 +145,7 @@ TenonStatus plan_run_step(Plan *plan, size_t at)
     const Step *step = &plan->program->steps[at];
     Call *call = &plan->steps[at].call;
 
-    for (size_t i = 0; i < call->pub.n_outputs; i++)
+    for (size_t i = 0; plan->steps[at].has_open_outputs && i < call->pub.n_outputs; i++)
         if (call->outputs[i] && plan->slots[step->writes[i]].is_open)
             value_forget_shape(call->outputs[i]);
     if (plan->steps[at].timing == STEP_DEFERRED) {
@@ -183,7 +196,7 @@ static TenonStatus collect_output(Frame *frame, const Plan *plan, size_t index)
     if (result->pitch != 0) /* it lies in the host's buffer */
         return value_set_type_and_shape(output, result);
     /* What is neither owned nor placed is the caller's input, which may not last. */
-    return plan->slots[plan_root_of(plan, slot)].offset != NO_OFFSET ? value_borrow(output, result)
+    return plan->slots[plan_root_of(plan, slot)].offset != NO_OFFSET ? borrow(output, result)
                                                                      : value_assign(output, result);
 }
 

@@ -71,6 +71,7 @@ static TenonStatus plan_step(Plan *plan, size_t at)
 
         slot->is_kept = plan->steps[at].timing == STEP_EVALUATED;
         slot->is_open = !slot->is_kept && !tenon_shape_is_known(&slot->value.pub);
+        plan->steps[at].has_open_outputs |= slot->is_open;
         if (slot->is_open)
             value_forget_shape(&slot->value);
     }

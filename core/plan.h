@@ -24,6 +24,7 @@ typedef enum {
 typedef struct {
     Call call;
     StepTiming timing;
+    bool has_open_outputs;
     size_t scratch_offset;
 } PlannedStep;
 
