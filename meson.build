@@ -32,6 +32,14 @@ libm = cc.find_library('m')
 glib = dependency('glib-2.0', version: '>=2.72')
 public_headers = include_directories('core/include')
 
+# In a wheel, the `bin`, `lib` and `include` of an install lie inside the Python package.
+is_wheel = get_option('wheel')
+install_root = ''
+if is_wheel
+  python = import('python').find_installation(pure: false)
+  install_root = python.get_install_dir() / 'tenon'
+endif
+
 # Name to entry file, static libraries and dependencies, for each plugin that ships with Tenon.
 bundled = {}
 
@@ -42,7 +50,7 @@ foreach name : get_option('loaders')
 endforeach
 subdir('tools')
 
-plugin_dir = get_option('libdir') / 'tenon' / 'plugins'
+plugin_dir = install_root / get_option('libdir') / 'tenon' / 'plugins'
 bundled_files = []
 static_parts = {'core': [libtenon.extract_all_objects(recursive: false)]}
 static_deps = core_deps + [libm]
@@ -77,6 +85,11 @@ endforeach
 # libtenon looks for the bundled plugins beside itself, in the build folder as in an install.
 run_command('mkdir', '-p', meson.current_build_dir() / 'core/tenon', check: true)
 run_command('ln', '-sfn', '../..', meson.current_build_dir() / 'core/tenon/plugins', check: true)
+
+subdir('python')
+if is_wheel
+  subdir_done()
+endif
 
 pkgconfig = import('pkgconfig')
 pkgconfig.generate(

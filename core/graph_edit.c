@@ -3,7 +3,8 @@
 #include "options.h"
 #include "runtime.h"
 
-#define METADATA_KEYS "name|description|graph_description|version|domain|producer|producer_version"
+#define METADATA_KEYS                                                                              \
+    "name|description|graph_description|version|domain|producer|producer_version|overridable"
 
 static TenonOperand *find_among(size_t n_operands, TenonOperand *const *operands, const char *name)
 {

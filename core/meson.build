@@ -64,10 +64,12 @@ libtenon = shared_library(
   include_directories: public_headers,
   dependencies: core_deps,
   gnu_symbol_visibility: 'hidden',
-  version: meson.project_version(),
   soversion: 0,
   install: true,
+  install_dir: install_root / get_option('libdir'),
+  # A wheel holds no symbolic links, so there the file's name is the soname.
+  kwargs: is_wheel ? {} : {'version': meson.project_version()},
 )
 tenon_dep = declare_dependency(link_with: libtenon, include_directories: public_headers)
 
-install_subdir('include/tenon', install_dir: get_option('includedir'))
+install_subdir('include/tenon', install_dir: install_root / get_option('includedir'))

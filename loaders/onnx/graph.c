@@ -152,6 +152,20 @@ static TenonStatus add_input(const Scope *scope, const Onnx__ValueInfoProto *inp
     return TENON_OK;
 }
 
+static void note_overridables(const Scope *scope, const Onnx__GraphProto *proto)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+
+    for (size_t i = 0; i < proto->n_input; i++) {
+        const TenonOperand *input =
+            g_hash_table_lookup(scope->operands, text_of(proto->input[i]->name));
+
+        if (input && input->is_constant && !strchr(input->name, '\n'))
+            g_string_append_printf(lines, "%s\n", input->name);
+    }
+    metadata_read(scope->graph, "overridable", lines->str);
+}
+
 static TenonStatus add_output(const Scope *scope, const Onnx__ValueInfoProto *output)
 {
     Type type;
@@ -184,6 +198,8 @@ TenonStatus graph_read(const Scope *outer, Span message, TenonGraph *graph)
     TENON_TRY(add_initializers(&scope, message, GRAPH_SPARSE_INITIALIZER));
     for (size_t i = 0; i < proto->n_input; i++)
         TENON_TRY(add_input(&scope, proto->input[i]));
+    if (outer->depth == 0)
+        note_overridables(&scope, proto);
     TENON_TRY(add_nodes(&scope, message, GRAPH_NODE));
     for (size_t i = 0; i < proto->n_output; i++)
         TENON_TRY(add_output(&scope, proto->output[i]));

@@ -5,6 +5,7 @@
 enum { MODEL_IR_VERSION = 1, MODEL_VERSION = 5 };
 
 /* Opset imports came with this version of the format. */
+#define FIRST_IR_WITH_OVERRIDABLES 4 /* before it, every initializer had to be an input */
 #define FIRST_IR_WITH_OPSETS 3
 
 static bool fits_a_model(const Field *field)
@@ -85,6 +86,8 @@ static TenonStatus load(TenonSource *source, TenonGraph *graph)
 
     TENON_TRY(graph_read(&model, wire_find(message, MODEL_GRAPH), graph));
     read_metadata(proto, graph);
+    if (proto->ir_version < FIRST_IR_WITH_OVERRIDABLES)
+        tenon_graph_set_metadata(graph, "overridable", NULL);
     for (Span function; wire_next(&message, MODEL_FUNCTION, &function);)
         TENON_TRY(function_read(&model, function, graph));
     return TENON_OK;

@@ -42,6 +42,7 @@ tenon_program = executable(
     dependency('libexif'),
   ],
   install: true,
+  install_dir: install_root / get_option('bindir'),
   install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )
 

@@ -1,0 +1,175 @@
+/* <tenon/model.h> for Python. */
+#include "native.h"
+
+static PyObject *graph_load(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    TenonRuntime *runtime;
+    TenonGraph *graph;
+    TenonStatus status;
+    const char *path;
+
+    if (!PyArg_ParseTuple(args, "O&y", as_runtime, &runtime, &path))
+        return NULL;
+    WITHOUT_GIL(status = tenon_graph_load(runtime, path, &graph));
+    return status == TENON_OK ? handle_new(HANDLE_GRAPH, graph, PyTuple_GetItem(args, 0))
+                              : status_raise(status);
+}
+
+static PyObject *graph_load_memory(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    TenonRuntime *runtime;
+    TenonGraph *graph;
+    TenonStatus status;
+    const char *bytes, *folder = NULL;
+    Py_ssize_t n_bytes;
+
+    if (!PyArg_ParseTuple(args, "O&y#|y", as_runtime, &runtime, &bytes, &n_bytes, &folder))
+        return NULL;
+    WITHOUT_GIL(status = tenon_graph_load_memory(runtime, bytes, n_bytes, folder, &graph));
+    return status == TENON_OK ? handle_new(HANDLE_GRAPH, graph, PyTuple_GetItem(args, 0))
+                              : status_raise(status);
+}
+
+static PyObject *graph_save(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    TenonGraph *graph;
+    TenonStatus status;
+    const char *path;
+
+    if (!PyArg_ParseTuple(args, "O&y", as_graph, &graph, &path))
+        return NULL;
+    WITHOUT_GIL(status = tenon_graph_save(graph, path, NULL));
+    return status_export(status);
+}
+
+static bool list_add_end(PyObject *list, const char *name, const TenonOperand *operand,
+                         const TenonGraph *graph)
+{
+    OWNED *type = list ? value_export(operand->type, graph) : NULL;
+
+    return type && list_take(list, Py_BuildValue("NO", text_export(name), type));
+}
+
+/* The inputs and the outputs of @graph, the latter under the names of @model unless it is NULL. */
+static PyObject *ends_export(const TenonGraph *graph, const TenonModel *model)
+{
+    OWNED *inputs = PyList_New(0);
+    OWNED *outputs = inputs ? PyList_New(0) : NULL;
+
+    for (size_t i = 0; i < graph->n_inputs; i++)
+        if (!list_add_end(inputs, graph->inputs[i]->name, graph->inputs[i], graph))
+            return NULL;
+    for (size_t i = 0; i < graph->n_outputs; i++) {
+        const char *name = model ? tenon_model_output_name(model, i) : graph->outputs[i]->name;
+
+        if (!list_add_end(outputs, name, graph->outputs[i], graph))
+            return NULL;
+    }
+    return Py_BuildValue("OO", inputs, outputs);
+}
+
+static PyObject *graph_ends(PyObject *Py_UNUSED(module), PyObject *handle)
+{
+    TenonGraph *graph;
+
+    return as_graph(handle, &graph) ? ends_export(graph, NULL) : NULL;
+}
+
+static PyObject *model_ends(PyObject *Py_UNUSED(module), PyObject *handle)
+{
+    TenonModel *model;
+
+    return as_model(handle, &model) ? ends_export(tenon_model_graph(model), model) : NULL;
+}
+
+static PyObject *entries_export(size_t n_entries, const TenonEntry *entries)
+{
+    OWNED *dict = PyDict_New();
+
+    for (size_t i = 0; dict && i < n_entries; i++) {
+        OWNED *key = text_export(entries[i].key);
+        OWNED *value = key ? text_export(entries[i].value) : NULL;
+
+        if (!value || PyDict_SetItem(dict, key, value) < 0)
+            return NULL;
+    }
+    return Py_XNewRef(dict);
+}
+
+static PyObject *graph_entries(PyObject *Py_UNUSED(module), PyObject *handle)
+{
+    TenonGraph *graph;
+    OWNED *metadata =
+        as_graph(handle, &graph) ? entries_export(graph->n_metadata, graph->metadata) : NULL;
+    OWNED *properties = metadata ? entries_export(graph->n_properties, graph->properties) : NULL;
+
+    return properties ? Py_BuildValue("OO", metadata, properties) : NULL;
+}
+
+static PyObject *graph_operand_type(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    TenonGraph *graph;
+    const char *name;
+
+    if (!PyArg_ParseTuple(args, "O&y", as_graph, &graph, &name))
+        return NULL;
+
+    const TenonOperand *operand = tenon_graph_find_operand(graph, name);
+
+    return value_export(operand ? operand->type : NULL, graph);
+}
+
+/* A graph or a model, made from the graph and the options in @args. */
+static PyObject *graph_derive(HandleKind kind, PyObject *args)
+{
+    OWNED *scratch = PyList_New(0);
+    PyObject *option_list;
+    TenonGraph *source, *graph = NULL;
+    TenonModel *model = NULL;
+    TenonStatus status;
+
+    if (!PyArg_ParseTuple(args, "O&O", as_graph, &source, &option_list))
+        return NULL;
+
+    const char *const *options = options_import(option_list, scratch);
+    PyObject *runtime = PyCapsule_GetContext(PyTuple_GetItem(args, 0));
+
+    if (!options)
+        return NULL;
+    WITHOUT_GIL(status = kind == HANDLE_MODEL ? tenon_model_compile(source, options, &model)
+                                              : tenon_graph_profile(source, options, &graph));
+    if (status != TENON_OK)
+        return status_raise(status);
+    return model ? handle_new(kind, model, runtime) : handle_new(kind, graph, runtime);
+}
+
+static PyObject *graph_profile(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    return graph_derive(HANDLE_GRAPH, args);
+}
+
+static PyObject *model_compile(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    return graph_derive(HANDLE_MODEL, args);
+}
+
+static PyObject *option_keys(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    int scope;
+
+    return PyArg_ParseTuple(args, "i", &scope) ? text_export(tenon_option_keys(scope)) : NULL;
+}
+
+PyMethodDef model_methods[] = {
+    {"graph_load", graph_load, METH_VARARGS},
+    {"graph_load_memory", graph_load_memory, METH_VARARGS},
+    {"graph_save", graph_save, METH_VARARGS},
+    {"graph_ends", graph_ends, METH_O},
+    {"graph_entries", graph_entries, METH_O},
+    {"graph_operand_type", graph_operand_type, METH_VARARGS},
+    {"graph_profile", graph_profile, METH_VARARGS},
+    {"option_keys", option_keys, METH_VARARGS},
+    {"model_compile", model_compile, METH_VARARGS},
+    {"model_ends", model_ends, METH_O},
+    {NULL},
+};
