@@ -15,6 +15,10 @@ enum {
     /* The rows of a panel that all tiles of a block use before any moves on. */
     SLICE_DEPTH = 512,
     LINE_FLOATS = 64 / sizeof(float),
+    /* A lone row spans several panels, to have enough sums under way to hide their latency. */
+    ROW_VECTORS = MIN(8, GEMM_COLUMN_STEP / VF32_LANES),
+    ROW_COLUMNS = ROW_VECTORS * VF32_LANES,
+    ROW_FETCH_DISTANCE = 256,
 };
 
 _Static_assert(GEMM_COLUMN_STEP % PANEL_COLUMNS == 0, "a block starts at a panel");
@@ -105,7 +109,8 @@ typedef struct {
     const float *addend;
     size_t addend_stride;
     bool is_last;
-    vf32 bias[TILE_VECTORS]; /* what the sums start from */
+    size_t n_vectors;
+    vf32 bias[ROW_VECTORS]; /* what the sums start from */
 } Slice;
 
 static const size_t whole_row = 0;
@@ -175,6 +180,31 @@ SPECIALISED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t
         tile_finish(slice, rows, n_rows, n_vectors, slice->n_last_lanes % VF32_LANES, sums);
 }
 
+static void row_multiply(Slice *restrict slice, size_t row)
+{
+    const float *a = row_of_a(slice->gemm, row, slice->skip), *b = slice->b;
+    size_t panel_length = slice->gemm->k * PANEL_COLUMNS;
+    size_t distance = slice->gemm->is_cached ? 0 : ROW_FETCH_DISTANCE;
+    vf32 sums[ROW_VECTORS];
+
+    UNROLLED_FOR (v, ROW_VECTORS)
+        sums[v] = slice->bias[v];
+    for (size_t tap = 0; tap < slice->n_taps; tap++) {
+        size_t begin = slice->tap_offsets[tap], end = begin + slice->depth;
+
+        for (size_t i = begin; i < end; i++, b += PANEL_COLUMNS)
+            UNROLLED_FOR (v, ROW_VECTORS) {
+                const float *at =
+                    b + v / TILE_VECTORS * panel_length + v % TILE_VECTORS * VF32_LANES;
+
+                if (distance && v * VF32_LANES % MIN(LINE_FLOATS, PANEL_COLUMNS) == 0)
+                    __builtin_prefetch(at + distance, 0, 2);
+                sums[v] += a[i] * vf32_load(at);
+            }
+    }
+    tile_finish(slice, &row, 1, ROW_VECTORS, VF32_LANES, sums);
+}
+
 #define FOR_EACH_HEIGHT(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
 #if VF32_REGISTERS == 32
 #define FOR_EACH_TILE(X)                                                                           \
@@ -229,6 +259,10 @@ static void multiply_slice(Slice *slice, size_t begin, size_t end, size_t width)
 
     if (n_tiles == 0)
         return;
+    if (ROW_VECTORS > TILE_VECTORS && slice->n_vectors == ROW_VECTORS) {
+        row_multiply(slice, begin);
+        return;
+    }
     plan_fetches(slice, begin, n_tiles, width);
     /* The last tiles share the shortfall, since one of few rows cannot fill the pipeline. */
     if (n_tiles > 3) {
@@ -255,7 +289,7 @@ static void choose_epilogue(Slice *slice, size_t column, bool is_first, bool is_
     if (slice->addend)
         slice->addend += column;
     slice->is_last = is_last;
-    for (size_t v = 0; v < TILE_VECTORS; v++, column += VF32_LANES)
+    for (size_t v = 0; v < slice->n_vectors; v++, column += VF32_LANES)
         slice->bias[v] = is_first && gemm->epilogue.bias && column < gemm->n
                              ? lanes_load_f32(gemm->epilogue.bias + column,
                                               MIN(gemm->n - column, (size_t)VF32_LANES))
@@ -300,7 +334,8 @@ static __attribute__((noinline)) void multiply_present_taps(Slice *slice, const 
 {
     const Gemm *gemm = slice->gemm;
     size_t depth = gemm->k / gemm->n_taps, step = slice_depth(depth), rows[GEMM_MAX_ROWS];
-    Slice empty = {gemm, .b = slice->b, .c = slice->c, .n_last_lanes = slice->n_last_lanes};
+    Slice empty = {gemm, .b = slice->b, .c = slice->c, .n_last_lanes = slice->n_last_lanes,
+                   .n_vectors = TILE_VECTORS};
 
     choose_epilogue(&empty, column, true, false);
     multiply_slice(&empty, block->row_begin, block->row_end, width);
@@ -329,13 +364,17 @@ static __attribute__((noinline)) void multiply_present_taps(Slice *slice, const 
         multiply_slice(&empty, block->row_begin, block->row_end, width);
 }
 
-static void multiply_panel(const Gemm *gemm, const GemmBlock *block, size_t column)
+/* Does the panel at @column, or for a lone row several. Returns the column after them. */
+static size_t multiply_panel(const Gemm *gemm, const GemmBlock *block, size_t column)
 {
+    bool is_lone_row = block->row_end - block->row_begin == 1 && !gemm->row_taps &&
+                       block->column_end - column >= ROW_COLUMNS;
     size_t n_columns = MIN(gemm->n - column, (size_t)PANEL_COLUMNS);
     Slice slice; /* not cleared: that would take a tenth of a small product's time */
 
     slice.gemm = gemm;
     slice.listed_rows = NULL;
+    slice.n_vectors = is_lone_row ? ROW_VECTORS : TILE_VECTORS;
     slice.b = gemm->b + column * gemm->k;
     slice.c = gemm->c + column;
     slice.n_last_lanes = (n_columns - 1) % VF32_LANES + 1;
@@ -343,6 +382,7 @@ static void multiply_panel(const Gemm *gemm, const GemmBlock *block, size_t colu
         multiply_present_taps(&slice, block, column, panel_width(gemm->n, column));
     else
         multiply_whole_rows(&slice, block, column, panel_width(gemm->n, column));
+    return column + slice.n_vectors * VF32_LANES;
 }
 
 /* One column of up to GEMM_TILE_ROWS rows, for a narrow B. */
@@ -373,9 +413,8 @@ static void multiply_column(const Gemm *gemm, size_t row, size_t n_rows, size_t 
 static void multiply(const Gemm *gemm, const GemmBlock *block)
 {
     if (!is_narrow(gemm->k, gemm->n)) {
-        for (size_t column = block->column_begin; column < block->column_end;
-             column += PANEL_COLUMNS)
-            multiply_panel(gemm, block, column);
+        for (size_t column = block->column_begin; column < block->column_end;)
+            column = multiply_panel(gemm, block, column);
         return;
     }
     for (size_t row = block->row_begin; row < block->row_end; row += GEMM_TILE_ROWS)
