@@ -95,11 +95,17 @@ typedef struct {
     size_t step;
 } Stream;
 
+/* A row of A, and the number of the row of C that it makes. */
+typedef struct {
+    const float *a;
+    size_t number;
+} Row;
+
 /* Some rows of one panel of C, and the part of k to sum over. */
 typedef struct {
     const Gemm *gemm;
-    const size_t *listed_rows; /* if NULL, the rows are counted from 0 */
-    size_t skip;               /* added to the start of each row of A */
+    const Row *rows;
+    size_t skip; /* added to the start of each row of A */
     const size_t *tap_offsets;
     size_t n_taps, depth;
     const float *b;
@@ -115,19 +121,14 @@ typedef struct {
 
 static const size_t whole_row = 0;
 
-static const float *row_of_a(const Gemm *gemm, size_t row, size_t skip)
-{
-    return gemm->a + ((gemm->row_offsets ? gemm->row_offsets[row] : row * gemm->a_stride) + skip);
-}
-
 #define FOR_EACH_IN_TILE(r, v)                                                                     \
     UNROLLED_FOR (r, n_rows)                                                                       \
         UNROLLED_FOR (v, n_vectors)
 #define SUM(r, v) sums[(r)*n_vectors + (v)]
 
 /* All of the epilogue but the bias and the span. */
-SPECIALISED void tile_finish(const Slice *slice, const size_t *rows, size_t n_rows,
-                             size_t n_vectors, size_t n_last_lanes, vf32 *sums)
+SPECIALISED void tile_finish(const Slice *slice, const Row *rows, size_t n_rows, size_t n_vectors,
+                             size_t n_last_lanes, vf32 *sums)
 {
     float *c = slice->c;
     size_t c_stride = slice->gemm->c_stride;
@@ -136,11 +137,11 @@ SPECIALISED void tile_finish(const Slice *slice, const size_t *rows, size_t n_ro
     if (slice->addend)
         FOR_EACH_IN_TILE (r, v)
             SUM(r, v) += lanes_load_f32(
-                slice->addend + rows[r] * slice->addend_stride + v * VF32_LANES, LANES(v));
+                slice->addend + rows[r].number * slice->addend_stride + v * VF32_LANES, LANES(v));
     if (slice->is_last)
         clamp_all(&slice->gemm->epilogue, n_rows * n_vectors, sums);
     FOR_EACH_IN_TILE (r, v)
-        lanes_store_f32(c + rows[r] * c_stride + v * VF32_LANES, SUM(r, v), LANES(v));
+        lanes_store_f32(c + rows[r].number * c_stride + v * VF32_LANES, SUM(r, v), LANES(v));
 #undef LANES
 }
 
@@ -148,17 +149,15 @@ SPECIALISED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t
 {
     Stream near = slice->ahead[0], far = slice->ahead[1];
     const float *a[GEMM_TILE_ROWS], *b = slice->b;
-    size_t rows[GEMM_TILE_ROWS];
+    const Row *rows = slice->rows + first;
     vf32 sums[GEMM_TILE_ROWS * TILE_VECTORS];
 
-    UNROLLED_FOR (r, n_rows) {
-        rows[r] = slice->listed_rows ? slice->listed_rows[first + r] : first + r;
-        a[r] = row_of_a(slice->gemm, rows[r], slice->skip);
-    }
+    UNROLLED_FOR (r, n_rows)
+        a[r] = rows[r].a;
     FOR_EACH_IN_TILE (r, v)
         SUM(r, v) = slice->bias[v];
     for (size_t tap = 0; tap < slice->n_taps; tap++) {
-        size_t begin = slice->tap_offsets[tap], end = begin + slice->depth;
+        size_t begin = slice->tap_offsets[tap] + slice->skip, end = begin + slice->depth;
 
         for (size_t i = begin; i < end; i++) {
             __builtin_prefetch(near.at, 0, 2);
@@ -180,9 +179,9 @@ SPECIALISED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t
         tile_finish(slice, rows, n_rows, n_vectors, slice->n_last_lanes % VF32_LANES, sums);
 }
 
-static void row_multiply(Slice *restrict slice, size_t row)
+static void row_multiply(Slice *restrict slice)
 {
-    const float *a = row_of_a(slice->gemm, row, slice->skip), *b = slice->b;
+    const float *a = slice->rows->a, *b = slice->b;
     size_t panel_length = slice->gemm->k * PANEL_COLUMNS;
     size_t distance = slice->gemm->is_cached ? 0 : ROW_FETCH_DISTANCE;
     vf32 sums[ROW_VECTORS];
@@ -190,7 +189,7 @@ static void row_multiply(Slice *restrict slice, size_t row)
     UNROLLED_FOR (v, ROW_VECTORS)
         sums[v] = slice->bias[v];
     for (size_t tap = 0; tap < slice->n_taps; tap++) {
-        size_t begin = slice->tap_offsets[tap], end = begin + slice->depth;
+        size_t begin = slice->tap_offsets[tap] + slice->skip, end = begin + slice->depth;
 
         for (size_t i = begin; i < end; i++, b += PANEL_COLUMNS)
             UNROLLED_FOR (v, ROW_VECTORS) {
@@ -202,7 +201,7 @@ static void row_multiply(Slice *restrict slice, size_t row)
                 sums[v] += a[i] * vf32_load(at);
             }
     }
-    tile_finish(slice, &row, 1, ROW_VECTORS, VF32_LANES, sums);
+    tile_finish(slice, slice->rows, 1, ROW_VECTORS, VF32_LANES, sums);
 }
 
 #define FOR_EACH_HEIGHT(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
@@ -230,7 +229,7 @@ static Tiles *const tiles[GEMM_TILE_ROWS][TILE_VECTORS] = {FOR_EACH_TILE(LIST_TI
 /* The next slice of B follows this one in memory, and each tile fetches its share of it. A stream
  * brings at most a cache line a step; if B needs only one, the other brings the coming rows of A.
  */
-static void plan_fetches(Slice *slice, size_t begin, size_t n_tiles, size_t width)
+static void plan_fetches(Slice *slice, size_t n_tiles, size_t width)
 {
     const Gemm *gemm = slice->gemm;
     size_t depth = slice->n_taps * slice->depth,
@@ -244,7 +243,7 @@ static void plan_fetches(Slice *slice, size_t begin, size_t n_tiles, size_t widt
         slice->ahead[0] = (Stream){next, step};
         slice->ahead[1] = (Stream){next + depth * width / 2, step};
     } else if (!gemm->row_offsets && gemm->a_stride == depth && slice->b == gemm->b) {
-        Stream rows = {gemm->a + (begin + 4 * GEMM_TILE_ROWS) * depth, GEMM_TILE_ROWS};
+        Stream rows = {slice->rows->a + 4 * GEMM_TILE_ROWS * depth, GEMM_TILE_ROWS};
 
         slice->ahead[0] = width > VF32_LANES ? (Stream){next, step} : rows;
         slice->ahead[1] = rows;
@@ -253,22 +252,21 @@ static void plan_fetches(Slice *slice, size_t begin, size_t n_tiles, size_t widt
     }
 }
 
-static void multiply_slice(Slice *slice, size_t begin, size_t end, size_t width)
+static void multiply_slice(Slice *slice, size_t end, size_t width)
 {
-    size_t n_tiles = divide_up(end - begin, GEMM_TILE_ROWS), n_vectors = width / VF32_LANES;
+    size_t begin = 0, n_tiles = divide_up(end, GEMM_TILE_ROWS), n_vectors = width / VF32_LANES;
 
     if (n_tiles == 0)
         return;
     if (ROW_VECTORS > TILE_VECTORS && slice->n_vectors == ROW_VECTORS) {
-        row_multiply(slice, begin);
+        row_multiply(slice);
         return;
     }
-    plan_fetches(slice, begin, n_tiles, width);
+    plan_fetches(slice, n_tiles, width);
     /* The last tiles share the shortfall, since one of few rows cannot fill the pipeline. */
     if (n_tiles > 3) {
-        tiles[GEMM_TILE_ROWS - 1][n_vectors - 1](slice, begin,
-                                                 begin + (n_tiles - 3) * GEMM_TILE_ROWS);
-        begin += (n_tiles - 3) * GEMM_TILE_ROWS;
+        begin = (n_tiles - 3) * GEMM_TILE_ROWS;
+        tiles[GEMM_TILE_ROWS - 1][n_vectors - 1](slice, 0, begin);
         n_tiles = 3;
     }
     for (size_t n_rows; n_tiles > 0; n_tiles--, begin += n_rows) {
@@ -303,7 +301,7 @@ static size_t slice_depth(size_t depth)
 }
 
 /* A slice is several whole taps, or a part of one. */
-static void multiply_whole_rows(Slice *slice, const GemmBlock *block, size_t column, size_t width)
+static void multiply_whole_rows(Slice *slice, size_t n_rows, size_t column, size_t width)
 {
     const Gemm *gemm = slice->gemm;
     bool has_taps = gemm->tap_offsets && gemm->k > 0;
@@ -320,7 +318,7 @@ static void multiply_whole_rows(Slice *slice, const GemmBlock *block, size_t col
             size_t n_summed = slice->n_taps * slice->depth;
 
             choose_epilogue(slice, column, n_done == 0, n_done + n_summed == gemm->k);
-            multiply_slice(slice, block->row_begin, block->row_end, width);
+            multiply_slice(slice, n_rows, width);
             slice->b += n_summed * width;
             slice->skip += step;
             n_done += n_summed;
@@ -329,64 +327,69 @@ static void multiply_whole_rows(Slice *slice, const GemmBlock *block, size_t col
 }
 
 /* A slice is a part of one tap, for the rows that have it. Two without depth open and close all. */
-static __attribute__((noinline)) void multiply_present_taps(Slice *slice, const GemmBlock *block,
+static __attribute__((noinline)) void multiply_present_taps(Slice *slice, size_t n_rows,
                                                             size_t column, size_t width)
 {
     const Gemm *gemm = slice->gemm;
-    size_t depth = gemm->k / gemm->n_taps, step = slice_depth(depth), rows[GEMM_MAX_ROWS];
-    Slice empty = {gemm, .b = slice->b, .c = slice->c, .n_last_lanes = slice->n_last_lanes,
+    size_t depth = gemm->k / gemm->n_taps, step = slice_depth(depth);
+    Row present[GEMM_MAX_ROWS];
+    Slice empty = {gemm,
+                   slice->rows,
+                   .b = slice->b,
+                   .c = slice->c,
+                   .n_last_lanes = slice->n_last_lanes,
                    .n_vectors = TILE_VECTORS};
 
     choose_epilogue(&empty, column, true, false);
-    multiply_slice(&empty, block->row_begin, block->row_end, width);
+    multiply_slice(&empty, n_rows, width);
 
     choose_epilogue(slice, column, false, false);
-    slice->listed_rows = rows;
+    slice->rows = present;
     slice->tap_offsets = &whole_row;
     slice->n_taps = 1;
     for (size_t tap = 0; tap < gemm->n_taps; tap++) {
-        size_t n_rows = 0;
+        size_t n_present = 0;
 
-        for (size_t row = block->row_begin; row < block->row_end; row++) {
-            rows[n_rows] = row;
-            n_rows += gemm->row_taps[row] >> tap & 1;
+        for (size_t r = 0; r < n_rows; r++) {
+            present[n_present] = empty.rows[r];
+            n_present += gemm->row_taps[empty.rows[r].number] >> tap & 1;
         }
         for (size_t n_done = 0; n_done < depth; n_done += step) {
             slice->skip = gemm->tap_offsets[tap] + n_done;
             slice->depth = MIN(step, depth - n_done);
-            multiply_slice(slice, 0, n_rows, width);
+            multiply_slice(slice, n_present, width);
             slice->b += slice->depth * width;
         }
     }
-    slice->listed_rows = NULL;
+    slice->rows = empty.rows;
     choose_epilogue(&empty, column, false, true);
     if (gemm->epilogue.is_clamped)
-        multiply_slice(&empty, block->row_begin, block->row_end, width);
+        multiply_slice(&empty, n_rows, width);
 }
 
 /* Does the panel at @column, or for a lone row several. Returns the column after them. */
-static size_t multiply_panel(const Gemm *gemm, const GemmBlock *block, size_t column)
+static size_t multiply_panel(const Gemm *gemm, const Row *rows, size_t n_rows, size_t column,
+                             size_t column_end)
 {
-    bool is_lone_row = block->row_end - block->row_begin == 1 && !gemm->row_taps &&
-                       block->column_end - column >= ROW_COLUMNS;
+    bool is_lone_row = n_rows == 1 && !gemm->row_taps && column_end - column >= ROW_COLUMNS;
     size_t n_columns = MIN(gemm->n - column, (size_t)PANEL_COLUMNS);
     Slice slice; /* not cleared: that would take a tenth of a small product's time */
 
     slice.gemm = gemm;
-    slice.listed_rows = NULL;
+    slice.rows = rows;
     slice.n_vectors = is_lone_row ? ROW_VECTORS : TILE_VECTORS;
     slice.b = gemm->b + column * gemm->k;
     slice.c = gemm->c + column;
     slice.n_last_lanes = (n_columns - 1) % VF32_LANES + 1;
     if (gemm->row_taps)
-        multiply_present_taps(&slice, block, column, panel_width(gemm->n, column));
+        multiply_present_taps(&slice, n_rows, column, panel_width(gemm->n, column));
     else
-        multiply_whole_rows(&slice, block, column, panel_width(gemm->n, column));
+        multiply_whole_rows(&slice, n_rows, column, panel_width(gemm->n, column));
     return column + slice.n_vectors * VF32_LANES;
 }
 
 /* One column of up to GEMM_TILE_ROWS rows, for a narrow B. */
-static void multiply_column(const Gemm *gemm, size_t row, size_t n_rows, size_t column)
+static void multiply_column(const Gemm *gemm, const Row *rows, size_t n_rows, size_t column)
 {
     size_t n_taps = gemm->tap_offsets ? gemm->n_taps : 1;
     size_t depth = gemm->k / n_taps, n_tail = depth % VF32_LANES;
@@ -394,7 +397,7 @@ static void multiply_column(const Gemm *gemm, size_t row, size_t n_rows, size_t 
     vf32 sums[GEMM_TILE_ROWS] = {0};
 
     for (size_t r = 0; r < GEMM_TILE_ROWS; r++)
-        a[r] = row_of_a(gemm, row + MIN(r, n_rows - 1), 0);
+        a[r] = rows[MIN(r, n_rows - 1)].a;
     for (size_t tap = 0; tap < n_taps; tap++, b += depth) {
         size_t offset = gemm->tap_offsets ? gemm->tap_offsets[tap] : 0, i = 0;
 
@@ -406,20 +409,26 @@ static void multiply_column(const Gemm *gemm, size_t row, size_t n_rows, size_t 
                 sums[r] += vf32_load_n(a[r] + offset + i, n_tail) * vf32_load_n(b + i, n_tail);
     }
     for (size_t r = 0; r < n_rows; r++)
-        finish_lanes(&gemm->epilogue, vf32_splat(vf32_sum(sums[r])), row + r, column, 1, gemm->c,
-                     gemm->c_stride);
+        finish_lanes(&gemm->epilogue, vf32_splat(vf32_sum(sums[r])), rows[r].number, column, 1,
+                     gemm->c, gemm->c_stride);
 }
 
 static void multiply(const Gemm *gemm, const GemmBlock *block)
 {
+    size_t n_rows = block->row_end - block->row_begin;
+    Row rows[GEMM_MAX_ROWS];
+
+    for (size_t r = 0, row = block->row_begin; r < n_rows; r++, row++)
+        rows[r] = (Row){
+            gemm->a + (gemm->row_offsets ? gemm->row_offsets[row] : row * gemm->a_stride), row};
     if (!is_narrow(gemm->k, gemm->n)) {
         for (size_t column = block->column_begin; column < block->column_end;)
-            column = multiply_panel(gemm, block, column);
+            column = multiply_panel(gemm, rows, n_rows, column, block->column_end);
         return;
     }
-    for (size_t row = block->row_begin; row < block->row_end; row += GEMM_TILE_ROWS)
+    for (size_t r = 0; r < n_rows; r += GEMM_TILE_ROWS)
         for (size_t column = block->column_begin; column < block->column_end; column++)
-            multiply_column(gemm, row, MIN(block->row_end - row, GEMM_TILE_ROWS), column);
+            multiply_column(gemm, rows + r, MIN(n_rows - r, GEMM_TILE_ROWS), column);
 }
 
 const GemmKernels ISA_NAME(gemm_kernels) = {VF32_LANES, pack_rows, scale_rows, multiply};
