@@ -18,7 +18,6 @@ enum {
     /* A lone row spans several panels, to have enough sums under way to hide their latency. */
     ROW_VECTORS = MIN(8, GEMM_COLUMN_STEP / VF32_LANES),
     ROW_COLUMNS = ROW_VECTORS * VF32_LANES,
-    ROW_FETCH_DISTANCE = 256,
 };
 
 _Static_assert(GEMM_COLUMN_STEP % PANEL_COLUMNS == 0, "a block starts at a panel");
@@ -179,11 +178,11 @@ SPECIALISED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t
         tile_finish(slice, rows, n_rows, n_vectors, slice->n_last_lanes % VF32_LANES, sums);
 }
 
+/* The hardware follows these few streams best without any prefetch. */
 static void row_multiply(Slice *restrict slice)
 {
     const float *a = slice->rows->a, *b = slice->b;
     size_t panel_length = slice->gemm->k * PANEL_COLUMNS;
-    size_t distance = slice->gemm->is_cached ? 0 : ROW_FETCH_DISTANCE;
     vf32 sums[ROW_VECTORS];
 
     UNROLLED_FOR (v, ROW_VECTORS)
@@ -192,14 +191,9 @@ static void row_multiply(Slice *restrict slice)
         size_t begin = slice->tap_offsets[tap] + slice->skip, end = begin + slice->depth;
 
         for (size_t i = begin; i < end; i++, b += PANEL_COLUMNS)
-            UNROLLED_FOR (v, ROW_VECTORS) {
-                const float *at =
-                    b + v / TILE_VECTORS * panel_length + v % TILE_VECTORS * VF32_LANES;
-
-                if (distance && v * VF32_LANES % MIN(LINE_FLOATS, PANEL_COLUMNS) == 0)
-                    __builtin_prefetch(at + distance, 0, 2);
-                sums[v] += a[i] * vf32_load(at);
-            }
+            UNROLLED_FOR (v, ROW_VECTORS)
+                sums[v] += a[i] * vf32_load(b + v / TILE_VECTORS * panel_length +
+                                            v % TILE_VECTORS * VF32_LANES);
     }
     tile_finish(slice, slice->rows, 1, ROW_VECTORS, VF32_LANES, sums);
 }
