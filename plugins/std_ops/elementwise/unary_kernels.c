@@ -1,5 +1,6 @@
 /* Functions of one float32, a vector at a time. */
 #include "common/simd/lanes.h"
+#include "common/util.h"
 #include "std_ops/elementwise/kernels.h"
 
 typedef double vf64 __attribute__((vector_size(2 * sizeof(vf32))));
@@ -94,18 +95,40 @@ static inline vf32 sine_of_any(vf32 x, double phase, float (*slowly)(float))
     return y;
 }
 
+/* Several vectors at a time, since one's chain of steps is too long for the processor to overlap.
+ */
+SPECIALISED void map_span(vf32 (*function)(vf32, float, float), const UnaryParams *params, size_t n,
+                          const float *x, float *y)
+{
+    enum { N_VECTORS = 4 };
+    float alpha = params->alpha, beta = params->beta;
+    size_t i = 0;
+
+    for (; i + N_VECTORS * VF32_LANES <= n; i += N_VECTORS * VF32_LANES) {
+        vf32 results[N_VECTORS];
+
+        UNROLLED_FOR(v, N_VECTORS)
+        results[v] = function(vf32_load(x + i + v * VF32_LANES), alpha, beta);
+        UNROLLED_FOR(v, N_VECTORS)
+        vf32_store(y + i + v * VF32_LANES, results[v]);
+    }
+    for (; i < n; i += VF32_LANES) {
+        size_t n_lanes = MIN(n - i, (size_t)VF32_LANES);
+
+        lanes_store_f32(y + i, function(lanes_load_f32(x + i, n_lanes), alpha, beta), n_lanes);
+    }
+}
+
 /* @expression is in the vector x and the numbers alpha and beta. */
 #define DEFINE_SPAN(name, expression)                                                              \
-    __attribute__((flatten)) static void name##_span(const void *state, size_t n, const float *in, \
-                                                     float *out)                                   \
+    SPECIALISED vf32 name##_of(vf32 x, float alpha, float beta)                                    \
     {                                                                                              \
-        __attribute__((unused)) float alpha = ((const UnaryParams *)state)->alpha,                 \
-                                      beta = ((const UnaryParams *)state)->beta;                   \
-                                                                                                   \
-        EACH_VECTOR(i, n_lanes, n, {                                                               \
-            vf32 x = lanes_load_f32(in + i, n_lanes);                                              \
-            lanes_store_f32(out + i, (expression), n_lanes);                                       \
-        });                                                                                        \
+        return (void)alpha, (void)beta, (expression);                                              \
+    }                                                                                              \
+    __attribute__((flatten)) static void name##_span(const void *state, size_t n, const float *x,  \
+                                                     float *y)                                     \
+    {                                                                                              \
+        map_span(name##_of, state, n, x, y);                                                       \
     }
 
 #define FOR_EACH_KERNEL(X)                                                                         \
