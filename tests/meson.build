@@ -6,6 +6,7 @@ foreach name : [
   'buffers',
   'cgroup',
   'compile',
+  'edit',
   'dataflow',
   'memory',
   'parts',
@@ -63,6 +64,10 @@ foreach name : ['host', 'static_host']
     link_with: name == 'host' ? libtenon : libtenon_static,
     dependencies: static_deps,
   )
+endforeach
+
+foreach name : ['build_graph', 'camera_frame']
+  executable(name, '../docs/examples' / name + '.c', dependencies: tenon_dep)
 endforeach
 
 shared_module('broken', 'plugins/broken.c', name_prefix: '', include_directories: public_headers)

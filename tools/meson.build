@@ -1,6 +1,7 @@
 plugin_index = executable('plugin_index', 'plugin_index.c', dependencies: [tenon_dep, glib])
 seal = find_program('seal')
 
+subdir('packaging')
 if get_option('tests')
   subdir('bench')
 endif

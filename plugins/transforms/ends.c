@@ -1,8 +1,5 @@
 /* Putting nodes before a graph's inputs and after its outputs. */
-#include <stdio.h>
-#include <stdlib.h>
-
-#include "transforms.h"
+#include "transforms/transforms.h"
 
 TenonStatus end_find(const TenonGraph *graph, bool is_input, const char *name, size_t *out_index)
 {
@@ -15,58 +12,43 @@ TenonStatus end_find(const TenonGraph *graph, bool is_input, const char *name, s
                       is_input ? "input" : "output", name);
 }
 
-/* Gives @old's name to @new. */
-static TenonStatus pass_name(TenonOperand *old, TenonOperand *new, const char *suffix)
+static void pass_name(TenonOperand *old, TenonOperand *new, const char *suffix)
 {
-    size_t n_bytes = strlen(old->name) + strlen(suffix) + 1;
-    char *name = malloc(n_bytes);
+    g_autofree char *name = g_strconcat(old->name, suffix, NULL);
 
-    if (!name)
-        return tenon_fail(old, TENON_OUT_OF_MEMORY, "there is no memory for a name");
-    snprintf(name, n_bytes, "%s%s", old->name, suffix);
     tenon_operand_set_name(new, old->name);
     tenon_operand_set_name(old, name);
-    free(name);
-    return TENON_OK;
 }
 
-static TenonStatus swap(TenonGraph *graph, bool is_input, TenonOperand *old, TenonOperand *new)
+static void swap(TenonGraph *graph, bool is_input, const TenonOperand *old, TenonOperand *new)
 {
     size_t n_ends = is_input ? graph->n_inputs : graph->n_outputs;
     TenonOperand *const *former = is_input ? graph->inputs : graph->outputs;
-    TenonOperand **ends = calloc(n_ends, sizeof(TenonOperand *));
+    g_autofree TenonOperand **ends = g_new(TenonOperand *, n_ends);
 
-    if (!ends)
-        return tenon_fail(graph, TENON_OUT_OF_MEMORY, "there is no memory for %zu ends", n_ends);
     for (size_t i = 0; i < n_ends; i++)
         ends[i] = former[i] == old ? new : former[i];
     (is_input ? tenon_graph_set_inputs : tenon_graph_set_outputs)(graph, n_ends, ends);
-    free(ends);
-    return TENON_OK;
 }
 
-TenonStatus end_swap_input(TenonGraph *graph, size_t index, const TenonValue *type,
-                           const char *suffix, TenonOperand **out_input)
+TenonOperand *end_swap_input(TenonGraph *graph, size_t index, const TenonValue *type,
+                             const char *suffix)
 {
-    TenonOperand *old = graph->inputs[index];
+    TenonOperand *old = graph->inputs[index], *input = tenon_graph_add_operand(graph, NULL);
 
-    *out_input = tenon_graph_add_operand(graph, NULL);
-    tenon_operand_set_type(*out_input, type);
-    TENON_TRY(swap(graph, true, old, *out_input));
-    return pass_name(old, *out_input, suffix);
+    tenon_operand_set_type(input, type);
+    swap(graph, true, old, input);
+    pass_name(old, input, suffix);
+    return input;
 }
 
-TenonStatus end_swap_output(TenonGraph *graph, size_t index, TenonOperand *output,
-                            const char *suffix)
+void end_swap_output(TenonGraph *graph, size_t index, TenonOperand *output, const char *suffix)
 {
     TenonOperand *old = graph->outputs[index];
+    bool is_input_too = !old->producer && !old->is_constant;
 
-    TENON_TRY(swap(graph, false, old, output));
-    if (old->producer || old->is_constant)
-        return pass_name(old, output, suffix);
-    /* An input that is an output too keeps its name. */
-    tenon_operand_set_name(output, old->name);
-    return TENON_OK;
+    swap(graph, false, old, output);
+    pass_name(old, output, is_input_too ? "" : suffix);
 }
 
 static int find_opset(const TenonGraph *graph)

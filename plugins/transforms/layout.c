@@ -1,7 +1,5 @@
 /* The `layout` transform: inputs and outputs with their channels where the host has them. */
-#include <stdlib.h>
-
-#include "transforms.h"
+#include "transforms/transforms.h"
 
 #define CHANNEL_AXIS 1
 
@@ -67,7 +65,7 @@ static TenonValue host_type(const TenonValue *model, bool is_channels_last, int6
     return (TenonValue){TENON_VALUE_INIT, .dtype = model->dtype, .rank = rank, .dims = dims};
 }
 
-static TenonStatus turn_end(TenonGraph *graph, const Request *request, size_t at)
+static void turn_end(TenonGraph *graph, const Request *request, size_t at)
 {
     bool is_last = request->is_channels_last;
     const char *suffix = is_last ? "_nchw" : "_nhwc";
@@ -76,13 +74,13 @@ static TenonStatus turn_end(TenonGraph *graph, const Request *request, size_t at
     TenonValue type = host_type(old->type, is_last, dims);
 
     if (at < request->n_inputs) {
-        TENON_TRY(end_swap_input(graph, at, &type, suffix, &new));
+        new = end_swap_input(graph, at, &type, suffix);
         end_move_channels(graph, type.rank, CHANNEL_AXIS, !is_last, new, old);
-        return TENON_OK;
+    } else {
+        new = end_move_channels(graph, type.rank, CHANNEL_AXIS, is_last, old, NULL)->outputs[0];
+        tenon_operand_set_type(new, &type);
+        end_swap_output(graph, at - request->n_inputs, new, suffix);
     }
-    new = end_move_channels(graph, type.rank, CHANNEL_AXIS, is_last, old, NULL)->outputs[0];
-    tenon_operand_set_type(new, &type);
-    return end_swap_output(graph, at - request->n_inputs, new, suffix);
 }
 
 static TenonStatus turn_ends(TenonGraph *graph, const char *const *options, Request *request)
@@ -99,28 +97,21 @@ static TenonStatus turn_ends(TenonGraph *graph, const char *const *options, Requ
     /* Outputs first, while one that is an input too still has its name. */
     for (size_t at = request->n_ends; at-- > 0;)
         if (request->is_chosen[at])
-            TENON_TRY(turn_end(graph, request, at));
+            turn_end(graph, request, at);
     return TENON_OK;
 }
 
 static TenonStatus layout_apply(TenonGraph *graph, const char *const *options)
 {
-    const char *host = tenon_option(options, "host", 0);
-    Request request = {.n_inputs = graph->n_inputs, .n_ends = graph->n_inputs + graph->n_outputs};
+    const char *host = option_or(options, "host", "");
+    size_t n_ends = graph->n_inputs + graph->n_outputs;
+    g_autofree bool *is_chosen = g_new0(bool, n_ends);
 
-    if (!host || (strcmp(host, "nhwc") != 0 && strcmp(host, "nchw") != 0) ||
-        tenon_option(options, "host", 1))
-        return tenon_fail(graph, TENON_INVALID_ARGUMENT,
-                          "give the host's layout once, as host=nhwc or host=nchw");
-    request.is_channels_last = strcmp(host, "nhwc") == 0;
-    request.is_chosen = calloc(request.n_ends, sizeof(bool));
-    if (!request.is_chosen)
-        return tenon_fail(graph, TENON_OUT_OF_MEMORY, "there is no memory for a list of ends");
-
-    TenonStatus status = turn_ends(graph, options, &request);
-
-    free(request.is_chosen);
-    return status;
+    if (strcmp(host, "nhwc") != 0 && strcmp(host, "nchw") != 0)
+        return tenon_fail(graph, TENON_INVALID_ARGUMENT, "host is '%s', but must be nhwc|nchw",
+                          host);
+    return turn_ends(graph, options,
+                     &(Request){strcmp(host, "nhwc") == 0, is_chosen, graph->n_inputs, n_ends});
 }
 
 const TenonTransform layout_transform = {

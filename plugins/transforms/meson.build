@@ -1,5 +1,17 @@
-transforms_libs = [
-  static_library('transforms_parts', files('ends.c', 'layout.c'), kwargs: plugin_build),
-]
+transforms_libs = []
+foreach isa, flags : instruction_sets
+  transforms_libs += static_library(
+    'transforms_' + isa,
+    'image_kernels.c',
+    c_args: flags + kernel_args + ['-DISA=' + isa],
+    kwargs: plugin_build,
+  )
+endforeach
+transforms_libs += static_library(
+  'transforms_parts',
+  files('ends.c', 'image.c', 'image_axis.c', 'image_op.c', 'layout.c'),
+  dependencies: glib,
+  kwargs: plugin_build,
+)
 
-bundled += {'transforms': {'entry': files('plugin.c'), 'libs': transforms_libs, 'deps': []}}
+bundled += {'transforms': {'entry': files('plugin.c'), 'libs': transforms_libs, 'deps': [glib]}}

@@ -1,8 +1,12 @@
 /* The bundled graph transforms, which fit a model's ends to what a host has. */
-#include "transforms.h"
+#include "transforms/transforms.h"
 
 TENON_PLUGIN_ENTRY(plugin)
 {
+    static const TenonOp *const ops[] = {&prepare_image_op, NULL};
+
     TENON_TRY(tenon_plugin_begin(plugin, "transforms"));
+    TENON_TRY(tenon_plugin_add_ops(plugin, ops));
+    TENON_TRY(tenon_plugin_add_transform(plugin, &image_transform));
     return tenon_plugin_add_transform(plugin, &layout_transform);
 }

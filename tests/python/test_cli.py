@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 
 EXAMPLES = ROOT / "docs/examples"
 CUSTOM_EXAMPLE = BUILD / "plugins/custom_example.so"
-COMMANDS = ("run", "info", "bench", "plugins", "conform")
+COMMANDS = ("run", "info", "bench", "compare", "save", "plugins", "conform", "version")
 
 
 @pytest.fixture(autouse=True)
@@ -199,6 +199,13 @@ def test_an_image_of_the_wrong_size_suggests_the_options_that_help():
     assert all(words in message for words in ("9x5", "2x2", "--resize", "--mean", "--scale"))
     y = echo("x.png", "float[1,3,2,2]", "--resize", "--mean", "2,4,6", "--scale", "1/4")
     assert y.reshape(3, 4).tolist() == [[2] * 4, [4] * 4, [6] * 4]
+
+
+def test_an_image_is_letterboxed_blue_first():
+    Image.new("RGB", (8, 2), (10, 20, 30)).save("x.png")
+    y = echo("x.png", "float[1,3,3,4]", "--fit", "letterbox", "--bgr")
+    assert y[0, :, :, 0].tolist() == [[0, 30, 0], [0, 20, 0], [0, 10, 0]]
+    assert "mean is 'grey'" in echo("x.png", "float[1,3,2,8]", "--mean", "grey", status=1)
 
 
 def test_a_model_is_recognised_whatever_its_name():

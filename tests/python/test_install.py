@@ -1,9 +1,11 @@
 """Hosts and plugins built outside the tree, against an install that has been moved."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -71,6 +73,43 @@ def test_a_static_host_needs_no_file_of_tenons(shell):
     shell(f"cc {STRICT} '{EXAMPLES}/static_host.c' -o static {flags}")
     assert "tenon" not in shell("ldd static")
     assert numbers(shell("./static model.onnx")).tolist() == [6, 6, 5, 3]
+
+
+def test_a_cpp_host_finds_the_moved_install_with_cmake_shared_and_static(shell):
+    text = "(float[4] x) => (float[4] y) { y = MatMul(x, w) }"
+    onnx.save(text_model(text, w=np.tri(4, dtype=np.float32)), shell.folder / "model.onnx")
+    shutil.copytree(EXAMPLES / "cmake", shell.folder / "cpp")
+    with (shell.folder / "cpp/CMakeLists.txt").open("a") as lists:
+        lists.write(f"""
+            enable_language(C)
+            find_package(Tenon REQUIRED COMPONENTS static)
+            add_executable(static "{EXAMPLES}/static_host.c")
+            target_link_libraries(static PRIVATE Tenon::static)
+            find_package(Tenon 99 QUIET)
+            if(Tenon_FOUND)
+                message(FATAL_ERROR "a later version was found")
+            endif()
+        """)
+    shell(
+        f"env -u PKG_CONFIG_PATH cmake -S cpp -B cpp/build -GNinja -DCMAKE_CXX_FLAGS='{WARNINGS}'"
+        f" -DCMAKE_PREFIX_PATH='{shell.program.parents[1]}' && cmake --build cpp/build"
+    )
+    assert str(shell.folder / "stage") in shell("ldd cpp/build/host")
+    assert "tenon" not in shell("ldd cpp/build/static")
+    for program in ("host", "static"):
+        assert numbers(shell(f"cpp/build/{program} model.onnx")).tolist() == [6, 6, 5, 3]
+
+
+def test_a_build_asks_only_for_the_libraries_of_the_parts_that_it_keeps(shell):
+    options = "-Dloaders= -Dplugins=transforms,ml_ops -Dcli=false"
+    shell(f"meson setup small '{ROOT}' {options}")
+    needs = {entry["name"] for entry in json.loads(shell("meson introspect small --dependencies"))}
+    assert needs == {"glib-2.0", "dl", "threads"}
+    installed = json.loads(shell("meson introspect small --installed")).values()
+    assert {Path(path).name for path in installed if re.search(r"plugins/.*so$|bin/", path)} == {
+        "ml_ops.so",
+        "transforms.so",
+    }
 
 
 def test_the_installed_program_finds_its_plugins(shell):

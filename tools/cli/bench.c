@@ -1,18 +1,21 @@
 /* `tenon bench`: times a model's load and its runs, and with --profile each of its nodes. */
 #include <time.h>
 
-#include "elements.h"
 #include "inputs.h"
 #include "text.h"
+#include "trace.h"
 
 enum { MIN_RUNS = 3, MAX_RUNS = 10000000 };
 
 static double n_seconds = 2;
+static char *trace_path;
 static gboolean profiles, prints_json;
 
 static const GOptionEntry options[] = {
     {"seconds", 0, 0, G_OPTION_ARG_DOUBLE, &n_seconds, "Keep running this long (default: 2)", "S"},
     {"profile", 0, 0, G_OPTION_ARG_NONE, &profiles, "Add the time and GFLOP/s of each node", NULL},
+    {"trace", 0, 0, G_OPTION_ARG_FILENAME, &trace_path,
+     "Write one more run in Chrome's trace format", "FILE"},
     {"json", 0, 0, G_OPTION_ARG_NONE, &prints_json, "Print JSON", NULL},
     {NULL},
 };
@@ -35,40 +38,6 @@ static double seconds_now(void)
 
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-/* Seeded noise from 0 to 1 for floats. Other types get ones: a full mask, and a valid token. */
-static TenonStatus make_input(const Cli *cli, const TenonOperand *input, TenonValue **out_value)
-{
-    const TenonValue *type = input->type;
-    int64_t dims[TENON_MAX_RANK];
-    TenonValue like = {TENON_VALUE_INIT, .dtype = TENON_F32, .rank = type->rank, .dims = dims};
-    g_autoptr(TenonValue) numbers = NULL;
-    g_autoptr(GRand) noise = g_rand_new_with_seed(1);
-
-    if (type->rank < 0 || type->dtype == TENON_STRING)
-        return tenon_fail(cli->runtime, TENON_INVALID_ARGUMENT,
-                          "input '%s' cannot be made up: give it with -i", input->name);
-    for (int axis = 0; axis < type->rank; axis++)
-        dims[axis] = type->dims[axis] < 0 ? 1 : type->dims[axis];
-    if (!tenon_shape_is_known(type))
-        fprintf(stderr, "tenon: warning: an input's open dims are taken as 1; see --shape\n");
-    TENON_TRY(tenon_value_new(cli->runtime, &like, &numbers));
-    for (size_t i = 0; i < numbers->n_elements; i++)
-        ((float *)numbers->data)[i] = dtype_is_float(type->dtype) ? (float)g_rand_double(noise) : 1;
-    return tensor_convert(cli, numbers, type->dtype, out_value);
-}
-
-static TenonStatus bind_made_inputs(const Cli *cli, const TenonGraph *graph, TenonSession *session,
-                                    GPtrArray *inputs)
-{
-    for (size_t i = 0; i < graph->n_inputs; i++) {
-        if (inputs->pdata[i] || graph->inputs[i]->n_users == 0)
-            continue;
-        TENON_TRY(make_input(cli, graph->inputs[i], (TenonValue **)&inputs->pdata[i]));
-        TENON_TRY(tenon_session_bind(session, graph->inputs[i]->name, inputs->pdata[i]));
-    }
-    return TENON_OK;
 }
 
 static gint compare_doubles(gconstpointer a, gconstpointer b)
@@ -182,7 +151,7 @@ static TenonStatus bench(const Cli *cli)
     double load_ms = 1e3 * (seconds_now() - start);
 
     TENON_TRY(inputs_bind(cli, model, session, &inputs));
-    TENON_TRY(bind_made_inputs(cli, tenon_model_graph(model), session, inputs));
+    TENON_TRY(inputs_make_up(cli, tenon_model_graph(model), session, inputs));
     start = seconds_now();
     TENON_TRY(tenon_session_run(session));
 
@@ -196,6 +165,8 @@ static TenonStatus bench(const Cli *cli)
         "runs", (int)times->len, "threads", (int)tenon_runtime_n_threads(cli->runtime), "isa",
         tenon_runtime_isa(cli->runtime));
 
+    if (trace_path)
+        TENON_TRY(trace_runs(cli, session, 1, trace_path));
     if (profiles) {
         json_object_set_new(report, "nodes", json_array());
         TENON_TRY(profile_nodes(session, json_object_get(report, "nodes")));

@@ -28,6 +28,25 @@ TenonStatus cli_context(const Cli *cli, TenonStatus status, const char *context)
     return tenon_fail(cli->runtime, status, "%s: %s", context, tenon_error_message());
 }
 
+GPtrArray *options_with(const GPtrArray *options, char *const *further)
+{
+    GPtrArray *joined = g_ptr_array_new();
+
+    for (const char *const *option = option_list(options); *option; option++)
+        g_ptr_array_add(joined, (gpointer)*option);
+    for (; further && *further; further++)
+        g_ptr_array_add(joined, *further);
+    g_ptr_array_add(joined, NULL);
+    return joined;
+}
+
+TenonStatus cli_run(TenonSession *session, int n_runs)
+{
+    for (int i = 0; i < n_runs; i++)
+        TENON_TRY(tenon_session_run(session));
+    return TENON_OK;
+}
+
 TenonStatus cli_open(const Cli *cli, const char *path, TenonModel **out_model,
                      TenonSession **out_session)
 {

@@ -34,8 +34,8 @@ typedef struct {
     int (*main)(const Cli *cli);
 } Command;
 
-extern const Command bench_command, conform_command, info_command, new_plugin_command,
-    plugins_command, run_command;
+extern const Command bench_command, compare_command, conform_command, info_command,
+    new_plugin_command, plugins_command, run_command, save_command, version_command;
 
 /* Reports a failure on stderr, and yields the exit status. */
 int cli_exit(TenonStatus status);
@@ -50,6 +50,11 @@ static inline const char *const *option_list(const GPtrArray *options)
 {
     return (const char *const *)options->pdata;
 }
+
+/* A new list of @options and then @further, which may be NULL. It owns none of them. */
+GPtrArray *options_with(const GPtrArray *options, char *const *further);
+
+TenonStatus cli_run(TenonSession *session, int n_runs);
 
 /* Loads a model as the options say, and opens a session on it. */
 TenonStatus cli_open(const Cli *cli, const char *path, TenonModel **out_model,

@@ -1,4 +1,4 @@
-/* Images as inputs: decoded, then arranged to the input's size and channels. */
+/* Images as inputs: decoded, then fitted to the input by the `image` transform. */
 #include "image.h"
 
 #include <libexif/exif-data.h>
@@ -7,9 +7,9 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ExifData, exif_data_unref)
 
-/* The axes of a decoded image, and the channels of its pixels. */
+/* A decoded image is RGBA. */
 enum { HEIGHT, WIDTH };
-enum { RED, GREEN, BLUE };
+enum { MAX_CHANNELS = 4 };
 
 /* Which axis of the input is what; -1 if it has no axis for channels. */
 typedef struct {
@@ -105,62 +105,46 @@ static int64_t wanted(const TenonValue *input, int axis, int64_t own)
     return input->rank > 0 && input->dims[axis] >= 0 ? input->dims[axis] : own;
 }
 
-static double channel_of(const guint8 *pixel, size_t channel, size_t n_channels)
+static TenonStatus check_size(const Cli *cli, const TenonTensor *image, int64_t width,
+                              int64_t height)
 {
-    int luma =
-        (299 * pixel[RED] + 587 * pixel[GREEN] + 114 * pixel[BLUE] + 500) / 1000; /* BT.601 */
-
-    return n_channels == 1 ? luma : pixel[channel];
-}
-
-static double for_channel(const PerChannel *values, size_t channel, double otherwise)
-{
-    return values->n_values == 0 ? otherwise : values->at[values->n_values == 1 ? 0 : channel];
-}
-
-static void arrange(const TenonTensor *image, const ImageOptions *options, size_t n_channels,
-                    bool is_planar, float *elements)
-{
-    size_t n_pixels = image->n_elements / MAX_CHANNELS;
-    const guint8(*pixels)[MAX_CHANNELS] = image->data;
-
-    for (size_t c = 0; c < n_channels; c++) {
-        double mean = for_channel(&options->mean, c, 0), scale = for_channel(&options->scale, c, 1);
-
-        for (size_t i = 0; i < n_pixels; i++)
-            elements[is_planar ? c * n_pixels + i : i * n_channels + c] =
-                (float)((channel_of(pixels[i], c, n_channels) - mean) * scale);
-    }
-}
-
-static TenonStatus fit_size(const Cli *cli, TenonValue **image, int64_t width, int64_t height,
-                            bool resizes)
-{
-    int64_t own_width = (*image)->dims[WIDTH], own_height = (*image)->dims[HEIGHT];
-
-    if (own_width == width && own_height == height)
+    if (image->dims[WIDTH] == width && image->dims[HEIGHT] == height)
         return TENON_OK;
-    if (!resizes)
-        return tenon_fail(cli->runtime, TENON_SHAPE_MISMATCH,
-                          "the image is %" PRId64 "x%" PRId64 ", but the input takes %" PRId64
-                          "x%" PRId64
-                          ": add --resize, and --mean and --scale if the model does not take "
-                          "pixels from 0 to 255",
-                          own_width, own_height, width, height);
+    return tenon_fail(cli->runtime, TENON_SHAPE_MISMATCH,
+                      "the image is %" PRId64 "x%" PRId64 ", but the input takes %" PRId64
+                      "x%" PRId64
+                      ": add --resize, and --mean and --scale if the model does not take "
+                      "pixels from 0 to 255",
+                      image->dims[WIDTH], image->dims[HEIGHT], width, height);
+}
 
-    g_autoptr(TenonValue) original = g_steal_pointer(image);
+static void add_option(GPtrArray *list, const char *key, const char *value)
+{
+    if (value)
+        g_ptr_array_add(list, g_strconcat(key, "=", value, NULL));
+}
+
+/* Has the transform make a tensor @like, which has three axes, of @image. */
+static TenonStatus arrange(const Cli *cli, const TenonTensor *image, const TenonTensor *like,
+                           bool is_planar, const ImageOptions *options, TenonValue **out_tensor)
+{
     g_autoptr(TenonGraph) graph = tenon_graph_new(cli->runtime);
-    TenonNode *node = apply_add_node(graph, "Resize", original);
-    int64_t dims[] = {height, width, MAX_CHANNELS};
-    TenonValue sizes = {TENON_VALUE_INIT, .dtype = TENON_I64, .rank = 1, .dims = &(int64_t){3},
-                        .data = dims};
+    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func(g_free);
+    int64_t n_channels = like->dims[is_planar ? 0 : 2];
 
-    /* Pillow's bilinear filter, with which most models were trained. */
-    tenon_node_set_string(node, "mode", "linear");
-    tenon_node_set_int(node, "antialias", 1);
-    tenon_node_set_int(node, "exclude_outside", 1);
-    tenon_node_set_input(node, 3, tenon_graph_add_constant(graph, NULL, &sizes));
-    return apply_run(cli, node, original, image);
+    add_option(list, "pixels", "rgba");
+    add_option(list, "layout", is_planar ? "nchw" : "nhwc");
+    if (options->is_bgr && n_channels > 1)
+        add_option(list, "channels", n_channels == MAX_CHANNELS ? "bgra" : "bgr");
+    add_option(list, "fit", options->fit);
+    add_option(list, "mean", options->mean);
+    add_option(list, "scale", options->scale);
+    g_ptr_array_add(list, NULL);
+
+    const TenonNode *node = apply_add_node(graph, "Identity", like);
+
+    TENON_TRY(tenon_graph_transform(graph, "image", option_list(list)));
+    return apply_run(cli, node, image, out_tensor);
 }
 
 TenonStatus image_read(const Cli *cli, const char *bytes, size_t n_bytes, const TenonValue *input,
@@ -175,25 +159,28 @@ TenonStatus image_read(const Cli *cli, const char *bytes, size_t n_bytes, const 
         return tenon_fail(cli->runtime, TENON_SHAPE_MISMATCH,
                           "it is an image, but the input has no height, width and 1, 3 or 4 "
                           "channels");
+
+    bool is_row = is_flat(input), is_planar = layout.channel < layout.height;
+    int64_t n_channels = layout.channel < 0 ? 1 : wanted(input, layout.channel, 3);
+    int64_t height =
+        is_row ? image->dims[HEIGHT] : wanted(input, layout.height, image->dims[HEIGHT]);
+    int64_t width = is_row ? image->dims[WIDTH] : wanted(input, layout.width, image->dims[WIDTH]);
+    /* Pixels are rounded for an input of integers. Normalised, they must fit it as they are. */
+    bool rounds = tenon_dtype_in(input->dtype, TENON_INTEGERS) && !options->mean && !options->scale;
+    TenonValue like = {TENON_VALUE_INIT, .dtype = rounds ? TENON_U8 : TENON_F32, .rank = 3,
+                       .dims = is_planar ? (int64_t[]){n_channels, height, width}
+                                         : (int64_t[]){height, width, n_channels}};
+    g_autoptr(TenonValue) arranged = NULL;
+
+    if (!options->resizes && !options->fit)
+        TENON_TRY(check_size(cli, image, width, height));
+    TENON_TRY(arrange(cli, image, &like, is_planar, options, &arranged));
+
     if (layout.channel >= 0)
-        dims[layout.channel] = wanted(input, layout.channel, 3);
-    if (is_flat(input)) {
-        dims[1] = image->dims[HEIGHT] * image->dims[WIDTH];
-    } else {
-        dims[layout.height] = wanted(input, layout.height, image->dims[HEIGHT]);
-        dims[layout.width] = wanted(input, layout.width, image->dims[WIDTH]);
-        TENON_TRY(fit_size(cli, &image, dims[layout.width], dims[layout.height], options->resizes));
-    }
-
-    size_t n_channels = layout.channel < 0 ? 1 : (size_t)dims[layout.channel];
-    TenonValue like = {TENON_VALUE_INIT, .dtype = TENON_F32, .rank = layout.rank, .dims = dims};
-
-    if ((options->mean.n_values > 1 && options->mean.n_values != n_channels) ||
-        (options->scale.n_values > 1 && options->scale.n_values != n_channels))
-        return tenon_fail(cli->runtime, TENON_INVALID_ARGUMENT,
-                          "--mean and --scale take one value, or one for each of %zu channels",
-                          n_channels);
-    TENON_TRY(tenon_value_new(cli->runtime, &like, out_tensor));
-    arrange(image, options, n_channels, layout.channel < layout.height, (*out_tensor)->data);
-    return TENON_OK;
+        dims[layout.channel] = n_channels;
+    dims[layout.height] = is_row ? 1 : height;
+    dims[layout.width] = is_row ? height * width : width;
+    like = (TenonValue){TENON_VALUE_INIT, .dtype = like.dtype,    .rank = layout.rank,
+                        .dims = dims,     .data = arranged->data, .owner = arranged->owner};
+    return tenon_value_new(cli->runtime, &like, out_tensor);
 }

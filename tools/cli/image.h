@@ -3,19 +3,13 @@
 
 #include "cli.h"
 
-#define MAX_CHANNELS 4
-
-/* An element is (pixel - mean) * scale, with pixels from 0 to 255. */
+/* The texts, or NULL, are options of the `image` transform. */
 typedef struct {
-    size_t n_values; /* none, one for all channels, or one for each */
-    double at[MAX_CHANNELS];
-} PerChannel;
-
-typedef struct {
-    gboolean resizes;
-    PerChannel mean, scale;
+    gboolean resizes, is_bgr;
+    char *fit, *mean, *scale;
 } ImageOptions;
 
-/* Yields a float32 tensor that fits the shape of @input. Declines if @bytes are no whole image. */
+/* Yields a float32 or uint8 tensor that fits the shape of @input. Declines if @bytes are no whole
+ * image. */
 TenonStatus image_read(const Cli *cli, const char *bytes, size_t n_bytes, const TenonValue *input,
                        const ImageOptions *options, TenonValue **out_tensor);

@@ -1,11 +1,13 @@
 /* `tenon info`: what a model takes, gives and does, and what it lacks. */
 #include "text.h"
 
-static gboolean prints_json, prints_dot, shows_compiled;
+static gboolean prints_json, prints_dot, prints_text, shows_compiled;
 
 static const GOptionEntry options[] = {
     {"json", 0, 0, G_OPTION_ARG_NONE, &prints_json, "Print JSON", NULL},
     {"dot", 0, 0, G_OPTION_ARG_NONE, &prints_dot, "Print the graph for Graphviz", NULL},
+    {"text", 0, 0, G_OPTION_ARG_NONE, &prints_text, "Print the graph alone, with its attributes",
+     NULL},
     {"compiled", 0, 0, G_OPTION_ARG_NONE, &shows_compiled,
      "Show the graph as it runs, after folding and rewrites", NULL},
     {NULL},
@@ -18,8 +20,10 @@ typedef struct {
     json_t *operands, *missing;
 } Survey;
 
-static json_t *describe_operand(const TenonGraph *graph, const char *name, const TenonValue *type)
+static json_t *describe_operand(const TenonGraph *graph, const char *name,
+                                const TenonOperand *operand)
 {
+    const TenonValue *type = operand->type;
     json_t *shape = type->rank < 0 ? json_null() : json_array();
 
     for (int axis = 0; axis < type->rank; axis++) {
@@ -28,9 +32,10 @@ static json_t *describe_operand(const TenonGraph *graph, const char *name, const
         json_array_append_new(shape, dim >= 0 ? json_integer(dim)
                                               : json_text(tenon_graph_symbol_name(graph, dim)));
     }
-    return json_pack("{so so so so}", "name", json_text(name), "type",
+    return json_pack("{so so so so sb}", "name", json_text(name), "type",
                      json_text(tenon_graph_describe(graph, type)), "dtype",
-                     json_text(type->dtype ? tenon_dtype_name(type->dtype) : NULL), "shape", shape);
+                     json_text(type->dtype ? tenon_dtype_name(type->dtype) : NULL), "shape", shape,
+                     "depends_on_data", operand->shape_depends_on_data);
 }
 
 /* Lists the operand, if that is not done yet, and yields its name. */
@@ -44,7 +49,7 @@ static const char *note_operand(Survey *survey, const TenonOperand *operand)
                           : g_strdup_printf("%%%zu", json_array_size(survey->operands));
     g_hash_table_insert(survey->names, (gpointer)operand, name);
 
-    json_t *entry = describe_operand(survey->graph, name, operand->type);
+    json_t *entry = describe_operand(survey->graph, name, operand);
 
     json_object_set_new(entry, "constant", json_boolean(operand->is_constant));
     json_array_append_new(survey->operands, entry);
@@ -99,6 +104,7 @@ static json_t *describe_nodes(Survey *survey, const TenonGraph *graph)
     return nodes;
 }
 
+/* @model is given if @graph is its own. */
 static json_t *describe_ends(const TenonGraph *graph, const TenonModel *model, bool are_inputs)
 {
     json_t *ends = json_array();
@@ -107,9 +113,21 @@ static json_t *describe_ends(const TenonGraph *graph, const TenonModel *model, b
         const TenonOperand *end = are_inputs ? graph->inputs[i] : graph->outputs[i];
         const char *name = model && !are_inputs ? tenon_model_output_name(model, i) : end->name;
 
-        json_array_append_new(ends, describe_operand(graph, name, end->type));
+        json_array_append_new(ends, describe_operand(graph, name, end));
     }
     return ends;
+}
+
+static json_t *describe_entries(size_t n_entries, const TenonEntry *entries)
+{
+    json_t *object = json_object();
+
+    for (size_t i = 0; i < n_entries; i++) {
+        g_autofree char *key = g_utf8_make_valid(entries[i].key, -1);
+
+        json_object_set_new(object, key, json_text(entries[i].value));
+    }
+    return object;
 }
 
 /* @model is NULL if operators are missing. */
@@ -118,15 +136,18 @@ static json_t *survey_graph(const Cli *cli, const TenonGraph *graph, const Tenon
     g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(json_t) missing = json_object();
     Survey survey = {cli, graph, names, json_array(), model ? NULL : missing};
-    const TenonGraph *ends = model ? tenon_model_graph(model) : graph;
+    const TenonModel *owner = shows_compiled ? model : NULL;
     json_t *nodes = describe_nodes(&survey, graph), *opcodes = json_array(), *unused;
     const char *opcode;
 
     json_object_foreach (missing, opcode, unused)
         json_array_append_new(opcodes, json_text(opcode));
-    return json_pack("{so so so so so sn}", "inputs", describe_ends(ends, model, true), "outputs",
-                     describe_ends(ends, model, false), "nodes", nodes, "operands", survey.operands,
-                     "missing", opcodes, "planned_bytes");
+    return json_pack("{so so so so so so so sn}", "metadata",
+                     describe_entries(graph->n_metadata, graph->metadata), "properties",
+                     describe_entries(graph->n_properties, graph->properties), "inputs",
+                     describe_ends(graph, owner, true), "outputs",
+                     describe_ends(graph, owner, false), "nodes", nodes, "operands",
+                     survey.operands, "missing", opcodes, "planned_bytes");
 }
 
 static void print_operands(const char *title, const json_t *operands)
@@ -136,8 +157,10 @@ static void print_operands(const char *title, const json_t *operands)
 
     print_line("%s:", title);
     json_array_foreach (operands, index, operand)
-        print_line("  %s: %s%s", text_in(operand, "name"), text_in(operand, "type"),
-                   json_is_true(json_object_get(operand, "constant")) ? ", constant" : "");
+        print_line("  %s: %s%s%s", text_in(operand, "name"), text_in(operand, "type"),
+                   json_is_true(json_object_get(operand, "constant")) ? ", constant" : "",
+                   json_is_true(json_object_get(operand, "depends_on_data")) ? ", depends on data"
+                                                                             : "");
 }
 
 static void print_nodes(const json_t *nodes, int indent)
@@ -159,11 +182,24 @@ static void print_nodes(const json_t *nodes, int indent)
     }
 }
 
+static void print_entries(const char *title, json_t *entries)
+{
+    const char *key;
+    json_t *value;
+
+    if (json_object_size(entries) > 0)
+        print_line("%s:", title);
+    json_object_foreach (entries, key, value)
+        print_line("  %s: %s", key, json_string_value(value));
+}
+
 static void print_report(const json_t *report)
 {
     print_line("Nodes:");
     print_nodes(json_object_get(report, "nodes"), 2);
     print_operands("Operands", json_object_get(report, "operands"));
+    print_entries("Metadata", json_object_get(report, "metadata"));
+    print_entries("Properties", json_object_get(report, "properties"));
     print_operands("Inputs", json_object_get(report, "inputs"));
     print_operands("Outputs", json_object_get(report, "outputs"));
     if (*text_in(report, "error"))
@@ -188,6 +224,7 @@ static TenonStatus add_planned_memory(const Cli *cli, TenonModel *model, json_t 
 static TenonStatus info(const Cli *cli)
 {
     g_autoptr(TenonGraph) source = NULL;
+    g_autoptr(TenonGraph) profile = NULL;
     g_autoptr(TenonModel) model = NULL;
 
     TENON_TRY(tenon_graph_load(cli->runtime, cli->operands[0], &source));
@@ -198,15 +235,15 @@ static TenonStatus info(const Cli *cli)
     if (!model && (status != TENON_UNSUPPORTED_OPERATOR || shows_compiled))
         return status;
     if (!shows_compiled)
-        TENON_TRY(tenon_graph_infer(source, option_list(cli->model_options)));
+        TENON_TRY(tenon_graph_profile(source, option_list(cli->model_options), &profile));
 
-    const TenonGraph *graph = shows_compiled ? tenon_model_graph(model) : source;
+    const TenonGraph *graph = shows_compiled ? tenon_model_graph(model) : profile;
 
-    if (prints_dot) {
-        char *dot = tenon_graph_dump(graph, TENON_DUMP_DOT);
+    if (prints_dot || prints_text) {
+        char *dump = tenon_graph_dump(graph, prints_dot ? TENON_DUMP_DOT : TENON_DUMP_TEXT);
 
-        fputs(dot, stdout);
-        tenon_free(dot);
+        fputs(dump, stdout);
+        tenon_free(dump);
         return TENON_OK;
     }
 
@@ -225,8 +262,8 @@ static TenonStatus info(const Cli *cli)
 
 static int info_main(const Cli *cli)
 {
-    if (prints_json && prints_dot)
-        return cli_usage_error("choose one of --json and --dot");
+    if (prints_json + prints_dot + prints_text > 1)
+        return cli_usage_error("choose one of --json, --dot and --text");
     return cli_exit(info(cli));
 }
 

@@ -1,8 +1,6 @@
 /* From the files that people have to a model's inputs. */
 #include "inputs.h"
 
-#include <math.h>
-
 #include "elements.h"
 #include "image.h"
 #include "npy.h"
@@ -10,41 +8,17 @@
 static char **input_arguments;
 static ImageOptions image_options;
 
-/* "0.5" or "1/255". */
-static bool parse_number(const char *text, double *out_number)
-{
-    char *end;
-
-    *out_number = g_ascii_strtod(text, &end);
-    if (end != text && *end == '/')
-        *out_number /= g_ascii_strtod(end + 1, &end);
-    return end != text && !*end && isfinite(*out_number);
-}
-
-static gboolean parse_per_channel(const char *option, const char *text, gpointer data,
-                                  GError **error)
-{
-    PerChannel *values = strcmp(option, "--mean") == 0 ? &image_options.mean : &image_options.scale;
-    g_auto(GStrv) parts = g_strsplit(text, ",", MAX_CHANNELS);
-    bool is_valid = *parts;
-
-    (void)data;
-    for (values->n_values = 0; is_valid && parts[values->n_values]; values->n_values++)
-        is_valid = parse_number(g_strstrip(parts[values->n_values]), &values->at[values->n_values]);
-    if (!is_valid)
-        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-                    "%s is '%s', but must be like 0.5, 1/255 or 124,116,104", option, text);
-    return is_valid;
-}
-
 const GOptionEntry input_options[] = {
     {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &input_arguments,
      "An input: .npy, ONNX .pb or an image. Unnamed ones go in order", "[NAME=]FILE"},
     {"resize", 0, 0, G_OPTION_ARG_NONE, &image_options.resizes,
      "Stretch images to the input's size", NULL},
-    {"mean", 0, 0, G_OPTION_ARG_CALLBACK, parse_per_channel,
+    {"fit", 0, 0, G_OPTION_ARG_STRING, &image_options.fit, "Resize them this way",
+     "stretch|crop|letterbox"},
+    {"bgr", 0, 0, G_OPTION_ARG_NONE, &image_options.is_bgr, "Give the model blue first", NULL},
+    {"mean", 0, 0, G_OPTION_ARG_STRING, &image_options.mean,
      "Subtract this from an image's pixels, which run from 0 to 255", "M|R,G,B"},
-    {"scale", 0, 0, G_OPTION_ARG_CALLBACK, parse_per_channel,
+    {"scale", 0, 0, G_OPTION_ARG_STRING, &image_options.scale,
      "Then multiply them by this, such as 1/255", "S|R,G,B"},
     {NULL},
 };
@@ -103,18 +77,34 @@ TenonStatus value_read(const Cli *cli, const char *path, const TenonValue *type,
     return cli_context(cli, decode(cli, bytes, n_bytes, type, out_value), path);
 }
 
+TenonStatus value_fit(const Cli *cli, const TenonValue *type, TenonValue **value)
+{
+    if ((*value)->kind != TENON_TENSOR || type->kind != TENON_TENSOR ||
+        (*value)->dtype == type->dtype)
+        return TENON_OK;
+
+    g_autoptr(TenonValue) as_stored = g_steal_pointer(value);
+
+    return tensor_convert(cli, as_stored, type->dtype, value);
+}
+
+TenonStatus input_bind(const Cli *cli, TenonSession *session, const TenonOperand *input,
+                       TenonValue **value)
+{
+    TENON_TRY(value_fit(cli, input->type, value));
+    return tenon_session_bind(session, input->name, *value);
+}
+
 static TenonStatus bind_file(const Cli *cli, TenonSession *session, const TenonOperand *input,
                              const char *path, TenonValue **out_value)
 {
     TENON_TRY(value_read(cli, path, input->type, out_value));
-    if ((*out_value)->kind == TENON_TENSOR && input->type->kind == TENON_TENSOR &&
-        (*out_value)->dtype != input->type->dtype) {
-        g_autoptr(TenonValue) as_stored = g_steal_pointer(out_value);
+    return cli_context(cli, input_bind(cli, session, input, out_value), path);
+}
 
-        TENON_TRY(
-            cli_context(cli, tensor_convert(cli, as_stored, input->type->dtype, out_value), path));
-    }
-    return cli_context(cli, tenon_session_bind(session, input->name, *out_value), path);
+static bool is_state(const TenonSession *session, const TenonOperand *input)
+{
+    return tenon_session_get_state(session, input->name) != NULL;
 }
 
 /* The input that "NAME=FILE" names, or n_inputs. Names and paths may both hold a '='. */
@@ -148,7 +138,7 @@ static TenonStatus assign_paths(const Cli *cli, const TenonGraph *graph, TenonSe
             g_ptr_array_add(unnamed, *argument);
     }
     for (size_t i = 0; i < graph->n_inputs && unnamed->len > 0; i++)
-        if (!paths[i])
+        if (!paths[i] && !is_state(session, graph->inputs[i]))
             paths[i] = g_ptr_array_steal_index(unnamed, 0);
     if (unnamed->len > 0)
         return tenon_fail(cli->runtime, TENON_INVALID_ARGUMENT,
@@ -170,5 +160,58 @@ TenonStatus inputs_bind(const Cli *cli, const TenonModel *model, TenonSession *s
         if (paths[i])
             TENON_TRY(bind_file(cli, session, graph->inputs[i], paths[i],
                                 (TenonValue **)&values->pdata[i]));
+    return TENON_OK;
+}
+
+static bool is_wanting(const TenonGraph *graph, const TenonSession *session,
+                       const GPtrArray *values, size_t index)
+{
+    const TenonOperand *input = graph->inputs[index];
+
+    return !values->pdata[index] && input->n_users > 0 && !is_state(session, input);
+}
+
+TenonStatus inputs_require(const Cli *cli, const TenonGraph *graph, const TenonSession *session,
+                           const GPtrArray *values)
+{
+    for (size_t i = 0; i < graph->n_inputs; i++)
+        if (is_wanting(graph, session, values, i))
+            return tenon_fail(cli->runtime, TENON_INVALID_ARGUMENT,
+                              "input '%s', %s, is missing: give it with -i", graph->inputs[i]->name,
+                              tenon_graph_describe(graph, graph->inputs[i]->type));
+    return TENON_OK;
+}
+
+/* Seeded noise from 0 to 1 for floats. Other types get ones: a full mask, and a valid token. */
+static TenonStatus make_input(const Cli *cli, const TenonOperand *input, TenonValue **out_value)
+{
+    const TenonValue *type = input->type;
+    int64_t dims[TENON_MAX_RANK];
+    TenonValue like = {TENON_VALUE_INIT, .dtype = TENON_F32, .rank = type->rank, .dims = dims};
+    g_autoptr(TenonValue) numbers = NULL;
+    g_autoptr(GRand) noise = g_rand_new_with_seed(1);
+
+    if (type->rank < 0 || type->dtype == TENON_STRING)
+        return tenon_fail(cli->runtime, TENON_INVALID_ARGUMENT,
+                          "input '%s' cannot be made up: give it with -i", input->name);
+    for (int axis = 0; axis < type->rank; axis++)
+        dims[axis] = type->dims[axis] < 0 ? 1 : type->dims[axis];
+    if (!tenon_shape_is_known(type))
+        fprintf(stderr, "tenon: warning: an input's open dims are taken as 1; see --shape\n");
+    TENON_TRY(tenon_value_new(cli->runtime, &like, &numbers));
+    for (size_t i = 0; i < numbers->n_elements; i++)
+        ((float *)numbers->data)[i] = dtype_is_float(type->dtype) ? (float)g_rand_double(noise) : 1;
+    return tensor_convert(cli, numbers, type->dtype, out_value);
+}
+
+TenonStatus inputs_make_up(const Cli *cli, const TenonGraph *graph, TenonSession *session,
+                           GPtrArray *values)
+{
+    for (size_t i = 0; i < graph->n_inputs; i++) {
+        if (!is_wanting(graph, session, values, i))
+            continue;
+        TENON_TRY(make_input(cli, graph->inputs[i], (TenonValue **)&values->pdata[i]));
+        TENON_TRY(tenon_session_bind(session, graph->inputs[i]->name, values->pdata[i]));
+    }
     return TENON_OK;
 }

@@ -5,7 +5,7 @@
 
 #include "cli.h"
 
-/* -i, --resize, --mean and --scale. */
+/* -i, and the options for images. */
 extern const GOptionEntry input_options[];
 
 /* Reads a .npy file, an image or an ONNX .pb file, told apart by content, as a value for an
@@ -13,9 +13,22 @@ extern const GOptionEntry input_options[];
 TenonStatus value_read(const Cli *cli, const char *path, const TenonValue *type,
                        TenonValue **out_value);
 
+/* Replaces a tensor by one of @type's element type, as tensor_convert() allows. */
+TenonStatus value_fit(const Cli *cli, const TenonValue *type, TenonValue **value);
+
+/* Fits @value to @input, and binds it. */
+TenonStatus input_bind(const Cli *cli, TenonSession *session, const TenonOperand *input,
+                       TenonValue **value);
+
 /* Binds the inputs that the options give. @out_values, to be freed after the runs, has an entry
  * for each input of @model, NULL where none was given. */
 TenonStatus inputs_bind(const Cli *cli, const TenonModel *model, TenonSession *session,
                         GPtrArray **out_values);
+
+/* For the inputs that a run needs and such @values lack: the first fails, the second invents. */
+TenonStatus inputs_require(const Cli *cli, const TenonGraph *graph, const TenonSession *session,
+                           const GPtrArray *values);
+TenonStatus inputs_make_up(const Cli *cli, const TenonGraph *graph, TenonSession *session,
+                           GPtrArray *values);
 
 TenonStatus find_pb_codec(const Cli *cli, const TenonValueCodec **out_codec);

@@ -6,11 +6,11 @@
 #include "inputs.h"
 
 static const Command *const commands[] = {
-    &run_command,     &info_command,    &bench_command,
-    &plugins_command, &conform_command, &new_plugin_command,
+    &run_command,     &info_command,    &bench_command,      &compare_command, &save_command,
+    &plugins_command, &conform_command, &new_plugin_command, &version_command,
 };
 
-static char **plugins, **threads, **settings, **shapes, **outputs;
+static char **plugins, **threads, **settings, **cuts, **types, **shapes, **outputs, **transforms;
 
 /* Declared as file names, so that they arrive as the bytes that were typed, in any locale. */
 static const GOptionEntry common_options[] = {
@@ -20,10 +20,16 @@ static const GOptionEntry common_options[] = {
      "N"},
     {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings, "Set an option, such as rewrites=off",
      "KEY=VALUE"},
+    {"cut", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cuts,
+     "Make this operand an input, dropping what leads to it", "NAME"},
+    {"type", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &types, "Set an input's element type",
+     "NAME=float32"},
     {"shape", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &shapes, "Fix an input's shape",
      "NAME=1x3x224x224"},
     {"output", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &outputs,
      "Compute this operand, in place of the model's outputs", "NAME"},
+    {"transform", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &transforms,
+     "Then transform the graph; `tenon plugins` lists how", "'NAME KEY=VALUE...'"},
     {NULL},
 };
 
@@ -41,33 +47,45 @@ static void add_options(GPtrArray *options, const char *prefix, char **values)
         g_ptr_array_add(options, g_strconcat(prefix, *values, NULL));
 }
 
-static void sort_options(const Command *command, Cli *cli)
+static bool has_key(TenonOptionScope scope, const char *setting)
 {
-    GPtrArray *runtime_options = cli->runtime_options;
+    g_auto(GStrv) keys = g_strsplit(tenon_option_keys(scope), "|", -1);
+    g_autofree char *key = g_strndup(setting, strcspn(setting, "="));
+
+    return strchr(setting, '=') && g_strv_contains((const char *const *)keys, key);
+}
+
+/* Yields a setting that no list takes, or NULL. */
+static const char *sort_options(const Command *command, Cli *cli)
+{
+    GPtrArray *lists[] = {
+        [TENON_RUNTIME_OPTIONS] = cli->runtime_options,
+        [TENON_MODEL_OPTIONS] = cli->model_options,
+        [TENON_SESSION_OPTIONS] = cli->session_options,
+    };
 
     if (command->loads_plugins && plugins) {
-        g_ptr_array_add(runtime_options, g_strdup("threads=1"));
+        g_ptr_array_add(cli->runtime_options, g_strdup("threads=1"));
     } else {
-        add_options(runtime_options, "plugin=", plugins);
-        add_options(runtime_options, "threads=", threads);
+        add_options(cli->runtime_options, "plugin=", plugins);
+        add_options(cli->runtime_options, "threads=", threads);
     }
+    add_options(cli->model_options, "input=", cuts);
+    add_options(cli->model_options, "type=", types);
     add_options(cli->model_options, "shape=", shapes);
     add_options(cli->model_options, "output=", outputs);
+    add_options(cli->model_options, "transform=", transforms);
     for (char **setting = settings; setting && *setting; setting++) {
-        GPtrArray *options = cli->model_options;
+        size_t scope = 0;
 
-        if (g_regex_match_simple("^(plugin|bad_plugin|search|threads|isa|subnormals)=", *setting, 0,
-                                 0))
-            options = runtime_options;
-        else if (g_regex_match_simple("^(state|timeout_ms|max_threads|executor|reuse|max_shape|"
-                                      "memory_limit|check)=",
-                                      *setting, 0, 0))
-            options = cli->session_options;
-        g_ptr_array_add(options, g_strdup(*setting));
+        while (!has_key((TenonOptionScope)scope, *setting))
+            if (++scope == G_N_ELEMENTS(lists))
+                return *setting;
+        g_ptr_array_add(lists[scope], g_strdup(*setting));
     }
-    g_ptr_array_add(runtime_options, NULL);
-    g_ptr_array_add(cli->model_options, NULL);
-    g_ptr_array_add(cli->session_options, NULL);
+    for (size_t scope = 0; scope < G_N_ELEMENTS(lists); scope++)
+        g_ptr_array_add(lists[scope], NULL);
+    return NULL;
 }
 
 static void warn(void *context, const char *message)
@@ -83,8 +101,14 @@ static int execute(const Command *command, char **operands)
     g_autoptr(GPtrArray) session_options = g_ptr_array_new_with_free_func(g_free);
     Cli cli = {operands, plugins ? plugins : (char *[]){NULL}, runtime_options, model_options,
                session_options};
+    const char *stray = sort_options(command, &cli);
 
-    sort_options(command, &cli);
+    if (stray)
+        return cli_usage_error("--set '%s' is not KEY=VALUE with a KEY of\n  runtime: %s\n  model: "
+                               "%s\n  session: %s",
+                               stray, tenon_option_keys(TENON_RUNTIME_OPTIONS),
+                               tenon_option_keys(TENON_MODEL_OPTIONS),
+                               tenon_option_keys(TENON_SESSION_OPTIONS));
 
     TenonStatus status = tenon_runtime_new(option_list(runtime_options), &cli.runtime);
 
@@ -129,7 +153,8 @@ static int parse_and_execute(const Command *command, int argc, char **argv)
     if (n_operands < command->min_operands)
         return cli_usage_error("%s needs %s", command->name, command->operands);
     if (n_operands > command->max_operands)
-        return cli_usage_error("%s takes only %s, not '%s' too%s", command->name, command->operands,
+        return cli_usage_error("%s takes only %s, not '%s' too%s", command->name,
+                               *command->operands ? command->operands : "options",
                                operands[command->max_operands],
                                command->takes_inputs ? "; an input goes after -i" : "");
     return execute(command, operands ? operands : (char *[]){NULL});

@@ -1,22 +1,29 @@
-/* `tenon run`: runs a model once, summarises its outputs and saves them. */
-#include <errno.h>
+/* `tenon run`: runs a model, summarises its outputs and saves them. */
 #include <math.h>
 
+#include "dump.h"
 #include "elements.h"
+#include "files.h"
 #include "inputs.h"
-#include "npy.h"
-#include "text.h"
+#include "trace.h"
 
 /* How many best scores, and how many elements of a small tensor, are shown. */
 enum { N_BEST = 5, MAX_LISTED = 10 };
 
-static char *save_folder, *format;
+static char *save_folder, *format, *dump_folder, *trace_path;
+static int n_runs = 1;
 
 static const GOptionEntry options[] = {
     {"save", 0, 0, G_OPTION_ARG_FILENAME, &save_folder,
      "Write output_0.npy, output_1.npy... into this folder", "DIR"},
     {"format", 0, 0, G_OPTION_ARG_STRING, &format, "The format to save in (default: npy)",
      "npy|pb"},
+    {"runs", 0, 0, G_OPTION_ARG_INT, &n_runs,
+     "Run this often, as for --set state=INPUT=OUTPUT, and show the last", "N"},
+    {"dump", 0, 0, G_OPTION_ARG_FILENAME, &dump_folder, "Write every operand into this folder",
+     "DIR"},
+    {"trace", 0, 0, G_OPTION_ARG_FILENAME, &trace_path,
+     "Write each node's time in Chrome's trace format", "FILE"},
     {NULL},
 };
 
@@ -112,59 +119,52 @@ static void summarise(const TenonGraph *graph, const char *name, const TenonValu
         print_elements(value);
 }
 
-static TenonStatus save(const Cli *cli, size_t index, const char *name, const TenonValue *value)
+static TenonStatus report(const Cli *cli, const TenonModel *model, const TenonSession *session,
+                          size_t n_outputs)
 {
-    bool is_pb = g_strcmp0(format, "pb") == 0;
-    g_autofree char *path =
-        g_strdup_printf("%s/output_%zu.%s", save_folder, index, is_pb ? "pb" : "npy");
-    g_autoptr(TenonValue) bytes = NULL;
-    g_autoptr(GError) error = NULL;
-    const TenonValueCodec *codec = NULL;
+    for (size_t i = 0; i < n_outputs; i++)
+        summarise(tenon_model_graph(model), tenon_model_output_name(model, i),
+                  tenon_session_output(session, i));
+    for (size_t i = 0; save_folder && i < n_outputs; i++) {
+        g_autofree char *path =
+            g_strdup_printf("%s/output_%zu.%s", save_folder, i, format ? format : "npy");
 
-    if (is_pb)
-        TENON_TRY(find_pb_codec(cli, &codec));
-    TENON_TRY(cli_context(cli,
-                          codec ? codec->write(cli->runtime, value, name, &bytes)
-                                : npy_write(cli, value, &bytes),
-                          path));
-    if (g_mkdir_with_parents(save_folder, 0777) != 0)
-        return tenon_fail(cli->runtime, TENON_FILE_ERROR, "cannot make the folder %s: %s",
-                          save_folder, g_strerror(errno));
-    if (!g_file_set_contents(path, bytes->data, (gssize)bytes->n_elements, &error))
-        return tenon_fail(cli->runtime, TENON_FILE_ERROR, "%s", error->message);
+        TENON_TRY(value_write(cli, path, tenon_model_output_name(model, i),
+                              tenon_session_output(session, i)));
+    }
     return TENON_OK;
 }
 
 static TenonStatus run(const Cli *cli)
 {
-    g_autoptr(TenonModel) model = NULL;
-    g_autoptr(TenonSession) session = NULL;
+    g_auto(Exposed) opened = {0};
     g_autoptr(GPtrArray) inputs = NULL;
 
-    TENON_TRY(cli_open(cli, cli->operands[0], &model, &session));
-    TENON_TRY(inputs_bind(cli, model, session, &inputs));
+    TENON_TRY(dump_folder ? exposed_open(cli, cli->operands[0], &opened)
+                          : cli_open(cli, cli->operands[0], &opened.model, &opened.session));
 
-    const TenonGraph *graph = tenon_model_graph(model);
+    const TenonGraph *graph = tenon_model_graph(opened.model);
 
-    for (size_t i = 0; i < graph->n_inputs; i++)
-        if (!inputs->pdata[i] && graph->inputs[i]->n_users > 0)
-            return tenon_fail(cli->runtime, TENON_INVALID_ARGUMENT,
-                              "input '%s', %s, is missing: give it with -i", graph->inputs[i]->name,
-                              tenon_graph_describe(graph, graph->inputs[i]->type));
-    TENON_TRY(tenon_session_run(session));
-
-    for (size_t i = 0; i < graph->n_outputs; i++)
-        summarise(graph, tenon_model_output_name(model, i), tenon_session_output(session, i));
-    for (size_t i = 0; save_folder && i < graph->n_outputs; i++)
-        TENON_TRY(
-            save(cli, i, tenon_model_output_name(model, i), tenon_session_output(session, i)));
-    return TENON_OK;
+    TENON_TRY(inputs_bind(cli, opened.model, opened.session, &inputs));
+    TENON_TRY(inputs_require(cli, graph, opened.session, inputs));
+    if (dump_folder)
+        TENON_TRY(dump_runs(cli, &opened, inputs, n_runs, dump_folder));
+    else if (trace_path)
+        TENON_TRY(trace_runs(cli, opened.session, n_runs, trace_path));
+    else
+        TENON_TRY(cli_run(opened.session, n_runs));
+    return report(cli, opened.model, opened.session,
+                  (dump_folder ? opened.profile : graph)->n_outputs);
 }
 
 static int run_main(const Cli *cli)
 {
     if (format && strcmp(format, "npy") != 0 && strcmp(format, "pb") != 0)
         return cli_usage_error("--format is '%s', but must be npy or pb", format);
+    if (n_runs < 1)
+        return cli_usage_error("--runs cannot be %d", n_runs);
+    if (dump_folder && trace_path)
+        return cli_usage_error("choose one of --dump and --trace: dumping changes the times");
     return cli_exit(run(cli));
 }
 

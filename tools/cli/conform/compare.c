@@ -38,22 +38,35 @@ static double largest_magnitude(const TenonTensor *tensor)
     return largest;
 }
 
+Tolerance tolerance_for(Tolerance tolerance, const TenonTensor *expected)
+{
+    if (!dtype_is_float(expected->dtype))
+        return (Tolerance){0};
+    /* One step of a bfloat16 is already more than the usual tolerance. */
+    if (expected->dtype == TENON_BF16 && tolerance.relative > 0)
+        tolerance.relative = MAX(tolerance.relative, 0x1p-6);
+    if (tolerance.is_scaled)
+        tolerance.absolute *= largest_magnitude(expected);
+    return tolerance;
+}
+
+bool numbers_agree(long double got, long double want, Tolerance tolerance)
+{
+    return got == want || (isnan(got) && isnan(want)) ||
+           (isfinite(want) &&
+            fabsl(got - want) <= tolerance.absolute + tolerance.relative * fabsl(want));
+}
+
 static TenonStatus compare_numbers(const Cli *cli, const TenonTensor *actual,
                                    const TenonTensor *expected, Tolerance tolerance)
 {
     bool is_float = dtype_is_float(actual->dtype);
 
-    /* One step of a bfloat16 is already more than the usual tolerance. */
-    if (actual->dtype == TENON_BF16 && tolerance.relative > 0)
-        tolerance.relative = MAX(tolerance.relative, 0x1p-6);
-    if (tolerance.is_scaled)
-        tolerance.absolute *= largest_magnitude(expected);
+    tolerance = tolerance_for(tolerance, expected);
     for (size_t i = 0; i < tensor_n_numbers(actual); i++) {
         long double got = tensor_number_at(actual, i), want = tensor_number_at(expected, i);
 
-        if (got == want || (isnan(got) && isnan(want)) ||
-            (is_float && isfinite(want) &&
-             fabsl(got - want) <= tolerance.absolute + tolerance.relative * fabsl(want)))
+        if (numbers_agree(got, want, tolerance))
             continue;
         return tenon_fail(cli->runtime, TENON_INVALID_DATA, "element %zu is %.*Lg, not %.*Lg", i,
                           is_float ? 9 : 20, got, is_float ? 9 : 20, want);

@@ -9,6 +9,10 @@ typedef struct {
     bool is_scaled; /* @absolute grows with the largest expected magnitude, as rounding does */
 } Tolerance;
 
+/* @tolerance as it holds for each number of @expected: scaled, and none for integers. */
+Tolerance tolerance_for(Tolerance tolerance, const TenonTensor *expected);
+bool numbers_agree(long double got, long double want, Tolerance tolerance);
+
 /* Fails with INVALID_DATA, naming the first difference. */
 TenonStatus values_compare(const Cli *cli, const TenonValue *actual, const TenonValue *expected,
                            Tolerance tolerance);
