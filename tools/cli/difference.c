@@ -14,32 +14,36 @@ static bool are_alike_numbers(const TenonValue *a, const TenonValue *b)
 }
 
 /* JSON has no infinity. */
-static json_t *json_finite(long double number)
+static json_t *json_finite(double number)
 {
-    return isfinite((double)number) ? json_real((double)number) : json_null();
+    return isfinite(number) ? json_real(number) : json_null();
 }
 
 static json_t *measure_numbers(const TenonTensor *actual, const TenonTensor *expected,
                                Tolerance tolerance)
 {
-    long double max_error = 0, error_squares = 0, squares = 0;
+    double max_error = 0, error_squares = 0, squares = 0;
     size_t n_off = 0, first_off = 0;
+    bool is_identical = actual->dtype == expected->dtype &&
+                        memcmp(actual->data, expected->data, tenon_tensor_n_bytes(actual)) == 0;
+    size_t n_numbers = is_identical ? 0 : tensor_n_numbers(actual);
 
-    tolerance = tolerance_for(tolerance, expected);
-    for (size_t i = 0; i < tensor_n_numbers(actual); i++) {
+    if (!is_identical)
+        tolerance = tolerance_for(tolerance, expected);
+    for (size_t i = 0; i < n_numbers; i++) {
         long double got = tensor_number_at(actual, i), want = tensor_number_at(expected, i);
-        long double error = numbers_agree(got, want, (Tolerance){0}) ? 0 : fabsl(got - want);
+        double error = got == want || (isnan(got) && isnan(want)) ? 0 : (double)fabsl(got - want);
 
         max_error = isnan(error) ? INFINITY : MAX(max_error, error);
         error_squares += error * error;
-        squares += isfinite(want) ? want * want : 0;
+        squares += isfinite(want) ? (double)(want * want) : 0;
         if (!numbers_agree(got, want, tolerance) && n_off++ == 0)
             first_off = i;
     }
 
     json_t *report = json_pack("{sb so so sI}", "agrees", n_off == 0, "max_error",
                                json_finite(max_error), "relative_error",
-                               json_finite(error_squares == 0 ? 0 : sqrtl(error_squares / squares)),
+                               json_finite(error_squares == 0 ? 0 : sqrt(error_squares / squares)),
                                "n_off", (json_int_t)n_off);
 
     if (n_off > 0)
