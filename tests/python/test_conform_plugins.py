@@ -7,11 +7,11 @@ import shlex
 import subprocess
 from xml.etree import ElementTree
 
+import mutants
 import numpy as np
 import onnx
 import pytest
 from harness import BUILD, TENON, tenon, text_model
-from onnx import numpy_helper
 
 BROKEN = BUILD / "tests/broken.so"
 CUSTOM_EXAMPLE = BUILD / "plugins/custom_example.so"
@@ -19,12 +19,8 @@ X = np.float32([[1, -2, 3], [4, 5, -6]])
 
 
 def write_case(folder, opcode, expected):
-    data_set = folder / "test_data_set_0"
-    data_set.mkdir(parents=True)
     text = f"(float[2,3] x) => (float[2,3] y) {{ y = {opcode}(x) }}"
-    onnx.save(text_model(text, domains={"broken": 1}), folder / "model.onnx")
-    onnx.save_tensor(numpy_helper.from_array(X), data_set / "input_0.pb")
-    onnx.save_tensor(numpy_helper.from_array(expected), data_set / "output_0.pb")
+    mutants.write_case(folder, text_model(text, domains={"broken": 1}), [X], [expected])
     return folder
 
 

@@ -7,6 +7,7 @@ import onnx
 import pytest
 from harness import BUILD, ISAS, ROOT, TenonError, check, compiled_opcodes, node_model, tenon
 from harness import text_model as any_text_model
+from mutants import write_case
 
 LESSONS = sorted(path.stem for path in (ROOT / "plugins/custom_example").glob("*.c"))
 
@@ -31,8 +32,13 @@ def expect(lesson, name, inputs, outputs, **how):
 
 
 @pytest.mark.parametrize("lesson", LESSONS)
-def test_each_lesson_passes_every_check(lesson):
-    assert tenon("conform", *plugin(lesson)).stdout.endswith(" passed, 0 failed\n")
+def test_each_lesson_passes_every_check(rng, tmp_path, lesson):
+    cases = [tmp_path] if lesson == "detect" else []  # Its shapes cannot be guessed.
+    if cases:
+        inputs, outputs = detections(rng, 0.5, 5)
+        model, feeds = node_model("com.example::Detect", inputs, opset=1, n_outputs=3)
+        write_case(tmp_path, model, feeds, outputs)
+    assert tenon("conform", *plugin(lesson), *cases).stdout.endswith(" passed, 0 failed\n")
 
 
 def test_square_and_snake(rng):
@@ -50,8 +56,7 @@ def test_cosine_scores_with_and_without_a_pack(rng, constants):
         expect("cosine", "CosineScores", [x, w.T], [y], constants=constants)
 
 
-@pytest.mark.parametrize(("min_score", "n_points"), [(0.5, 5), (0.5, 0), (2.0, 5)])
-def test_detections_keep_their_key_points(rng, min_score, n_points):
+def detections(rng, min_score, n_points):
     scores, deltas = rng.random(60, np.float32), floats(rng, 60, 2 + n_points, 2)
     centres, sizes = rng.random((60, 1, 2), np.float32), rng.random((60, 1, 2), np.float32) + 0.2
     places = centres + deltas * 0.1 * sizes
@@ -65,8 +70,12 @@ def test_detections_keep_their_key_points(rng, min_score, n_points):
             kept.append(i)
     assert min_score > 1 or 1 < len(kept) < (scores > min_score).sum()
     inputs = [scores, deltas.reshape(60, -1), np.hstack([centres, sizes]).reshape(60, 4)]
-    outputs = [np.hstack([low, high])[kept], scores[kept], places[kept, 2:]]
-    expect("detect", "Detect", inputs, outputs, min_score=min_score)
+    return inputs, [np.hstack([low, high])[kept], scores[kept], places[kept, 2:]]
+
+
+@pytest.mark.parametrize(("min_score", "n_points"), [(0.5, 5), (0.5, 0), (2.0, 5)])
+def test_detections_keep_their_key_points(rng, min_score, n_points):
+    expect("detect", "Detect", *detections(rng, min_score, n_points), min_score=min_score)
 
 
 @pytest.mark.parametrize("isa", ISAS)
