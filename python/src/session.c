@@ -178,7 +178,7 @@ static PyObject *session_cancel(PyObject *Py_UNUSED(module), PyObject *handle)
     if (!as_session(handle, &session))
         return NULL;
     tenon_session_cancel(session);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *session_output(PyObject *Py_UNUSED(module), PyObject *args)

@@ -4,7 +4,7 @@ import concurrent.futures
 import functools
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tenon import _native, _providers
@@ -29,7 +29,11 @@ class InferenceSession:
         sess_options: SessionOptions | None = None,
         providers: Providers | None = None,
         provider_options: ProviderOptions | None = None,
+        *,
+        disabled_optimizers: Iterable[str] = (),
+        enable_fallback: bool = True,
     ) -> None:
+        """The keywords concern ONNX Runtime's own optimizers and providers, and have no effect."""
         _providers.check_providers(providers, provider_options)
         self._open(Source(path_or_bytes, (sess_options or SessionOptions())._snapshot()))
 

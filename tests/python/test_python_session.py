@@ -168,6 +168,22 @@ def test_the_profile_shows_whether_rewrites_are_on(level, has_relu, tmp_path):
     assert session.end_profiling() == ""
 
 
+@pytest.mark.parametrize(("severity", "n_warnings"), [(-1, 1), (2, 1), (3, 0)])
+def test_warnings_go_to_the_logger(severity, n_warnings, caplog):
+    session_of(SCALE, W, opset=99, log_severity_level=severity)
+    assert [(r.name, "99" in r.message) for r in caplog.records] == [("tenon", True)] * n_warnings
+
+
+def test_bytes_find_their_external_data_in_the_folder_named(tmp_path):
+    w = np.arange(1000, dtype=np.float32)
+    onnx.save(text_model(SCALE, w=w), tmp_path / "m.onnx", save_as_external_data=True)
+    options = tenon.SessionOptions()
+    key = "session.model_external_initializers_file_folder_path"
+    options.add_session_config_entry(key, str(tmp_path))
+    session = tenon.InferenceSession((tmp_path / "m.onnx").read_bytes(), options)
+    np.testing.assert_array_equal(session.run(None, {"x": [1]})[0], -w)
+
+
 def test_a_plugin_serves_its_operator():
     options = tenon.SessionOptions()
     options.register_custom_ops_library(str(SNAKE))

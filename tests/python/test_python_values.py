@@ -88,6 +88,12 @@ def test_a_scalar_may_be_any_kind_of_number(x):
     assert (type(y), y.shape, y) == (np.ndarray, (), -2)
 
 
+def test_too_many_axes_are_refused():
+    session = session_of("(float[] x) => (float[] y) { y = Neg(x) }")
+    with pytest.raises(tenon.Error, match=r"LIMIT_EXCEEDED.*17"):
+        session.run(None, {"x": np.zeros([1] * 17, np.float32)})
+
+
 def test_strings_keep_every_byte():
     session = session_of("(string[N] x) => (string[N] y) { y = StringConcat(x, x) }")
     for x in (
@@ -167,6 +173,12 @@ def test_outputs_are_the_callers_own_at_every_size(rng):
             assert y.flags.writeable
             assert y.flags.aligned
             assert not np.shares_memory(x, y)
+
+
+def test_a_large_output_is_written_into_numpys_own_memory():
+    session = session_of(NEGATE)
+    outputs = [session.run(None, {"x": np.ones((n, 1024), np.float32)})[0] for n in (7, 8)]
+    assert [y.flags.owndata for y in outputs] == [False, True]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])

@@ -19,10 +19,9 @@ def test_only_the_cases_that_the_manual_lists_fail(tmp_path, monkeypatch):
         test.id().rpartition(".")[2].removesuffix("_cpu"): trace
         for test, trace in result.failures + result.errors
     }
-    manual = (ROOT / "docs/conformance.md").read_text()
-    listed = set(re.findall(r"^\| `(test_\w+)` \| (?:both|pinned) \|", manual, re.M))
-    assert failures.keys() == listed, [failures[name] for name in failures.keys() - listed]
+    conformance, manual = ((ROOT / f"docs/{x}.md").read_text() for x in ("conformance", "python"))
+    listed = re.findall(r"^\| `(test_\w+)` \| (?!debian)", conformance + manual, re.M)
+    assert sorted(failures) == sorted(listed), [failures[x] for x in failures.keys() - listed]
 
     n_run = result.testsRun - len(result.skipped)
-    claim = f"passes {n_run - len(failures):,} of the {n_run:,} "
-    assert claim in " ".join((ROOT / "docs/python.md").read_text().split())
+    assert f"passes {n_run - len(failures):,} of the {n_run:,} " in manual

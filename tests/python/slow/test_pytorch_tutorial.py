@@ -33,6 +33,6 @@ def test_the_tutorial_ends_in_a_plugin_that_agrees_with_pytorch(tmp_path):
         assert " ".join(excerpt.split()) in sources
 
     source = folder / "gate.c"
-    source.write_text(source.read_text().replace("-beta * control", "-control * beta / beta"))
+    source.write_text(source.read_text().replace("-beta * control", "beta * control"))
     (check,) = [block for block in blocks if "tenon conform" in block]
     assert "FAIL cases/gate" in run(check).stdout

@@ -1,4 +1,4 @@
-"""The package as pip install {WERROR}s it, away from the checkout. Each way is a whole build."""
+"""The package as pip installs it, away from the checkout. Each way is a whole build."""
 
 import os
 import subprocess
@@ -51,7 +51,7 @@ def from_git(folder):
 @pytest.mark.parametrize("source", [from_wheel, from_git])
 def test_an_install_runs_a_model_and_builds_and_checks_a_plugin(source, tmp_path):
     shell(f"'{sys.executable}' -m venv venv", tmp_path)
-    shell(f"venv/bin/pip install '{source(tmp_path)}'", tmp_path)
+    shell(f"venv/bin/pip install {WERROR} '{source(tmp_path)}'", tmp_path)
 
     def user(command):
         return shell(command, tmp_path, f"{tmp_path}/venv/bin:/usr/bin:/bin")
