@@ -128,6 +128,23 @@ TEST(a_profile_knows_each_operand_and_leaves_the_graph_alone)
     assert_int_equal(bench.graph->n_nodes, 3);
 }
 
+TEST(a_cut_keeps_the_state_that_it_does_not_sever)
+{
+    build_chain();
+
+    float a[] = {-1, 2};
+    TenonOperand *sum = input("sum", F32(NULL, 2));
+
+    tenon_graph_add_state(bench.graph, sum, node("Add", sum, find("b")), NULL);
+    tenon_graph_set_outputs(bench.graph, 1, (TenonOperand *[]){node("Neg", sum)});
+    assert_ok(compile(NULL, OPTIONS("input=a")));
+    assert_int_equal(count_nodes("Neg"), 1);
+    assert_ok(tenon_session_bind(bench.session, "a", F32(a, 2)));
+    for (int i = 0; i < 3; i++)
+        assert_ok(tenon_session_run(bench.session));
+    assert_output(-2, -4);
+}
+
 TEST(text_shows_a_graph_that_is_not_sound)
 {
     TenonOperand *y = node("acme::F\033", input("x", F32(NULL, 2)), NULL,
@@ -227,6 +244,7 @@ int main(void)
         CASE(new_ends_cut_the_graph_and_leave_its_clone_alone),
         CASE(an_input_listed_twice_is_refused),
         CASE(a_profile_knows_each_operand_and_leaves_the_graph_alone),
+        CASE(a_cut_keeps_the_state_that_it_does_not_sever),
         CASE(text_shows_a_graph_that_is_not_sound),
         CASE(metadata_comes_back_from_memory),
         CASE(memory_holds_no_second_file),

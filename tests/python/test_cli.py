@@ -205,7 +205,7 @@ def test_an_image_is_letterboxed_blue_first():
     Image.new("RGB", (8, 2), (10, 20, 30)).save("x.png")
     y = echo("x.png", "float[1,3,3,4]", "--fit", "letterbox", "--bgr")
     assert y[0, :, :, 0].tolist() == [[0, 30, 0], [0, 20, 0], [0, 10, 0]]
-    assert "mean is 'grey'" in echo("x.png", "float[1,3,2,8]", "--mean", "grey", status=1)
+    assert "mean is 'grey'" in echo("x.png", "float[1,3,2,8]", "--mean", "grey", status=2)
 
 
 def test_a_model_is_recognised_whatever_its_name():

@@ -173,6 +173,14 @@ def test_made_up_inputs_compare_a_model_with_itself_unrewritten():
     assert "the other model" in tenon("compare", *arguments, "rewrites=no", status=1).stderr
 
 
+def test_a_difference_that_only_fusion_makes_is_told_apart(rng):
+    text = "(float[1,8,9,9] x) => (float[1,8,7,7] y) { c = Conv(x, w) y = Mul(c, k) }"
+    model = save(text, w=rng.random((8, 8, 3, 3), np.float32), k=np.float32(0.3))
+    done = tenon("compare", model, "--against", model, "--rtol", 0, "--atol", 0, status=1)
+    assert [line.split()[0] for line in done.stdout.splitlines()[1:]] == ["ok", "ok", "OFF"]
+    assert "'y' (Mul) diverges only with fusion" in done.stderr
+
+
 def test_state_is_carried_through_repeated_runs():
     model = save("(float[3] sum, float[3] x) => (float[3] y) { y = Add(sum, x) }")
     arguments = ("run", model, "--set", "state=sum=y", "-i", "x.npy", "--runs", 3)

@@ -124,11 +124,10 @@ static void add_option(GPtrArray *list, const char *key, const char *value)
         g_ptr_array_add(list, g_strconcat(key, "=", value, NULL));
 }
 
-/* Has the transform make a tensor @like, which has three axes, of @image. */
-static TenonStatus arrange(const Cli *cli, const TenonTensor *image, const TenonTensor *like,
-                           bool is_planar, const ImageOptions *options, TenonValue **out_tensor)
+/* Makes the empty @graph turn an image into a tensor @like, which has three axes. */
+static TenonStatus build(TenonGraph *graph, const TenonTensor *like, bool is_planar,
+                         const ImageOptions *options)
 {
-    g_autoptr(TenonGraph) graph = tenon_graph_new(cli->runtime);
     g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func(g_free);
     int64_t n_channels = like->dims[is_planar ? 0 : 2];
 
@@ -140,11 +139,24 @@ static TenonStatus arrange(const Cli *cli, const TenonTensor *image, const Tenon
     add_option(list, "mean", options->mean);
     add_option(list, "scale", options->scale);
     g_ptr_array_add(list, NULL);
+    apply_add_node(graph, "Identity", like);
+    return tenon_graph_transform(graph, "image", option_list(list));
+}
 
-    const TenonNode *node = apply_add_node(graph, "Identity", like);
+static TenonStatus try_options(const Cli *cli, const ImageOptions *options, int64_t n_channels)
+{
+    g_autoptr(TenonGraph) graph = tenon_graph_new(cli->runtime);
+    TenonValue pixel = {TENON_VALUE_INIT, .dtype = TENON_F32, .rank = 3,
+                        .dims = (int64_t[]){1, 1, n_channels}};
 
-    TENON_TRY(tenon_graph_transform(graph, "image", option_list(list)));
-    return apply_run(cli, node, image, out_tensor);
+    return build(graph, &pixel, false, options);
+}
+
+bool image_options_are_valid(const Cli *cli, const ImageOptions *options)
+{
+    return !(options->fit || options->mean || options->scale) ||
+           try_options(cli, options, MAX_CHANNELS) == TENON_OK ||
+           try_options(cli, options, 3) == TENON_OK;
 }
 
 TenonStatus image_read(const Cli *cli, const char *bytes, size_t n_bytes, const TenonValue *input,
@@ -170,11 +182,13 @@ TenonStatus image_read(const Cli *cli, const char *bytes, size_t n_bytes, const 
     TenonValue like = {TENON_VALUE_INIT, .dtype = rounds ? TENON_U8 : TENON_F32, .rank = 3,
                        .dims = is_planar ? (int64_t[]){n_channels, height, width}
                                          : (int64_t[]){height, width, n_channels}};
+    g_autoptr(TenonGraph) graph = tenon_graph_new(cli->runtime);
     g_autoptr(TenonValue) arranged = NULL;
 
     if (!options->resizes && !options->fit)
         TENON_TRY(check_size(cli, image, width, height));
-    TENON_TRY(arrange(cli, image, &like, is_planar, options, &arranged));
+    TENON_TRY(build(graph, &like, is_planar, options));
+    TENON_TRY(apply_run(cli, graph->nodes[0], image, &arranged));
 
     if (layout.channel >= 0)
         dims[layout.channel] = n_channels;

@@ -9,6 +9,9 @@ typedef struct {
     char *fit, *mean, *scale;
 } ImageOptions;
 
+/* Whether they suit some image; if not, tenon_error_message() says why. */
+bool image_options_are_valid(const Cli *cli, const ImageOptions *options);
+
 /* Yields a float32 or uint8 tensor that fits the shape of @input. Declines if @bytes are no whole
  * image. */
 TenonStatus image_read(const Cli *cli, const char *bytes, size_t n_bytes, const TenonValue *input,

@@ -24,6 +24,8 @@ static json_t *describe_operand(const TenonGraph *graph, const char *name,
                                 const TenonOperand *operand)
 {
     const TenonValue *type = operand->type;
+    /* Only inference tells; compiling does not. */
+    json_t *depends = shows_compiled ? json_null() : json_boolean(operand->shape_depends_on_data);
     json_t *shape = type->rank < 0 ? json_null() : json_array();
 
     for (int axis = 0; axis < type->rank; axis++) {
@@ -32,10 +34,10 @@ static json_t *describe_operand(const TenonGraph *graph, const char *name,
         json_array_append_new(shape, dim >= 0 ? json_integer(dim)
                                               : json_text(tenon_graph_symbol_name(graph, dim)));
     }
-    return json_pack("{so so so so sb}", "name", json_text(name), "type",
+    return json_pack("{so so so so so}", "name", json_text(name), "type",
                      json_text(tenon_graph_describe(graph, type)), "dtype",
                      json_text(type->dtype ? tenon_dtype_name(type->dtype) : NULL), "shape", shape,
-                     "depends_on_data", operand->shape_depends_on_data);
+                     "depends_on_data", depends);
 }
 
 /* Lists the operand, if that is not done yet, and yields its name. */

@@ -23,6 +23,11 @@ const GOptionEntry input_options[] = {
     {NULL},
 };
 
+bool input_options_are_valid(const Cli *cli)
+{
+    return image_options_are_valid(cli, &image_options);
+}
+
 TenonStatus find_pb_codec(const Cli *cli, const TenonValueCodec **out_codec)
 {
     *out_codec = tenon_runtime_extension(cli->runtime, TENON_ONNX_VALUE_CODEC);

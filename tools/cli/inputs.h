@@ -8,6 +8,9 @@
 /* -i, and the options for images. */
 extern const GOptionEntry input_options[];
 
+/* If they are not, tenon_error_message() says why. */
+bool input_options_are_valid(const Cli *cli);
+
 /* Reads a .npy file, an image or an ONNX .pb file, told apart by content, as a value for an
  * operand of @type. Its element type is left as the file has it. */
 TenonStatus value_read(const Cli *cli, const char *path, const TenonValue *type,

@@ -124,7 +124,8 @@ static int execute(const Command *command, char **operands)
     if (status != TENON_OK)
         return exit_status;
     tenon_runtime_set_log(cli.runtime, warn, NULL);
-    exit_status |= command->main(&cli);
+    exit_status |= input_options_are_valid(&cli) ? command->main(&cli)
+                                                 : cli_usage_error("%s", tenon_error_message());
     tenon_runtime_free(cli.runtime);
     return exit_status;
 }
