@@ -59,7 +59,8 @@ def test_wrong_usage_writes_nothing(args):
 
 
 def test_a_models_missing_operators_get_their_signatures_and_fail_until_written():
-    text = """(float[2] x, int64[2] i) => (float[2] y, int64[2] j, bool[2] b, seq(float) s, float[2] z) {
+    text = """(float[2] x, int64[2] i)
+        => (float[2] y, int64[2] j, bool[2] b, seq(float) s, float[2] z) {
         y, b = acme.Pick<axis = 1, mode = "up">(x, i)
         j = acme.Pick<axis = 0>(i)
         s = acme.Cut(x)
