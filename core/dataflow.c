@@ -13,8 +13,8 @@ typedef struct {
     Frame *frame;
     Flow *flow;
     atomic_bool has_failed;
-    _Alignas(64) atomic_uint head, tail; /* of flow->ready */
-    _Alignas(64) atomic_size_t n_lanes;  /* at work, or about to be */
+    atomic_uint head, tail; /* of flow->ready */
+    atomic_size_t n_lanes;  /* at work, or about to be */
 } Dataflow;
 
 typedef struct {

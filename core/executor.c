@@ -5,14 +5,13 @@
 #include "flow.h"
 #include "session.h"
 
-#define MAX_CRITICAL_SHARE 0.85 /* above it, too little could run side by side */
-#define MIN_SECONDS 10e-6       /* a shorter run is over before a second thread has helped */
-#define MAX_TIME_RATIO 0.95     /* dataflow must win by this much, since it takes more memory */
-#define HOPELESS_RATIO 1.2
+#define MAX_CRITICAL_SHARE 0.85  /* above it, too little could run side by side */
+#define MIN_SECONDS 10e-6        /* a shorter run is over before a second thread has helped */
+#define MAX_TIME_RATIO 0.95      /* dataflow must win by this much, since it takes more memory */
+#define HOPELESS_RATIO 1.2       /* further rounds would not make up for that */
+#define MIN_ROUND_SECONDS 500e-6 /* time enough for sleeping workers to wake */
 
 enum { N_ROUNDS = 4, MIN_ROUND_RUNS = 4 };
-
-#define MIN_ROUND_SECONDS 500e-6
 
 struct Trial {
     size_t *offsets; /* of the slots, then of the scratch, for the executor that is resting */
@@ -105,13 +104,27 @@ void executor_consider(Frame *frame)
         begin_trial(frame, plan);
 }
 
+static bool is_hopeless(const Trial *trial)
+{
+    double linear = trial->least_seconds[0], dataflow = trial->least_seconds[1];
+
+    return linear < MIN_SECONDS || (trial->round > 0 && dataflow > HOPELESS_RATIO * linear);
+}
+
+static bool is_round_over(const Trial *trial)
+{
+    if (trial->round_seconds < MIN_ROUND_SECONDS)
+        return trial->n_runs >= MIN_ROUND_RUNS && trial->least_seconds[0] < MIN_SECONDS;
+    /* The first run of a round meets cold caches. */
+    return trial->n_runs >= (is_hopeless(trial) ? 2 : MIN_ROUND_RUNS);
+}
+
 static void end_round(Plan *plan)
 {
     Trial *trial = plan->trial;
-    double linear = trial->least_seconds[0], ratio = trial->least_seconds[1] / linear;
-    bool is_over = ++trial->round == N_ROUNDS || linear < MIN_SECONDS ||
-                   (trial->round > 1 && ratio > HOPELESS_RATIO);
-    bool wants_dataflow = is_over ? ratio <= MAX_TIME_RATIO : !plan->flow;
+    bool has_won = trial->least_seconds[1] <= MAX_TIME_RATIO * trial->least_seconds[0];
+    bool is_over = is_hopeless(trial) || ++trial->round == N_ROUNDS;
+    bool wants_dataflow = is_over ? has_won : !plan->flow;
 
     trial->n_runs = 0;
     trial->round_seconds = 0;
@@ -146,8 +159,8 @@ TenonStatus executor_run(Frame *frame)
 
     *least = MIN(*least, seconds);
     trial->round_seconds += seconds;
-    if (++trial->n_runs >= MIN_ROUND_RUNS &&
-        (trial->round_seconds >= MIN_ROUND_SECONDS || trial->least_seconds[0] < MIN_SECONDS))
+    trial->n_runs++;
+    if (is_round_over(trial))
         end_round(plan);
     return TENON_OK;
 }

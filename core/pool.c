@@ -35,12 +35,12 @@ typedef struct {
 typedef struct {
     _Alignas(64) atomic_uintptr_t mailbox;
     atomic_bool is_asleep;
+    bool has_thread;
     Pool *pool;
     size_t number;
     pthread_mutex_t lock;
     pthread_cond_t wake;
     pthread_t thread;
-    bool has_thread;
 } Worker;
 
 struct Pool {

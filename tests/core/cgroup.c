@@ -67,12 +67,14 @@ TEST(the_tightest_group_on_the_way_up_counts)
 /* As in a container: the mount's top is the container's group, not the root. */
 static size_t count_v1(const char *groups, const char *quota)
 {
-    return count_with(
-        "proc/self/cgroup", groups, "proc/self/mountinfo",
+    const char *mounts =
         "40 30 0:31 /docker/7 /cg/cpuset ro - cgroup cgroup rw,cpuset\n"
-        "41 30 0:32 /docker/7 /cg/cpu\\040time ro master:9 - cgroup cgroup rw,cpu,cpuacct\n",
-        "cg/cpuset/cpu.cfs_quota_us", "1\n", "cg/cpuset/cpu.cfs_period_us", "1\n",
-        "cg/cpu time/cpu.cfs_quota_us", quota, "cg/cpu time/cpu.cfs_period_us", "50000\n");
+        "41 30 0:32 /docker/7 /cg/cpu\\040time ro master:9 - cgroup cgroup rw,cpu,cpuacct\n";
+
+    return count_with("proc/self/cgroup", groups, "proc/self/mountinfo", mounts,
+                      "cg/cpuset/cpu.cfs_quota_us", "1\n", "cg/cpuset/cpu.cfs_period_us", "1\n",
+                      "cg/cpu time/cpu.cfs_quota_us", quota, "cg/cpu time/cpu.cfs_period_us",
+                      "50000\n");
 }
 
 TEST(version_1_is_read_where_the_cpu_controller_is_mounted)

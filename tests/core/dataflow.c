@@ -15,7 +15,7 @@ static TenonStatus meet_run(TenonCall *call)
 
 static TenonStatus rest_run(TenonCall *call)
 {
-    g_usleep(2000);
+    g_usleep(5000);
     return tenon_set_output(call, 0, call->inputs[0]);
 }
 
@@ -151,15 +151,15 @@ TEST(random_graphs_give_the_same_bits_under_every_executor_and_reuse)
     }
 }
 
-/* How many of 20 runs, under these options, are dataflow. */
-static int count_dataflow_runs(const char *option)
+/* How many of the first @n_turns runs under @option are dataflow. */
+static int count_dataflow_runs(const char *option, int n_turns)
 {
     int n_runs = 0;
 
     assert_ok(open_session(option));
-    for (int turn = 0; turn < 20; turn++) {
+    for (int turn = 0; turn < n_turns; turn++) {
         n_runs += strcmp(tenon_session_executor(bench.session), "dataflow") == 0;
-        assert_true(turn > 0 || n_runs == 0);
+        assert_true(turn >= 4 || n_runs == 0);
         assert_ok(run(F32(FLOATS(1), 1)));
     }
     return n_runs;
@@ -172,15 +172,36 @@ TEST(auto_settles_on_dataflow_where_branches_only_sleep)
     assert_ok(add_ops(&rest));
     assert_ok(compile(
         node("Sum", node("Rest", x), node("Rest", x), node("Rest", x), node("Rest", x)), NULL));
-    assert_int_equal(count_dataflow_runs("executor=auto"), 12);
-    assert_int_equal(count_dataflow_runs("max_threads=1"), 0);
+    assert_int_equal(count_dataflow_runs("executor=auto", 20), 12);
+    assert_int_equal(count_dataflow_runs("max_threads=1", 6), 0);
+}
+
+/* Takes ten times as long if another such node is running. */
+static TenonStatus crowd_run(TenonCall *call)
+{
+    g_usleep(++n_arrived > 1 ? 100000 : 10000);
+    n_arrived--;
+    return tenon_set_output(call, 0, call->inputs[0]);
+}
+
+TEST(auto_returns_to_linear_where_branches_hinder_each_other)
+{
+    static const TenonOp crowd = {TENON_OP_INIT, .name = "Crowd", .infer = tenon_infer_like_input,
+                                  .run = crowd_run};
+    TenonOperand *x = input("x", F32(NULL, 1));
+
+    n_arrived = 0;
+    assert_ok(add_ops(&crowd));
+    assert_ok(compile(node("Add", node("Crowd", x), node("Crowd", x)), NULL));
+    assert_in_range(count_dataflow_runs("executor=auto", 17), 2, 8);
+    assert_string_equal(tenon_session_executor(bench.session), "linear");
 }
 
 TEST(auto_never_tries_dataflow_on_a_chain)
 {
     assert_ok(add_ops(&rest));
     assert_ok(compile(node("Rest", node("Rest", input("x", F32(NULL, 1)))), NULL));
-    assert_int_equal(count_dataflow_runs("executor=auto"), 0);
+    assert_int_equal(count_dataflow_runs("executor=auto", 6), 0);
 }
 
 int main(void)
@@ -190,6 +211,7 @@ int main(void)
         CASE(a_failure_on_one_branch_is_reported_and_the_session_goes_on),
         CASE(random_graphs_give_the_same_bits_under_every_executor_and_reuse),
         CASE(auto_settles_on_dataflow_where_branches_only_sleep),
+        CASE(auto_returns_to_linear_where_branches_hinder_each_other),
         CASE(auto_never_tries_dataflow_on_a_chain),
     };
 

@@ -30,7 +30,8 @@ static TenonStatus gather_task(void *context, size_t begin, G_GNUC_UNUSED size_t
 
 static TenonStatus muster_run(TenonCall *call)
 {
-    workers_seen = n_inside = most_inside = 0;
+    workers_seen = 0;
+    most_inside = 0;
     TENON_TRY(tenon_parallel_for(call, 16, 1, gather_task, call));
     *(float *)call->outputs[0]->data = (float)most_inside;
     return TENON_OK;

@@ -1,4 +1,4 @@
-"""Rewrites, memory reuse, threads and instruction sets change no answer of a random graph.
+"""Rewrites, memory reuse, threads, executors and instruction sets change no random graph's answer.
 
 TENON_N_GRAPHS sets how many are tried.
 """
@@ -33,6 +33,8 @@ def test_a_random_graph_gives_one_answer_however_it_is_run(seed):
         alone = run_tenon(model, feeds, "--threads", 1, isa=isa)
         assert_close(alone, expected)
         assert_identical(run_tenon(model, feeds, "--threads", 3, isa=isa), alone)
+    dataflow = ["--threads", 3, "--set", "executor=dataflow", "--set", "reuse=any"]
+    assert_identical(run_tenon(model, feeds, *dataflow, isa=ISAS[-1]), alone)
     assert_close(run_tenon(model, feeds, "--set", "reuse=none"), expected)
 
 
