@@ -24,8 +24,9 @@ static double naive_sum(const Gemm *gemm, const GemmMatrix *b, size_t row, size_
 
     for (size_t i = 0; i < gemm->k; i++)
         if (!gemm->row_taps || gemm->row_taps[row] >> i / depth & 1)
-            sum += a[(gemm->tap_offsets ? gemm->tap_offsets[i / depth] : 0) + i % depth] *
-                   b->data[i * b->k_stride + column * b->n_stride];
+            sum +=
+                a[(ptrdiff_t)((gemm->tap_offsets ? gemm->tap_offsets[i / depth] : 0) + i % depth)] *
+                b->data[i * b->k_stride + column * b->n_stride];
     return b->scales ? sum * b->scales[column] : sum;
 }
 
@@ -66,6 +67,11 @@ static void check_case(TenonIsa isa, Case c)
         gemm.tap_offsets = taps;
         gemm.n_taps = c.n_taps;
         gemm.row_taps = c.n >= GEMM_WIDE_COLUMNS && coin() ? row_taps : NULL;
+        /* As with padding, a tap then begins before its row's start. */
+        for (size_t i = 0; gemm.row_taps && i < c.m; i++)
+            rows[i]++;
+        for (size_t i = 0; gemm.row_taps && i < c.n_taps; i++)
+            taps[i]--;
     }
     gemm_pack(isa, &matrix, packed);
     gemm_run(&gemm);

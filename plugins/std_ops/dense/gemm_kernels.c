@@ -156,9 +156,10 @@ SPECIALISED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t
     FOR_EACH_IN_TILE (r, v)
         SUM(r, v) = slice->bias[v];
     for (size_t tap = 0; tap < slice->n_taps; tap++) {
-        size_t begin = slice->tap_offsets[tap] + slice->skip, end = begin + slice->depth;
+        /* Signed, since a tap may lie before its row's start. */
+        ptrdiff_t begin = (ptrdiff_t)(slice->tap_offsets[tap] + slice->skip);
 
-        for (size_t i = begin; i < end; i++) {
+        for (ptrdiff_t i = begin, end = begin + (ptrdiff_t)slice->depth; i < end; i++) {
             __builtin_prefetch(near.at, 0, 2);
             if (n_vectors > 1)
                 __builtin_prefetch(far.at, 0, 2);
