@@ -83,7 +83,8 @@ static bool needs_inference(const Graph *graph)
 static TenonStatus tidy(Graph *copy, const TenonGraph *source)
 {
     TENON_TRY(store_check(copy->store));
-    if (source->n_outputs == 0)
+    graph_expose_states(copy);
+    if (copy->pub.n_outputs == 0)
         return fail(TENON_INVALID_GRAPH, "the graph has no outputs");
     TENON_TRY(graph_order(copy));
     name_operands(copy);

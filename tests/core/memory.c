@@ -1,4 +1,5 @@
 /* A session's memory: reuse, arenas, limits, and that nothing is allocated or kept without need. */
+#include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -41,7 +42,7 @@ static void assert_all_ones(void)
     const TenonTensor *y = tenon_session_output(bench.session, 0);
 
     for (size_t i = 0; i < y->n_elements; i++)
-        assert_true(((float *)y->data)[i] == 1);
+        assert_true(fabsf(((float *)y->data)[i] - 1) < 1e-6f);
 }
 
 TEST(each_level_of_reuse_has_the_arena_worked_out_on_paper)

@@ -1,4 +1,6 @@
 /* State that a session carries from run to run. */
+#include <stdio.h>
+
 #include "support.h"
 
 #define assert_state(name, ...)                                                                    \
@@ -177,6 +179,26 @@ TEST(a_graphs_own_state_has_its_initial_value_and_survives_a_choice_of_outputs)
     assert_fails(compile(NULL, NULL), TENON_INVALID_GRAPH, "state must be an input");
 }
 
+TEST(a_saved_graph_has_its_state_as_an_input_and_an_output)
+{
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(folder, "model.onnx", NULL);
+    TenonOperand *x = input("x", F32(NULL, 1)), *sum = input("sum", F32(NULL, 1));
+    TenonOperand *next = tenon_graph_add_operand(bench.graph, "next");
+
+    add_output("y", node("Neg", sum));
+    tenon_graph_add_node(bench.graph, "Add", TENON_NEWEST_OPSET, NULL, 2,
+                         (TenonOperand *[]){x, sum}, 1, &next);
+    tenon_graph_add_state(bench.graph, sum, next, NULL);
+    assert_ok(tenon_graph_save(bench.graph, path, NULL));
+    assert_ok(tenon_model_load(bench.runtime, path, NULL, &bench.model));
+    assert_int_equal(remove(path) | remove(folder), 0);
+    assert_ok(open_session("state=sum=next"));
+    assert_ok(run(F32(FLOATS(3), 1)));
+    assert_ok(run(F32(FLOATS(3), 1)));
+    assert_output(-3);
+}
+
 TEST(a_sequence_is_state_too)
 {
     TenonValue type = {TENON_VALUE_INIT, .kind = TENON_SEQUENCE, .item_type = F32(NULL, 1)};
@@ -203,6 +225,7 @@ int main(void)
         CASE(a_first_value_that_cannot_be_guessed_is_asked_for),
         CASE(states_that_trade_places_or_keep_an_input_hold_copies),
         CASE(a_graphs_own_state_has_its_initial_value_and_survives_a_choice_of_outputs),
+        CASE(a_saved_graph_has_its_state_as_an_input_and_an_output),
         CASE(a_sequence_is_state_too),
     };
 
