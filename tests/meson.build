@@ -55,6 +55,30 @@ foreach name : [
   )
 endforeach
 
+# The VNNI kernels are also built on plain C stand-ins for their instructions, to run on any x86-64.
+emulated_vnni = []
+if host_machine.cpu_family() == 'x86_64'
+  emulated_vnni = static_library(
+    'integer_emulated_vnni',
+    'kernels/emulated/vnni.c',
+    c_args: ['-DISA=emulated', '-D__AVX512F__', '-D__AVX512VNNI__', '-Wno-psabi'],
+    include_directories: [include_directories('kernels/emulated'), plugin_build['include_directories']],
+    override_options: ['optimization=1'],
+  )
+endif
+
+test(
+  'kernels/integer',
+  executable(
+    'kernel_integer',
+    'kernels/integer.c',
+    link_with: std_ops_libs + [common_lib, emulated_vnni],
+    dependencies: [cmocka, libm, glib],
+    kwargs: plugin_build,
+  ),
+  timeout: 300,
+)
+
 # The Python tests build these against an install and run them; here they meet the warnings.
 foreach name : ['host', 'static_host']
   executable(

@@ -21,7 +21,7 @@ static TenonNode *attend_padded(const TenonCall *call, TenonGraph *patch, Attend
         mask = APPLY(patch, "tenon::PaddingBias", mask, attend->query, attend->key);
         tenon_node_set_attr(mask->producer, "filter", tenon_attr(call, "mask_filter_value"));
         attend->mask =
-            contrib_add_input(call, patch, lower_cast(patch, mask, call->inputs[0]->dtype), bias);
+            contrib_add_input(call, patch, lower_cast(patch, mask, call->outputs[0]->dtype), bias);
     }
     /* The queries are those of the newest keys. */
     if (tenon_attr(call, "unidirectional")->i)
@@ -36,7 +36,7 @@ static TenonNode *attend_padded(const TenonCall *call, TenonGraph *patch, Attend
 
 enum { INPUT, WEIGHTS, PROJECTION_BIAS, MASK_INDEX, PAST, ATTENTION_BIAS, PAST_LENGTH };
 
-static TenonStatus attention_check(TenonCall *call)
+static TenonStatus projecting_check(TenonCall *call, size_t past)
 {
     const TenonAttr *sizes = tenon_attr(call, "qkv_hidden_sizes");
 
@@ -49,7 +49,12 @@ static TenonStatus attention_check(TenonCall *call)
     TENON_TRY(require_rank(call, INPUT, "input", 3));
     TENON_TRY(require_rank(call, WEIGHTS, "weights", 2));
     TENON_TRY(require_rank(call, PROJECTION_BIAS, "bias", 1));
-    return require_shape(call, PAST, "past", LIST(int64_t, 2, -1, -1, -1, -1));
+    return require_shape(call, past, "past", LIST(int64_t, 2, -1, -1, -1, -1));
+}
+
+static TenonStatus attention_check(TenonCall *call)
+{
+    return projecting_check(call, PAST);
 }
 
 /* The weights are cut, which folds away, so that each product lands where it is read. */
@@ -71,9 +76,10 @@ static void project(const TenonCall *call, TenonGraph *patch, TenonOperand *out_
 
 /* Puts the past before the keys and values in @kv. One tensor holds both, as it does the present.
  */
-static void join_stacked_past(const TenonCall *call, TenonGraph *patch, TenonOperand *kv[2])
+static void join_stacked_past(const TenonCall *call, TenonGraph *patch, TenonOperand *past,
+                              TenonOperand *kv[2])
 {
-    TenonOperand *past = tenon_node_input(call->node, PAST), *layers[2];
+    TenonOperand *layers[2];
 
     for (int i = 0; i < 2; i++)
         kv[i] = lower_append_tokens(
@@ -99,7 +105,7 @@ static TenonStatus attention_expand(TenonCall *call, TenonGraph *patch)
         return lower_widen(call, patch);
     project(call, patch, qkv);
     if (tenon_input(call, PAST) || tenon_output(call, 1))
-        join_stacked_past(call, patch, qkv + 1);
+        join_stacked_past(call, patch, tenon_node_input(call->node, PAST), qkv + 1);
     attend_padded(call, patch, &(Attend){qkv[0], qkv[1], qkv[2]}, MASK_INDEX, ATTENTION_BIAS);
     return TENON_OK;
 }
@@ -183,4 +189,45 @@ static const TenonOp multi_head_attention = {
     .expand = multi_head_expand,
 };
 
-const TenonOp *const contrib_attention_ops[] = {&attention, &multi_head_attention, NULL};
+/* The inputs of QAttention after the first three. */
+enum { Q_INPUT_SCALE = 3, Q_WEIGHT_SCALE, Q_MASK_INDEX, Q_INPUT_ZERO, Q_WEIGHT_ZERO, Q_PAST };
+
+static TenonStatus quantized_check(TenonCall *call)
+{
+    TENON_TRY(require_scalar(call, Q_INPUT_SCALE, "input_scale"));
+    return projecting_check(call, Q_PAST);
+}
+
+static TenonStatus quantized_expand(TenonCall *call, TenonGraph *patch)
+{
+    const TenonNode *node = call->node;
+    TenonOperand *const *in = node->inputs, *past = tenon_node_input(node, Q_PAST);
+    TenonOperand *projected =
+        APPLY(patch, "com.microsoft::MatMulIntegerToFloat", in[INPUT], in[WEIGHTS],
+              in[Q_INPUT_SCALE], in[Q_WEIGHT_SCALE], tenon_node_input(node, Q_INPUT_ZERO),
+              tenon_node_input(node, Q_WEIGHT_ZERO), in[PROJECTION_BIAS]);
+    TenonOperand *qkv[3];
+
+    memcpy(qkv, contrib_split_in_three(patch, projected, 2, NULL), sizeof qkv);
+    if (past || tenon_output(call, 1))
+        join_stacked_past(call, patch, past, qkv + 1);
+    attend_padded(call, patch, &(Attend){qkv[0], qkv[1], qkv[2]}, Q_MASK_INDEX, SIZE_MAX);
+    return TENON_OK;
+}
+
+static const TenonOp quantized = {
+    TENON_OP_INIT,
+    .domain = "com.microsoft",
+    .name = "QAttention",
+    .signature = "input: T, weight: W=int8|uint8, bias: float32, input_scale: float32, "
+                 "weight_scale: float32, mask_index?: int32, input_zero_point?: T, "
+                 "weight_zero_point?: W, past?: float32 -> output: float32, present?: float32",
+    .attributes = SHARED_ATTRIBUTES ", do_rotary?: int, past_present_share_buffer?: int",
+    .dtypes = TENON_DTYPES(TENON_I8, TENON_U8),
+    .traits = TENON_PURE,
+    .infer_types = quantized_check,
+    .expand = quantized_expand,
+};
+
+const TenonOp *const contrib_attention_ops[] = {&quantized, &attention, &multi_head_attention,
+                                                NULL};

@@ -148,20 +148,6 @@ static TenonStatus replace_by(TenonCall *call, TenonGraph *patch, const TenonNod
     return TENON_OK;
 }
 
-static TenonStatus attention_expand(TenonCall *call, TenonGraph *patch)
-{
-    enum { X, W, BIAS, X_SCALE, W_SCALE, MASK, X_ZERO, W_ZERO, PAST };
-    const TenonNode *node = call->node;
-
-    TENON_TRY(require_scalar(call, X_SCALE, "input_scale"));
-    return replace_by(
-        call, patch,
-        add_twin(node, patch, "com.microsoft::Attention",
-                 LIST(TenonOperand *, dequantized(node, patch, X, X_SCALE, X_ZERO),
-                      dequantized(node, patch, W, W_SCALE, W_ZERO), node->inputs[BIAS],
-                      tenon_node_input(node, MASK), tenon_node_input(node, PAST))));
-}
-
 static TenonStatus embed_expand(TenonCall *call, TenonGraph *patch)
 {
     enum { FIRST_TABLE = 2, N_TABLES = 5, FIRST_SCALE = 8 };
@@ -256,13 +242,6 @@ const TenonOp *const contrib_quantized_ops[] = {
                  " -> y: float32|" BYTES,
                  .attributes = "alpha: float = 1, transA: int = 0, transB: int = 0",
                  .infer_types = gemm_infer_types),
-    QUANTIZED_OP("QAttention", attention_expand,
-                 "input: T, weight: W=" BYTES ", bias: float32, input_scale: float32, "
-                 "weight_scale: float32, mask_index?: int32, input_zero_point?: T, "
-                 "weight_zero_point?: W, past?: float32 -> output: float32, present?: float32",
-                 .attributes =
-                     "num_heads: int, unidirectional?: int, do_rotary?: int, "
-                     "past_present_share_buffer?: int, mask_filter_value?: float, scale?: float"),
     QUANTIZED_OP("QEmbedLayerNormalization", embed_expand,
                  "input_ids: int32, segment_ids?: int32, word: T, position: T, segment?: T, "
                  "gamma: T, beta: T, mask?: int32, word_scale: float32, position_scale: float32, "

@@ -11,6 +11,7 @@
     X(control)                                                                                     \
     X(dense)                                                                                       \
     X(elementwise)                                                                                 \
+    X(integer)                                                                                     \
     X(layout)                                                                                      \
     X(linalg)                                                                                      \
     X(movement)                                                                                    \

@@ -2,12 +2,14 @@
 std_ops_sources = []
 std_ops_kernels = []
 std_ops_deps = []
+std_ops_libs = []
 
 foreach family : [
   'attention',
   'control',
   'dense',
   'elementwise',
+  'integer',
   'layout',
   'linalg',
   'movement',
@@ -26,7 +28,6 @@ foreach family : [
   subdir(family)
 endforeach
 
-std_ops_libs = []
 foreach isa, flags : (std_ops_kernels.length() > 0 ? instruction_sets : {})
   std_ops_libs += static_library(
     'std_ops_' + isa,

@@ -48,6 +48,12 @@ SUITES = {
         Workload("silero_vad", override=speech),
         Workload("mlp"),
     ],
+    "int8": [
+        Workload("resnet50_int8"),
+        Workload("mobilenetv2_int8"),
+        Workload("minilm_int8", [{"sequence_length": 128}]),
+    ],
+    "qlinear": [Workload("resnet50_qlinear"), Workload("mobilenetv2_qlinear")],
     "further": [
         Workload("resnext50"),
         Workload("densenet121"),

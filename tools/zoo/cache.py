@@ -30,6 +30,7 @@ def model_path(name: str) -> Path:
     folder = CACHE / name
     if not folder.exists():
         # Only now, since they import PyTorch, which takes seconds.
+        importlib.import_module("tools.zoo.quantized")
         importlib.import_module("tools.zoo.trained")
         importlib.import_module("tools.zoo.untrained")
         CACHE.mkdir(parents=True, exist_ok=True)

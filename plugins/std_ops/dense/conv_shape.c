@@ -149,7 +149,7 @@ TenonStatus conv_shape_read(const TenonCall *call, ConvShape *out_shape)
         .n_in_channels = x->dims[channel_axis],
         .rank = x->rank,
     };
-    if (tenon_input(call, EXPANSION_W))
+    if (!form->is_integer && tenon_input(call, EXPANSION_W))
         TENON_TRY(expansion_read(call, out_shape));
     TENON_TRY(channels_read(call, out_shape));
     if (form->is_transposed) {
@@ -158,7 +158,7 @@ TenonStatus conv_shape_read(const TenonCall *call, ConvShape *out_shape)
     } else {
         TENON_TRY(window_read(call, x->rank - 2, x->dims + first_axis, w->dims + 2, window));
     }
-    if (tenon_input(call, CONV_GATE))
+    if (!form->is_integer && tenon_input(call, CONV_GATE))
         TENON_TRY(gate_read(call, out_shape));
     out_shape->dims[0] = out_shape->n_images;
     out_shape->dims[channel_axis] = out_shape->n_out_channels;

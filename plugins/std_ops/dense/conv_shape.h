@@ -10,6 +10,7 @@
 typedef struct {
     bool is_transposed;
     bool is_channels_last;
+    bool is_integer; /* its inputs after the weights are not those of fused.h */
 } ConvForm;
 
 /* A negative size is unknown. In a transposed convolution, tap k of input i adds to output

@@ -3,12 +3,12 @@
 
 #include "common/convert.h"
 #include "common/dtypes.h"
-#include "common/util.h"
+#include "common/lower.h"
+#include "std_ops/integer/integer.h"
 #include "std_ops/quantize/kernels.h"
 #include "std_ops/quantize/quantize.h"
 #include "std_ops/quantize/scales.h"
 
-#define BYTE_DTYPES TENON_DTYPES(TENON_U8, TENON_I8)
 #define QUANTIZED_DTYPES                                                                           \
     (BYTE_DTYPES | TENON_DTYPES(TENON_U16, TENON_I16, TENON_I32) | SUB_BYTE_DTYPES |               \
      (FLOAT8_DTYPES & ~TENON_DTYPES(TENON_F8E8M0)))
@@ -217,6 +217,43 @@ static TenonStatus dequantize_run(TenonCall *call)
     return scales_walk(call, dequantize_visit);
 }
 
+/* Whether a product takes @x as its weights, as they are or transposed. */
+static bool is_weights(const TenonOperand *x)
+{
+    while (x->n_users == 1 && tenon_node_is(x->users[0], "Transpose") &&
+           x->users[0]->n_outputs == 1 && x->users[0]->outputs[0])
+        x = x->users[0]->outputs[0];
+    for (size_t i = 0; i < x->n_users; i++) {
+        const TenonNode *user = x->users[i];
+
+        if (tenon_node_input(user, 1) == x &&
+            (tenon_node_is(user, "Conv") || tenon_node_is(user, "MatMul") ||
+             tenon_node_is(user, "Gemm")))
+            return true;
+    }
+    return false;
+}
+
+static TenonStatus dequantize_expand(TenonCall *call, TenonGraph *patch)
+{
+    const TenonNode *node = call->node;
+    const TenonTensor *scale = call->inputs[SCALE], *zero = tenon_input(call, ZERO_POINT);
+
+    for (size_t i = 0; i < node->n_inputs; i++)
+        if (node->inputs[i] && !node->inputs[i]->is_constant)
+            return TENON_DECLINED;
+    if (!tenon_dtype_in(call->inputs[0]->dtype, BYTE_DTYPES) || scale->dtype != TENON_F32 ||
+        call->outputs[0]->dtype != TENON_F32 || scale->rank > 1 || (zero && zero->rank > 1) ||
+        tenon_attr(call, "block_size")->i != 0 || !is_weights(node->outputs[0]))
+        return TENON_DECLINED;
+
+    TenonOperand *y = lower_apply(patch, DEQUANTIZE_WEIGHTS, node->n_inputs, node->inputs);
+
+    tenon_node_set_int(y->producer, "axis", tenon_attr(call, "axis")->i);
+    lower_output(call, patch, 0, y);
+    return TENON_OK;
+}
+
 static const TenonOp dequantize = {
     TENON_OP_INIT,
     .name = "DequantizeLinear",
@@ -229,6 +266,20 @@ static const TenonOp dequantize = {
     .infer = scales_infer,
     .prepare = scales_prepare,
     .run = dequantize_run,
+    .expand = dequantize_expand,
 };
 
-const TenonOp *const quantize_linear_ops[] = {&quantize, &dequantize, NULL};
+static const TenonOp dequantize_weights = {
+    TENON_OP_INIT,
+    .domain = PRIVATE_DOMAIN,
+    .name = "DequantizeWeights",
+    .signature = "x: T, scale: float32, zero_point?: T -> y: float32",
+    .attributes = SCALES_ATTRIBUTES,
+    .dtypes = BYTE_DTYPES,
+    .traits = TENON_PARTIAL_DIMS,
+    .infer = scales_infer,
+    .prepare = scales_prepare,
+    .run = dequantize_run,
+};
+
+const TenonOp *const quantize_linear_ops[] = {&quantize, &dequantize, &dequantize_weights, NULL};

@@ -1,10 +1,14 @@
-/* Convolutions and matrix products of quantised tensors, lowered to Conv and MatMul in types that
- * hold every sum exactly. */
+/* Convolutions and matrix products of quantised tensors. With constant weights they become the
+ * private operators of integer.h, and else Conv and MatMul in types that hold every sum exactly. */
+#include <float.h>
+
 #include "common/convert.h"
 #include "common/lower.h"
 #include "common/shape.h"
 #include "common/window.h"
 #include "std_ops/elementwise/align.h"
+#include "std_ops/integer/integer.h"
+#include "std_ops/layout/perm.h"
 #include "std_ops/quantize/quantize.h"
 
 /* The inputs of QLinearConv and QLinearMatMul. */
@@ -60,8 +64,86 @@ static TenonOperand *requantize(const TenonNode *node, TenonGraph *patch, TenonO
                  lower_scalar(patch, TENON_F32, 1), node->inputs[Y_ZERO]);
 }
 
+/* Replaces the node by a private product of @inputs, which yields int32 or, with a scale, is
+ * quantised with @y_zero. */
+static void expand_to_private(TenonCall *call, TenonGraph *patch, bool is_conv,
+                              TenonOperand *y_zero, size_t n_inputs, TenonOperand **inputs)
+{
+    const TenonNode *node = call->node;
+    int rank = inputs[PRODUCT_W]->type->rank;
+
+    if (is_conv)
+        inputs[PRODUCT_X] = perm_apply(patch, inputs[PRODUCT_X], perm_to_channels_last(rank));
+
+    TenonOperand *y = lower_apply(patch, is_conv ? INTEGER_CONV : INTEGER_MATMUL, n_inputs, inputs);
+
+    for (size_t i = 0; i < node->n_attrs; i++)
+        tenon_node_set_attr(y->producer, node->attrs[i]->name, node->attrs[i]);
+    tenon_node_set_int(y->producer, "to", y_zero ? TENON_F32 : TENON_I32);
+    if (y_zero)
+        y = APPLY(patch, "QuantizeLinear", y, lower_scalar(patch, TENON_F32, 1), y_zero);
+    lower_output(call, patch, 0, is_conv ? perm_apply(patch, y, perm_to_channels_first(rank)) : y);
+}
+
+/* The channels of a private product of these inputs of @node, or 0 if there can be none. */
+static int64_t private_channels(const TenonNode *node, bool is_conv, size_t w, size_t x_zero,
+                                size_t w_zero)
+{
+    const TenonValue *x = node->inputs[0]->type;
+
+    if (!tenon_dtype_in(x->dtype, BYTE_DTYPES) ||
+        (is_conv && x->rank >= 0 && x->rank != node->inputs[w]->type->rank))
+        return 0;
+    return integer_product_channels(is_conv, node->inputs[w], tenon_node_input(node, x_zero),
+                                    tenon_node_input(node, w_zero));
+}
+
+static bool integer_to_private(TenonCall *call, TenonGraph *patch, bool is_conv)
+{
+    const TenonNode *node = call->node;
+
+    if (private_channels(node, is_conv, 1, 2, 3) == 0)
+        return false;
+    expand_to_private(call, patch, is_conv, NULL,
+                      LIST(TenonOperand *, node->inputs[0], node->inputs[1],
+                           tenon_node_input(node, 2), tenon_node_input(node, 3)));
+    return true;
+}
+
+static bool qlinear_to_private(TenonCall *call, TenonGraph *patch, bool is_conv)
+{
+    TenonOperand *const *in = call->node->inputs, *bias = tenon_node_input(call->node, BIAS);
+    int64_t n_channels = private_channels(call->node, is_conv, B, A_ZERO, B_ZERO);
+
+    if (n_channels == 0 || !integer_is_per_channel(in[A_SCALE], 1) ||
+        !integer_is_per_channel(in[B_SCALE], n_channels) ||
+        !integer_is_per_channel(in[Y_SCALE], 1) ||
+        (bias && (bias->type->rank != 1 || bias->type->dims[0] != n_channels)))
+        return false;
+
+    TenonOperand *scale = APPLY(patch, "Mul", lower_cast(patch, in[A_SCALE], TENON_F32),
+                                lower_cast(patch, in[B_SCALE], TENON_F32));
+
+    scale = APPLY(patch, "Div", scale, lower_cast(patch, in[Y_SCALE], TENON_F32));
+    expand_to_private(call, patch, is_conv, in[Y_ZERO],
+                      LIST(TenonOperand *, in[A], in[B], in[A_ZERO], in[B_ZERO], bias, scale));
+    return true;
+}
+
+/* The fastest type that holds the sums of bytes along the rows of @a. */
+static TenonDType exact_dtype(const TenonTensor *a)
+{
+    int64_t depth = a->rank > 0 ? a->dims[a->rank - 1] : TENON_UNKNOWN;
+
+    return depth >= 0 && depth <= (1 << FLT_MANT_DIG) / (UINT8_MAX * UINT8_MAX) ? TENON_F32
+                                                                                : TENON_I32;
+}
+
 static TenonStatus conv_integer_expand(TenonCall *call, TenonGraph *patch)
 {
+    if (integer_to_private(call, patch, true))
+        return TENON_OK;
+
     TenonOperand *x = centred(call->node, patch, 0, 2, CHANNELS, TENON_F64);
     TenonOperand *w = centred(call->node, patch, 1, 3, FILTERS, TENON_F64);
 
@@ -71,15 +153,22 @@ static TenonStatus conv_integer_expand(TenonCall *call, TenonGraph *patch)
 
 static TenonStatus matmul_integer_expand(TenonCall *call, TenonGraph *patch)
 {
-    TenonOperand *a = centred(call->node, patch, 0, 2, ROWS, TENON_I32);
-    TenonOperand *b = centred(call->node, patch, 1, 3, COLUMNS, TENON_I32);
+    if (integer_to_private(call, patch, false))
+        return TENON_OK;
 
-    lower_output(call, patch, 0, APPLY(patch, "MatMul", a, b));
+    TenonDType dtype = exact_dtype(call->inputs[0]);
+    TenonOperand *a = centred(call->node, patch, 0, 2, ROWS, dtype);
+    TenonOperand *b = centred(call->node, patch, 1, 3, COLUMNS, dtype);
+
+    lower_output(call, patch, 0, lower_cast(patch, APPLY(patch, "MatMul", a, b), TENON_I32));
     return TENON_OK;
 }
 
 static TenonStatus qlinear_conv_expand(TenonCall *call, TenonGraph *patch)
 {
+    if (qlinear_to_private(call, patch, true))
+        return TENON_OK;
+
     const TenonNode *node = call->node;
     TenonOperand *x = centred(node, patch, A, A_ZERO, CHANNELS, TENON_F64);
     TenonOperand *w = centred(node, patch, B, B_ZERO, FILTERS, TENON_F64);
@@ -92,10 +181,13 @@ static TenonStatus qlinear_conv_expand(TenonCall *call, TenonGraph *patch)
 
 static TenonStatus qlinear_matmul_expand(TenonCall *call, TenonGraph *patch)
 {
+    if (qlinear_to_private(call, patch, false))
+        return TENON_OK;
+
     const TenonNode *node = call->node;
     bool is_integral =
         dtype_is_integral(call->inputs[A]->dtype) && dtype_is_integral(call->inputs[B]->dtype);
-    TenonDType dtype = is_integral ? TENON_I32 : TENON_F64;
+    TenonDType dtype = is_integral ? exact_dtype(call->inputs[A]) : TENON_F64;
     TenonOperand *a = centred(node, patch, A, A_ZERO, ROWS, dtype);
     TenonOperand *b = centred(node, patch, B, B_ZERO, COLUMNS, dtype);
 

@@ -1,0 +1,54 @@
+/* Products of small integers, for kernel files, in vectors as wide as those of vf32.h.
+ *
+ * A lane of a vi32 may hold a pair of int16, or a quad of bytes. Each set's header supplies:
+ *
+ *   vi32_dot_pairs(a, b)              a0 * b0 + a1 * b1 in each lane
+ *   vi32_round(x)                     to nearest, ties to even, for x that fits an int32
+ *   vi32_store_2_u8(p, a, b, add)     @add plus each lane of @a and then @b, modulo 256, for lanes
+ *                                     that fit an int16
+ *   vi32_load_pairs(p, q, out_two)    2 * VF32_LANES bytes of each, as unsigned pairs (p[i], q[i])
+ *
+ *   vdot, vdot_add(sum, x, w)         a running sum of x0 * w0 + ... + x3 * w3 in each lane
+ *   vdot_widen(sum)                   that sum as a vi32
+ *   VDOT_X_IS_SIGNED                  the bytes of w are signed, and those of x only if this is 1
+ *   VDOT_IS_NARROW                    if 1, a vdot has one int16 for each lane's bytes 0 and 1 and
+ *                                     one for its bytes 2 and 3, which the caller must not overflow
+ */
+#pragma once
+
+#include "common/simd/lanes.h"
+
+typedef int16_t vi16 __attribute__((vector_size(sizeof(vi32))));
+typedef uint32_t vu32 __attribute__((vector_size(sizeof(vi32))));
+
+#if defined(__AVX512VNNI__)
+#include "common/simd/vint_vnni.h"
+#elif defined(__AVX2__)
+#include "common/simd/vint_avx2.h"
+#elif defined(__aarch64__)
+#include "common/simd/vint_neon.h"
+#else
+#include "common/simd/vint_sse2.h"
+#endif
+
+static inline vi32 vi32_load(const void *p)
+{
+    vi32 v;
+
+    memcpy(&v, p, sizeof v);
+    return v;
+}
+
+static inline void vi32_store(void *p, vi32 v)
+{
+    memcpy(p, &v, sizeof v);
+}
+
+/* The four bytes at @p, in every lane. */
+static inline vi32 vi32_splat_quad(const void *p)
+{
+    int32_t quad;
+
+    memcpy(&quad, p, sizeof quad);
+    return quad + (vi32){0};
+}

@@ -1,0 +1,48 @@
+/* The part of vint.h for SSE2, which every x86-64 CPU has. */
+#pragma once
+
+#include <emmintrin.h>
+
+#define VDOT_X_IS_SIGNED 0
+#define VDOT_IS_NARROW 0
+
+typedef vi32 vdot;
+
+static inline vi32 vi32_dot_pairs(vi32 a, vi32 b)
+{
+    return (vi32)_mm_madd_epi16((__m128i)a, (__m128i)b);
+}
+
+static inline vdot vdot_add(vdot sum, vi32 x, vi32 w)
+{
+    vi16 w_even = (vi16)_mm_slli_epi16((__m128i)w, 8) >> 8, w_odd = (vi16)w >> 8;
+
+    return sum + vi32_dot_pairs(x & 0x00ff00ff, (vi32)w_even) +
+           vi32_dot_pairs((vi32)_mm_srli_epi16((__m128i)x, 8), (vi32)w_odd);
+}
+
+static inline vi32 vdot_widen(vdot sum)
+{
+    return sum;
+}
+
+static inline vi32 vi32_round(vf32 x)
+{
+    return (vi32)_mm_cvtps_epi32(x);
+}
+
+static inline void vi32_store_2_u8(uint8_t *p, vi32 a, vi32 b, uint8_t add)
+{
+    __m128i words = (__m128i)(((vi16)_mm_packs_epi32((__m128i)a, (__m128i)b) + add) & 0xff);
+
+    _mm_storel_epi64((__m128i *)p, _mm_packus_epi16(words, words));
+}
+
+static inline void vi32_load_pairs(const uint8_t *p, const uint8_t *q, vi32 *out_two)
+{
+    __m128i bytes =
+        _mm_unpacklo_epi8(_mm_loadl_epi64((const __m128i *)p), _mm_loadl_epi64((const __m128i *)q));
+
+    out_two[0] = (vi32)_mm_unpacklo_epi8(bytes, _mm_setzero_si128());
+    out_two[1] = (vi32)_mm_unpackhi_epi8(bytes, _mm_setzero_si128());
+}

@@ -1,0 +1,135 @@
+/* The vector kernels on 8-bit integers. None keeps state, fails, or touches a byte beyond those
+ * that it is given. */
+#pragma once
+
+#include "common/simd/isa.h"
+#include "std_ops/pooling/plan.h"
+
+/* Kernels work on panels: as many neighbouring output channels, or columns, as a tile holds. */
+enum { MAX_PANEL_COLUMNS = 32, TILE_ROWS = 6 };
+
+/* XOR with this makes an int8 the uint8 that is larger by as much, and back. */
+enum { SIGN_FLIP = 0x80 };
+
+/* The codes that a result may take, and the one that stands for 0. */
+typedef struct {
+    int32_t zero, low, high;
+} CodeRange;
+
+/* The weights of a panel as a list of steps. A step has a quad of int8 for each column, and weighs
+ * four neighbouring bytes of each row. The steps come in runs, each of which is summed in one vdot:
+ * @runs has the number of a run's steps, then the place in the row of each one's bytes, and after
+ * the last run a 0. */
+typedef struct {
+    const uint16_t *runs;
+    const int8_t *steps;
+    size_t n_bytes; /* of the steps; about as many after them are prefetched */
+} Panel;
+
+/* What becomes of a panel's sums. The arrays have a value for every column of a full panel.
+ *
+ *     int32:    sum + offset
+ *     float32:  that * scale + bias
+ *     a byte:   that, rounded, plus the zero point, and clamped */
+typedef struct {
+    TenonDType dtype;
+    const int32_t *offsets;
+    const float *scales, *biases;
+    CodeRange codes;
+} Finish;
+
+/* @n_rows rows of @n_bytes, which need not be apart from each other where they are only read. */
+typedef struct {
+    size_t n_rows, n_bytes;
+    const uint8_t *from;
+    size_t from_pitch;
+    uint8_t *to;
+    size_t to_pitch;
+} RowCopy;
+
+/* One row of an image, for the channels of one panel. Pair i has pixel @first + i * @step and the
+ * one @gap after it, less the zero point; those outside 0..@n_pixels count as 0. */
+typedef struct {
+    const uint8_t *pixels;
+    size_t n_pixels, pitch, n_channels;
+    uint8_t flip, zero; /* the zero point is that of the flipped bytes */
+    int64_t first, step, gap;
+    size_t n_pairs;
+} PairedRow;
+
+typedef struct {
+    const char *name;
+    size_t panel_columns;
+    bool takes_signed_rows, has_narrow_runs; /* VDOT_X_IS_SIGNED and VDOT_IS_NARROW */
+
+    /* Copies the rows, with each byte XORed with @flip. */
+    void (*copy_rows)(const RowCopy *copy, uint8_t flip);
+    /* The sum of @n bytes, each XORed with @flip and taken as unsigned. */
+    int32_t (*sum_bytes)(size_t n, const uint8_t *bytes, uint8_t flip);
+    /* @out_sums gets a full panel's width for each row, as do the sums below. */
+    void (*multiply)(const Panel *panel, size_t n_rows, const uint8_t *rows, size_t pitch,
+                     int32_t *out_sums);
+    /* Takes @row_factors[r] * @column_factors[c] from each sum. */
+    void (*subtract_outer)(size_t n_rows, const int32_t *row_factors, const int32_t *column_factors,
+                           int32_t *sums);
+    /* @out_pairs gets a pair of int16 for each pair of pixels and each column. */
+    void (*pair_pixels)(const PairedRow *row, int32_t *out_pairs);
+    /* Pixel p sums the pairs at @terms[t] + p * @step, weighed by row t of the @weights' pairs. */
+    void (*weigh_pairs)(size_t n_pixels, size_t n_terms, const int32_t *const *terms, size_t step,
+                        const int32_t *weights, int32_t *out_sums);
+    /* Writes the first @n_columns of each row. The pitch counts elements. */
+    void (*finish)(const Finish *finish, size_t n_rows, size_t n_columns, const int32_t *sums,
+                   void *y, size_t y_pitch);
+} ProductKernels;
+
+/* Bytes that stand for ((byte ^ @flip) - @zero) * @scale. */
+typedef struct {
+    uint8_t flip;
+    float zero, scale;
+} ByteMeaning;
+
+/* The result is rounded, added to the zero point and clamped. */
+typedef struct {
+    bool is_product;
+    ByteMeaning a, b;
+    CodeRange codes;
+} Combination;
+
+/* Pixels whose channels lie side by side. A pitch is the bytes from one to the next. */
+typedef struct {
+    size_t n_channels;
+    const uint8_t *x;
+    size_t x_pitch;
+    uint8_t *y;
+    size_t y_pitch;
+    ByteMeaning meaning;
+    CodeRange codes; /* of an average */
+} BytePixels;
+
+/* Pools each window in @strip into consecutive pixels of y. */
+typedef void (*BytePool)(const PoolStrip *strip, const BytePixels *pixels);
+
+typedef struct {
+    /* y = a + b, or a * b. @y may be either. */
+    void (*combine)(const Combination *how, size_t n, const uint8_t *a, const uint8_t *b,
+                    uint8_t *y);
+    BytePool max, average;
+} MapKernels;
+
+typedef struct {
+    const ProductKernels *product;
+    const MapKernels *map;
+} IntegerKernels;
+
+/* The best build that @isa allows and this CPU can run. Any thread. */
+IntegerKernels integer_kernels(TenonIsa isa);
+
+#define INTEGER_BUILD_DECLARE(isa)                                                                 \
+    extern const ProductKernels product_kernels_##isa;                                             \
+    extern const MapKernels map_kernels_##isa;
+#define INTEGER_BUILD(isa) ((IntegerKernels){&product_kernels_##isa, &map_kernels_##isa})
+
+INTEGER_BUILD_DECLARE(baseline)
+INTEGER_BUILD_DECLARE(avx2)
+INTEGER_BUILD_DECLARE(vnni)
+INTEGER_BUILD_DECLARE(dotprod)

@@ -1,0 +1,47 @@
+/* Packing 8-bit weights into the panels of kernels.h. Nothing here fails or keeps state. */
+#pragma once
+
+#include "common/util.h"
+#include "std_ops/integer/kernels.h"
+
+/* The most weights that one output may have: its sum then fits an int32. */
+enum { MAX_DEPTH = 32768 };
+
+/* Weights where they lie. That of output channel o, input channel c of its group, and tap t is byte
+ * o * @column_step + c * @channel_step + t. A row of a product has all channels of each tap. */
+typedef struct {
+    const uint8_t *bytes;
+    uint8_t flip; /* makes them int8 */
+    size_t n_groups, group_in, group_out, n_taps;
+    size_t column_step, channel_step;
+} Filters;
+
+static inline size_t filters_depth(const Filters *filters)
+{
+    return filters->n_taps * filters->group_in;
+}
+
+/* No panel has columns of two groups. */
+static inline size_t panels_per_group(const ProductKernels *kernels, const Filters *filters)
+{
+    return divide_up(filters->group_out, kernels->panel_columns);
+}
+
+/* Where a panel lies in the pack, which only its weights can tell. */
+typedef struct {
+    size_t n_steps, offset;
+    int32_t column_sums[MAX_PANEL_COLUMNS]; /* of the weights as int8 */
+} PanelEntry;
+
+/* Fills in the zeroed @out_entry of panel @index, but for its offset. */
+void panel_measure(const ProductKernels *kernels, const Filters *filters, size_t index,
+                   PanelEntry *out_entry);
+
+/* The offset of what follows the panel. */
+size_t panel_end(const ProductKernels *kernels, const PanelEntry *entry);
+
+/* Writes panel @index to its place in the zeroed @pack. */
+void panel_pack(const ProductKernels *kernels, const Filters *filters, size_t index,
+                const PanelEntry *entry, void *pack);
+
+Panel panel_at(const ProductKernels *kernels, const PanelEntry *entry, const void *pack);

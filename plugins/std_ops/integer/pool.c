@@ -1,0 +1,135 @@
+/* Max and average pooling of quantised bytes with channels last, and the rules that lead to it. */
+#include <math.h>
+
+#include "common/lower.h"
+#include "std_ops/integer/quantization.h"
+#include "std_ops/layout/layout.h"
+#include "std_ops/layout/perm.h"
+
+static TenonStatus pool_create(TenonCall *call)
+{
+    const PoolForm *form = call->op->data;
+    BytePixels *state = tenon_alloc(call, 1, sizeof *state);
+
+    if (!state)
+        return TENON_OUT_OF_MEMORY;
+    state->meaning = byte_meaning(call->inputs[0]->dtype, tenon_attr(call, "x_zero")->i,
+                                  tenon_attr(call, "x_scale")->f);
+    if (form->kind == POOL_AVERAGE)
+        state->codes = codes_read(call->node);
+    call->state = state;
+    return TENON_OK;
+}
+
+static TenonStatus pool_task(void *context, size_t begin, size_t end, size_t worker)
+{
+    const TenonCall *call = context;
+    const PoolForm *form = call->op->data;
+    const PoolPlan *plan = call->plan;
+    const MapKernels *kernels = integer_kernels(call->isa).map;
+    BytePixels pixels = *(const BytePixels *)call->state;
+
+    pixels.n_channels = plan->n_channels;
+    pixels.x = call->inputs[0]->data;
+    pixels.x_pitch = tenon_tensor_pitch(call->inputs[0]);
+    pixels.y_pitch = tenon_tensor_pitch(call->outputs[0]);
+    while (begin < end) {
+        PoolStrip strip = pool_strip_at(call, begin, end, worker);
+
+        pixels.y = (uint8_t *)call->outputs[0]->data + begin * pixels.y_pitch;
+        (form->kind == POOL_MAX ? kernels->max : kernels->average)(&strip, &pixels);
+        begin += strip.n_spans;
+    }
+    return TENON_OK;
+}
+
+static TenonStatus pool_run(TenonCall *call)
+{
+    const PoolPlan *plan = call->plan;
+    size_t n_vector_loads = plan->max_taps * divide_up(plan->n_channels, 16);
+
+    return tenon_parallel_for(call, plan->n_out_pixels, grain_for(n_vector_loads), pool_task, call);
+}
+
+#define POOL_OP(opcode, kind, is_global, ...)                                                      \
+    (&(const TenonOp){TENON_OP_INIT, .domain = PRIVATE_DOMAIN, .name = (opcode),                   \
+                      .dtypes = BYTE_DTYPES, .traits = TENON_PURE | TENON_PARTIAL_DIMS,            \
+                      .data = POOL_FORM(kind, is_global, true), .infer = pool_infer,               \
+                      .create = pool_create, .prepare = pool_prepare, .run = pool_run,             \
+                      __VA_ARGS__})
+
+/* `x_scale` is the input's scale over the output's. */
+#define AVERAGE_OP(opcode, is_global, window_attributes)                                           \
+    POOL_OP(opcode, POOL_AVERAGE, is_global, .infer_types = codes_infer_types,                     \
+            .signature = "x: T pitched -> y: int8|uint8 pitched",                                  \
+            .attributes = window_attributes "x_zero: int, x_scale: float, " CODES_ATTRIBUTES)
+
+const TenonOp *const integer_pool_ops[] = {
+    POOL_OP("IntegerMaxPool", POOL_MAX, false, .signature = "x: T pitched -> y: T pitched",
+            .attributes = MAX_POOL_ATTRIBUTES),
+    AVERAGE_OP("IntegerAveragePool", false, AVERAGE_POOL_ATTRIBUTES ", "),
+    AVERAGE_OP("IntegerGlobalAveragePool", true, ""),
+    NULL,
+};
+
+/* Replaces @node by an @opcode with the attributes of @pool, on @x, between two Transposes. */
+static TenonNode *pool_between_transposes(const TenonNode *node, TenonGraph *patch,
+                                          const char *opcode, const TenonNode *pool,
+                                          TenonOperand *x)
+{
+    int rank = x->type->rank;
+    TenonOperand *y = APPLY(patch, opcode, perm_apply(patch, x, perm_to_channels_last(rank)));
+
+    for (size_t i = 0; i < pool->n_attrs; i++)
+        tenon_node_set_attr(y->producer, pool->attrs[i]->name, pool->attrs[i]);
+    tenon_graph_replace(patch, node->outputs[0],
+                        perm_apply(patch, y, perm_to_channels_first(rank)));
+    return y->producer;
+}
+
+/* A MaxPool of bytes has expanded to a float one between two Casts. */
+static TenonStatus integer_max_pool(const TenonNode *node, TenonGraph *patch)
+{
+    const TenonNode *pool = tenon_node_sole_source(node, 0);
+
+    if (!tenon_node_is(pool, "MaxPool") || pool->n_outputs > 1 ||
+        !tenon_node_is(node_source(pool, 0), "Cast") || pool->inputs[0]->type->dtype != TENON_F32)
+        return TENON_DECLINED;
+
+    TenonOperand *x = node_source(pool, 0)->inputs[0];
+
+    if (!tenon_dtype_in(x->type->dtype, BYTE_DTYPES) || x->type->rank < 3 ||
+        x->type->dtype != node->outputs[0]->type->dtype)
+        return TENON_DECLINED;
+    pool_between_transposes(node, patch, PRIVATE_DOMAIN "::IntegerMaxPool", pool, x);
+    return TENON_OK;
+}
+
+static TenonStatus integer_average_pool(const TenonNode *node, TenonGraph *patch)
+{
+    const TenonNode *pool = tenon_node_sole_source(node, 0);
+    bool is_global = tenon_node_is(pool, "GlobalAveragePool");
+    Quantization x, y;
+
+    if (!(is_global || tenon_node_is(pool, "AveragePool")) || pool->inputs[0]->type->rank < 3)
+        return TENON_DECLINED;
+    TENON_TRY(quantization_of(node_source(pool, 0), "DequantizeLinear", &x));
+    TENON_TRY(quantization_of(node, "QuantizeLinear", &y));
+    if (!isnormal(x.scale / y.scale))
+        return TENON_DECLINED;
+
+    TenonNode *average = pool_between_transposes(
+        node, patch, is_global ? INTEGER_GLOBAL_AVERAGE_POOL : INTEGER_AVERAGE_POOL, pool,
+        node_source(pool, 0)->inputs[0]);
+
+    tenon_node_set_int(average, "x_zero", x.zero);
+    tenon_node_set_float(average, "x_scale", x.scale / y.scale);
+    codes_set(average, y);
+    return TENON_OK;
+}
+
+const TenonRule *const integer_pool_rules[] = {
+    RULE(integer_max_pool, "Cast", TENON_PHASE_SIMPLIFY),
+    RULE(integer_average_pool, "QuantizeLinear", TENON_PHASE_SIMPLIFY),
+    NULL,
+};

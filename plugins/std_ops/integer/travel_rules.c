@@ -1,0 +1,160 @@
+/* Rewrites that move a DequantizeLinear later and a QuantizeLinear earlier, so that what lies
+ * between them works on bytes, and that let Transposes sink through both. None changes a value. */
+#include "common/lower.h"
+#include "std_ops/integer/quantization.h"
+#include "std_ops/layout/layout.h"
+#include "std_ops/layout/perm.h"
+#include "std_ops/quantize/scales.h"
+
+/* A copy of the conversion @like, applied to @x. */
+static TenonOperand *convert_like(const TenonNode *like, TenonGraph *patch, TenonOperand *x)
+{
+    TenonNode *copy = tenon_graph_copy_node(patch, like);
+
+    tenon_node_set_input(copy, 0, x);
+    return copy->outputs[0];
+}
+
+static bool has_string(const TenonNode *node, const char *name, const char *value)
+{
+    const TenonAttr *attr = tenon_node_attr(node, name);
+
+    return attr->s && strcmp(attr->s, value) == 0;
+}
+
+/* Whether each element of @node's outputs is one of input 0's, chosen by place or by order. */
+static bool only_picks(const TenonNode *node)
+{
+    static const char *const opcodes[] = {"Transpose",    "Reshape",     "Flatten", "Squeeze",
+                                          "Unsqueeze",    "Slice",       "Split",   "Gather",
+                                          "DepthToSpace", "SpaceToDepth"};
+
+    for (size_t i = 0; i < N_ITEMS(opcodes); i++)
+        if (tenon_node_is(node, opcodes[i]))
+            return true;
+    if (tenon_node_is(node, "Resize"))
+        return has_string(node, "mode", "nearest") &&
+               !has_string(node, "coordinate_transformation_mode", "tf_crop_and_resize");
+    return tenon_node_is(node, "MaxPool") && node->n_outputs == 1;
+}
+
+/* Since opset 11, the value is an input. */
+static bool pads_with_zero(const TenonNode *node)
+{
+    return tenon_node_is(node, "Pad") && node->n_inputs >= 2 && !tenon_node_input(node, 2);
+}
+
+static TenonStatus delay_dequantize(const TenonNode *node, TenonGraph *patch)
+{
+    const TenonNode *dequantize = node_source(node, 0);
+    Quantization quantization;
+
+    TENON_TRY(quantization_of(dequantize, "DequantizeLinear", &quantization));
+    if (!only_picks(node) && !pads_with_zero(node))
+        return TENON_DECLINED;
+
+    TenonNode *copy = tenon_graph_copy_node(patch, node);
+
+    tenon_node_set_input(copy, 0, dequantize->inputs[0]);
+    if (pads_with_zero(node))
+        tenon_node_set_input(copy, 2, lower_scalar(patch, quantization.dtype, quantization.zero));
+    for (size_t i = 0; i < node->n_outputs; i++)
+        if (node->outputs[i])
+            tenon_graph_replace(patch, node->outputs[i],
+                                convert_like(dequantize, patch, copy->outputs[i]));
+    return TENON_OK;
+}
+
+/* Quantising keeps the order of values, so a clamp may follow it, with its bounds quantised. */
+static TenonOperand *clamp_after(const TenonNode *quantize, const TenonNode *clamp,
+                                 TenonGraph *patch)
+{
+    static const char *const names[] = {"min", "max"}, *const opcodes[] = {"Max", "Min"};
+    TenonOperand *y = convert_like(quantize, patch, clamp->inputs[0]);
+
+    for (size_t side = 0; side < 2; side++) {
+        const TenonAttr *attr = tenon_node_attr(clamp, names[side]);
+        TenonOperand *bound = tenon_node_input(clamp, 1 + side);
+
+        if (!bound && (attr->kind || (side == 0 && tenon_node_is(clamp, "Relu"))))
+            bound = lower_scalar(patch, TENON_F32, attr->f);
+        if (bound)
+            y = APPLY(patch, opcodes[side], y, convert_like(quantize, patch, bound));
+    }
+    return y;
+}
+
+static bool has_scalar_bounds(const TenonNode *clip)
+{
+    for (size_t i = 1; i < clip->n_inputs; i++)
+        if (clip->inputs[i] && (!clip->inputs[i]->is_constant || clip->inputs[i]->type->rank != 0))
+            return false;
+    return true;
+}
+
+/* Whether @x comes, through Transposes and biases, from a node that the rules will have yield
+ * bytes. */
+static bool can_yield_bytes(const TenonOperand *x)
+{
+    const TenonNode *node = x->producer;
+
+    while (tenon_node_is(node, "Transpose") ||
+           (tenon_node_is(node, "Add") && node->inputs[1]->is_constant))
+        node = node->inputs[0]->producer;
+    if (!node)
+        return false;
+    if (tenon_node_is(node, INTEGER_CONV) || tenon_node_is(node, INTEGER_MATMUL))
+        return true;
+    for (size_t i = 0; i < node->n_inputs; i++)
+        if (!tenon_node_is(node_source(node, i), "DequantizeLinear"))
+            return false;
+    return tenon_node_is(node, "Add") || tenon_node_is(node, "Sub") || tenon_node_is(node, "Mul") ||
+           tenon_node_is(node, "AveragePool");
+}
+
+static TenonStatus hasten_quantize(const TenonNode *node, TenonGraph *patch)
+{
+    const TenonNode *source = tenon_node_sole_source(node, 0);
+    Quantization quantization;
+
+    TENON_TRY(quantization_of(node, "QuantizeLinear", &quantization));
+    if (tenon_node_is(source, "Concat") || tenon_node_is(source, "Transpose")) {
+        TenonNode *copy = node_absorb(source, node, patch);
+
+        for (size_t i = 0; i < source->n_inputs; i++)
+            tenon_node_set_input(copy, i, convert_like(node, patch, source->inputs[i]));
+        return TENON_OK;
+    }
+    if (!(tenon_node_is(source, "Relu") || tenon_node_is(source, "Clip")) ||
+        !has_scalar_bounds(source) || !can_yield_bytes(source->inputs[0]))
+        return TENON_DECLINED;
+    tenon_graph_replace(patch, node->outputs[0], clamp_after(node, source, patch));
+    return TENON_OK;
+}
+
+static TenonStatus sink_through_quantization(const TenonNode *node, TenonGraph *patch)
+{
+    Perm perm;
+
+    if (!quantization_is_per_tensor(node, "QuantizeLinear") &&
+        !quantization_is_per_tensor(node, "DequantizeLinear") &&
+        !tenon_node_is(node, "DynamicQuantizeLinear") && !tenon_node_is(node, LOOKUP))
+        return TENON_DECLINED;
+    if (!perm_of_input(node, 0, &perm) || perm.rank < 3 ||
+        !perm_equal(perm, perm_to_channels_first(perm.rank)))
+        return TENON_DECLINED;
+
+    TenonNode *copy = convert_like(node, patch, node->inputs[0]->producer->inputs[0])->producer;
+
+    tenon_graph_replace(patch, node->outputs[0], perm_apply(patch, copy->outputs[0], perm));
+    for (size_t i = 1; i < node->n_outputs; i++)
+        tenon_graph_replace(patch, node->outputs[i], copy->outputs[i]);
+    return TENON_OK;
+}
+
+const TenonRule *const integer_travel_rules[] = {
+    RULE(delay_dequantize, NULL, TENON_PHASE_SIMPLIFY),
+    RULE(hasten_quantize, "QuantizeLinear", TENON_PHASE_SIMPLIFY),
+    RULE(sink_through_quantization, NULL, TENON_PHASE_LAYOUT),
+    NULL,
+};
