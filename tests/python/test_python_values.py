@@ -1,6 +1,7 @@
 """Python's objects on their way into a run and out of it."""
 
 import gc
+import sys
 import tracemalloc
 
 import ml_dtypes
@@ -209,6 +210,7 @@ def test_runs_leak_no_python_object():
             with pytest.raises(tenon.Error):
                 session.run(None, {"s": [], "x": np.zeros(1)})
         gc.collect()
+        sys._clear_type_cache()  # which holds the names that C code has looked up
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
