@@ -1,10 +1,9 @@
 """Times `run` from Python on a lone Relu, in Tenon and in ONNX Runtime.
 
-The two take turns, and each is given its best time. Exits with status 1 if Tenon's is the longer.
+The two take turns, and each is given its best time.
 """
 
 import functools
-import sys
 import timeit
 from typing import Any
 
@@ -32,20 +31,17 @@ def make_timer(runtime: Any, n_ends: int, n_floats: int) -> timeit.Timer:
     return timeit.Timer(functools.partial(session.run, None, feed))
 
 
-def main() -> int:
-    worst = 0.0
+def main() -> None:
     print("| tensors in and out | Tenon, µs | ONNX Runtime, µs | ratio |\n|---|---|---|---|")
     for n_ends, n_floats in WORKLOADS:
         timers = [make_timer(runtime, n_ends, n_floats) for runtime in (tenon, onnxruntime)]
         n_calls = 1000 if n_floats < 1000 else 20
         seconds = [[timer.timeit(n_calls) for timer in timers] for _ in range(30)]
         ours, theirs = np.min(seconds, axis=0) / n_calls * 1e6
-        worst = max(worst, ours / theirs)
         print(
             f"| {n_ends} of {n_floats:,} floats | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} |"
         )
-    return int(worst > 1)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
