@@ -1,8 +1,10 @@
 """Quantised graphs stay in integers, and agree with ONNX Runtime, which runs them in floats."""
 
 import numpy as np
+import onnx
 import pytest
 from harness import (
+    BUILD,
     ISAS,
     TenonError,
     assert_same,
@@ -11,6 +13,7 @@ from harness import (
     run_onnxruntime,
     run_reference,
     run_tenon,
+    tenon,
     text_model,
 )
 from onnx import helper, numpy_helper
@@ -166,6 +169,18 @@ def test_each_rewrite_applies_and_can_be_switched_off(rng, rule):
     option = ("--set", f"disable={rule}")
     assert g.opcodes(*option) != g.opcodes()
     g.check(*option)
+
+
+def test_the_private_operators_pass_the_checks_of_a_plugin(rng, tmp_path):
+    g = residual_network(Graph(rng, np.int8))
+    data = tmp_path / "network/test_data_set_0"
+    data.mkdir(parents=True)
+    onnx.save(g.model, data.parent / "model.onnx")
+    for kind, arrays in (("input", g.feeds), ("output", run_onnxruntime(g.model, g.feeds))):
+        onnx.save_tensor(numpy_helper.from_array(arrays[0]), data / f"{kind}_0.pb")
+    done = tenon("conform", "--plugin", BUILD / "std_ops.so", "--filter", "*network", tmp_path)
+    assert done.stdout.endswith(" passed, 0 failed\n")
+    assert "\n0 passed" not in f"\n{done.stdout}"
 
 
 def test_a_residual_network_runs_without_rewrites(rng):

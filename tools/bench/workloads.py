@@ -25,12 +25,17 @@ class Workload:
     name: str
     steps: list[dict[str, int]] = field(default_factory=lambda: [{}])
     override: Callable[[], Arrays] = dict
+    tolerance: float = 0  # the least that is allowed, whatever the option says
 
 
 def speech() -> Arrays:
     samples = np.sin(np.arange(576, dtype=np.float32) / 9)[None]
     return {"input": samples, "state": np.zeros((2, 1, 128), np.float32), "sr": np.array(16000)}
 
+
+# One code that is rounded the other way in an early layer changes many in the later ones: two
+# float evaluations of mobilenetv2_int8 differ by 0.11.
+QUANTIZED = 0.15
 
 SUITES = {
     "core": [
@@ -49,11 +54,15 @@ SUITES = {
         Workload("mlp"),
     ],
     "int8": [
-        Workload("resnet50_int8"),
-        Workload("mobilenetv2_int8"),
-        Workload("minilm_int8", [{"sequence_length": 128}]),
+        Workload("resnet50_int8", tolerance=QUANTIZED),
+        Workload("mobilenetv2_int8", tolerance=QUANTIZED),
+        Workload("minilm_int8", [{"sequence_length": 128}], tolerance=QUANTIZED),
     ],
-    "qlinear": [Workload("resnet50_qlinear"), Workload("mobilenetv2_qlinear")],
+    "uint8": [
+        Workload("resnet50_qlinear", tolerance=QUANTIZED),
+        Workload("resnet50_per_channel", tolerance=QUANTIZED),
+        Workload("mobilenetv2_uint8", tolerance=QUANTIZED),
+    ],
     "further": [
         Workload("resnext50"),
         Workload("densenet121"),

@@ -49,15 +49,10 @@ def resnet50_qlinear(path: Path) -> None:
 
 
 @recipe
-def mobilenetv2_qlinear(path: Path) -> None:
-    calibrate("mobilenetv2", path, quant_format=quantization.QuantFormat.QOperator, **UNSIGNED)
-
-
-@recipe
 def resnet50_per_channel(path: Path) -> None:
     calibrate("resnet50", path, per_channel=True, **UNSIGNED)
 
 
 @recipe
-def mobilenetv2_per_channel(path: Path) -> None:
-    calibrate("mobilenetv2", path, per_channel=True, **UNSIGNED)
+def mobilenetv2_uint8(path: Path) -> None:
+    calibrate("mobilenetv2", path, **UNSIGNED)

@@ -2,7 +2,7 @@
  *
  * A lane of a vi32 may hold a pair of int16, or a quad of bytes. Each set's header supplies:
  *
- *   vi32_dot_pairs(a, b)              a0 * b0 + a1 * b1 in each lane
+ *   vi32_add_pairs(sum, a, b)         sum + a0 * b0 + a1 * b1 in each lane
  *   vi32_round(x)                     to nearest, ties to even, for x that fits an int32
  *   vi32_store_2_u8(p, a, b, add)     @add plus each lane of @a and then @b, modulo 256, for lanes
  *                                     that fit an int16

@@ -6,10 +6,10 @@
 
 typedef vi32 vdot;
 
-static inline vi32 vi32_dot_pairs(vi32 a, vi32 b)
+static inline vi32 vi32_add_pairs(vi32 sum, vi32 a, vi32 b)
 {
-    return (vi32)vpaddq_s32(vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b)),
-                            vmull_high_s16((int16x8_t)a, (int16x8_t)b));
+    return sum + (vi32)vpaddq_s32(vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b)),
+                                  vmull_high_s16((int16x8_t)a, (int16x8_t)b));
 }
 
 static inline vdot vdot_add(vdot sum, vi32 x, vi32 w)

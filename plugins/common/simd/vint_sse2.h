@@ -8,17 +8,17 @@
 
 typedef vi32 vdot;
 
-static inline vi32 vi32_dot_pairs(vi32 a, vi32 b)
+static inline vi32 vi32_add_pairs(vi32 sum, vi32 a, vi32 b)
 {
-    return (vi32)_mm_madd_epi16((__m128i)a, (__m128i)b);
+    return sum + (vi32)_mm_madd_epi16((__m128i)a, (__m128i)b);
 }
 
 static inline vdot vdot_add(vdot sum, vi32 x, vi32 w)
 {
     vi16 w_even = (vi16)_mm_slli_epi16((__m128i)w, 8) >> 8, w_odd = (vi16)w >> 8;
 
-    return sum + vi32_dot_pairs(x & 0x00ff00ff, (vi32)w_even) +
-           vi32_dot_pairs((vi32)_mm_srli_epi16((__m128i)x, 8), (vi32)w_odd);
+    sum = vi32_add_pairs(sum, x & 0x00ff00ff, (vi32)w_even);
+    return vi32_add_pairs(sum, (vi32)_mm_srli_epi16((__m128i)x, 8), (vi32)w_odd);
 }
 
 static inline vi32 vdot_widen(vdot sum)

@@ -6,9 +6,9 @@
 
 typedef vi32 vdot;
 
-static inline vi32 vi32_dot_pairs(vi32 a, vi32 b)
+static inline vi32 vi32_add_pairs(vi32 sum, vi32 a, vi32 b)
 {
-    return (vi32)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+    return (vi32)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
 }
 
 static inline vdot vdot_add(vdot sum, vi32 x, vi32 w)

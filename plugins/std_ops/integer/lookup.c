@@ -43,6 +43,7 @@ const TenonOp *const integer_lookup_ops[] = {&lookup, NULL};
 /* Nodes that compute from one tensor of bytes and constants alone, in running order. */
 typedef struct {
     TenonOperand *source;
+    bool has_vector; /* among its constants, which would give a scalar source an axis */
     size_t n_nodes, n_entered;
     const TenonNode *nodes[MAX_FUNCTION_NODES];
 } Function;
@@ -76,11 +77,18 @@ static bool function_add_input(Function *function, const TenonNode *node, size_t
     TenonOperand *x = node->inputs[index];
     const TenonNode *source = node_source(node, index);
 
-    if (x->is_constant)
-        return x->type->n_elements == 1 && x->type->rank <= 1 &&
-               (x->type->rank == 0 || node->inputs[0]->type->rank > 0);
+    if (x->is_constant) {
+        function->has_vector |= x->type->rank == 1;
+        return x->type->n_elements == 1 && x->type->rank <= 1;
+    }
+    /* Arithmetic on integers may fail, for a code that never occurs. */
+    if (!tenon_dtype_in(x->type->dtype, BYTE_DTYPES | TENON_FLOATS | TENON_DTYPES(TENON_BOOL)))
+        return false;
     if (!tenon_dtype_in(x->type->dtype, BYTE_DTYPES) || tenon_node_is(source, LOOKUP))
         return source && function_add(function, source);
+    if (!tenon_node_is(node, "DequantizeLinear") && !tenon_node_is(node, LOOKUP) &&
+        !tenon_node_is(node, "Cast"))
+        return false;
     if (!function->source)
         function->source = x;
     return function->source == x;
@@ -136,7 +144,7 @@ static TenonStatus tabulate_bytes(const TenonNode *node, TenonGraph *patch)
 
     if (!tenon_dtype_in(node->outputs[0]->type->dtype, BYTE_DTYPES) ||
         !function_add(&function, node) || !function.source ||
-        function.source->type->rank != node->outputs[0]->type->rank)
+        (function.has_vector && function.source->type->rank < 1))
         return TENON_DECLINED;
     tenon_graph_replace(patch, node->outputs[0],
                         APPLY(patch, LOOKUP, function.source, function_tabulate(&function, patch)));

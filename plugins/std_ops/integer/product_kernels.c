@@ -7,12 +7,21 @@ enum {
     STEP_BYTES = 4 * COLUMNS,
 };
 
-static void copy_rows(const RowCopy *copy, uint8_t flip)
+SPECIALISED void copy_each_row(RowCopy c, uint8_t flip)
 {
-    RowCopy c = *copy;
-
     for (size_t r = 0; r < c.n_rows; r++)
         bytes_copy(c.to + r * c.to_pitch, c.from + r * c.from_pitch, c.n_bytes, flip);
+}
+
+static void copy_rows(const RowCopy *copy, uint8_t flip)
+{
+    /* In each branch the compiler knows how bytes_copy() will go, and leaves out its tests. */
+    if (copy->n_bytes >= 8 && copy->n_bytes < 16) // NOLINT(bugprone-branch-clone)
+        copy_each_row(*copy, flip);
+    else if (copy->n_bytes >= 16 && copy->n_bytes < 32)
+        copy_each_row(*copy, flip);
+    else
+        copy_each_row(*copy, flip);
 }
 
 static int32_t sum_bytes(size_t n, const uint8_t *bytes, uint8_t flip)
@@ -168,8 +177,8 @@ SPECIALISED void weigh_pairs_of(size_t n_pixels, size_t n_terms, const int32_t *
 
         for (size_t t = 0; t < n_terms; t++)
             UNROLLED_FOR (v, VECTORS)
-                sums[v] += vi32_dot_pairs(vi32_load(terms[t] + p * step + v * VF32_LANES),
-                                          vi32_load(weights + t * COLUMNS + v * VF32_LANES));
+                sums[v] = vi32_add_pairs(sums[v], vi32_load(terms[t] + p * step + v * VF32_LANES),
+                                         vi32_load(weights + t * COLUMNS + v * VF32_LANES));
         UNROLLED_FOR (v, VECTORS)
             vi32_store(out_sums + p * COLUMNS + v * VF32_LANES, sums[v]);
     }
@@ -195,39 +204,61 @@ static void weigh_pairs(size_t n_pixels, size_t n_terms, const int32_t *const *t
     }
 }
 
-/* Finishes @n <= CODE_LANES columns from @first on. Bytes of either sign count as TENON_U8. */
+/* What CODE_LANES neighbouring columns need to be finished. */
+typedef struct {
+    vu32 offsets[2];
+    vf32 scales[2], biases[2];
+    CodeRange codes;
+} Columns;
+
+/* Taking a few rows through each stage together hides the latency of the conversions. */
+enum { FINISH_ROWS = 3 };
+
+/* Finishes @n <= CODE_LANES columns. Bytes of either sign count as TENON_U8. */
+SPECIALISED void finish_rows(TenonDType dtype, const Columns *columns, size_t n_rows, size_t n,
+                             const int32_t *sums, uint8_t *y, size_t y_pitch_bytes)
+{
+    vf32 results[FINISH_ROWS][2];
+
+    UNROLLED_FOR (i, 2 * n_rows) {
+        vi32 sum = vi32_load(sums + i / 2 * COLUMNS + i % 2 * VF32_LANES);
+
+        sum = (vi32)((vu32)sum + columns->offsets[i % 2]);
+        results[i / 2][i % 2] =
+            dtype == TENON_I32 ? (vf32)sum
+                               : vf32_of(sum) * columns->scales[i % 2] + columns->biases[i % 2];
+    }
+    UNROLLED_FOR (r, n_rows) {
+        uint8_t *row = y + r * y_pitch_bytes;
+
+        if (dtype == TENON_U8) {
+            codes_store(row, n, results[r], columns->codes);
+        } else if (n == CODE_LANES) {
+            vi32_store(row, (vi32)results[r][0]);
+            vi32_store(row + sizeof(vi32), (vi32)results[r][1]);
+        } else {
+            memcpy(row, results[r], MIN(n * sizeof(float), sizeof results[r]));
+        }
+    }
+}
+
 SPECIALISED void finish_columns(TenonDType dtype, const Finish *finish, size_t n_rows, size_t first,
                                 size_t n, const int32_t *sums, uint8_t *y, size_t y_pitch)
 {
-    size_t size = dtype == TENON_U8 ? 1 : 4;
-    CodeRange codes = finish->codes;
-    vf32 scales[2], biases[2];
-    vu32 offsets[2];
+    size_t size = dtype == TENON_U8 ? 1 : 4, pitch = y_pitch * size, r = 0;
+    Columns columns = {.codes = finish->codes};
 
     UNROLLED_FOR (v, 2) {
-        offsets[v] = (vu32)vi32_load(finish->offsets + first + v * VF32_LANES);
-        scales[v] = vf32_load(finish->scales + first + v * VF32_LANES);
-        biases[v] = vf32_load(finish->biases + first + v * VF32_LANES);
+        columns.offsets[v] = (vu32)vi32_load(finish->offsets + first + v * VF32_LANES);
+        columns.scales[v] = vf32_load(finish->scales + first + v * VF32_LANES);
+        columns.biases[v] = vf32_load(finish->biases + first + v * VF32_LANES);
     }
     sums += first;
     y += first * size;
-    for (size_t r = 0; r < n_rows; r++, sums += COLUMNS, y += y_pitch * size) {
-        vf32 results[2];
-
-        UNROLLED_FOR (v, 2) {
-            vi32 sum = (vi32)((vu32)vi32_load(sums + v * VF32_LANES) + offsets[v]);
-
-            results[v] = dtype == TENON_I32 ? (vf32)sum : vf32_of(sum) * scales[v] + biases[v];
-        }
-        if (dtype == TENON_U8) {
-            codes_store(y, n, results, codes);
-        } else if (n == CODE_LANES) {
-            vi32_store(y, (vi32)results[0]);
-            vi32_store(y + sizeof(vi32), (vi32)results[1]);
-        } else {
-            memcpy(y, results, MIN(n * size, sizeof results));
-        }
-    }
+    for (; n == CODE_LANES && r + FINISH_ROWS <= n_rows; r += FINISH_ROWS)
+        finish_rows(dtype, &columns, FINISH_ROWS, n, sums + r * COLUMNS, y + r * pitch, pitch);
+    for (; r < n_rows; r++)
+        finish_rows(dtype, &columns, 1, n, sums + r * COLUMNS, y + r * pitch, pitch);
 }
 
 SPECIALISED void finish_as(TenonDType dtype, const Finish *finish, size_t n_rows, size_t n_columns,

@@ -47,8 +47,8 @@ __m512 _mm512_scalef_ps(__m512 x, __m512 exponent);
 LANEWISE(__m512, _mm512_max_ps, (__m512 a, __m512 b), a[i] > b[i] ? a[i] : b[i])
 LANEWISE(__m512, _mm512_min_ps, (__m512 a, __m512 b), a[i] < b[i] ? a[i] : b[i])
 LANEWISE(__m512i, _mm512_cvtps_epi32, (__m512 x), (int32_t)__builtin_rintf(x[i]))
-LANEWISE(__m512i, _mm512_madd_epi16, (__m512i a, __m512i b),
-         (WORD(a, 2 * i) * WORD(b, 2 * i)) + (WORD(a, 2 * i + 1) * WORD(b, 2 * i + 1)))
+LANEWISE(__m512i, _mm512_dpwssd_epi32, (__m512i sum, __m512i a, __m512i b),
+         sum[i] + (WORD(a, 2 * i) * WORD(b, 2 * i)) + (WORD(a, 2 * i + 1) * WORD(b, 2 * i + 1)))
 LANEWISE(__m512i, _mm512_dpbusd_epi32, (__m512i sum, __m512i a, __m512i b),
          sum[i] + BYTE_PRODUCT(4 * i) + BYTE_PRODUCT(4 * i + 1) + BYTE_PRODUCT(4 * i + 2) +
              BYTE_PRODUCT(4 * i + 3))
