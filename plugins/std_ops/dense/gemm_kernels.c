@@ -15,6 +15,9 @@ enum {
     /* The rows of a panel that all tiles of a block use before any moves on. */
     SLICE_DEPTH = 512,
     LINE_FLOATS = 64 / sizeof(float),
+    /* A step of k over two vectors is so short that the loop's own instructions would take a
+     * quarter of a core that runs two threads. So its tall tiles take strides of many steps. */
+    STRIDE_STEPS = 64,
     /* A lone row spans several panels, to have enough sums under way to hide their latency. */
     ROW_VECTORS = MIN(8, GEMM_COLUMN_STEP / VF32_LANES),
     ROW_COLUMNS = ROW_VECTORS * VF32_LANES,
@@ -144,11 +147,35 @@ SPECIALISED void tile_finish(const Slice *slice, const Row *rows, size_t n_rows,
 #undef LANES
 }
 
+SPECIALISED void stream_step(Stream *stream)
+{
+    __builtin_prefetch(stream->at, 0, 2);
+    stream->at += stream->step;
+}
+
+SPECIALISED void stream_stride(Stream *stream, size_t n_steps)
+{
+    const float *at = stream->at;
+
+    for (stream->at += n_steps * stream->step; at < stream->at; at += LINE_FLOATS)
+        __builtin_prefetch(at, 0, 2);
+}
+
+/* Adds column @i of the rows @a times the row @b, and returns the next row of B. */
+SPECIALISED const float *tile_step(const float *const *a, ptrdiff_t i, const float *b,
+                                   size_t n_rows, size_t n_vectors, vf32 *sums)
+{
+    FOR_EACH_IN_TILE (r, v)
+        SUM(r, v) += a[r][i] * vf32_load(b + v * VF32_LANES);
+    return b + n_vectors * VF32_LANES;
+}
+
 SPECIALISED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t n_vectors)
 {
     Stream near = slice->ahead[0], far = slice->ahead[1];
     const float *a[GEMM_TILE_ROWS], *b = slice->b;
     const Row *rows = slice->rows + first;
+    bool takes_strides = TILE_VECTORS == 2 && n_vectors == 2 && n_rows >= 4;
     vf32 sums[GEMM_TILE_ROWS * TILE_VECTORS];
 
     UNROLLED_FOR (r, n_rows)
@@ -157,17 +184,23 @@ SPECIALISED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t
         SUM(r, v) = slice->bias[v];
     for (size_t tap = 0; tap < slice->n_taps; tap++) {
         /* Signed, since a tap may lie before its row's start. */
-        ptrdiff_t begin = (ptrdiff_t)(slice->tap_offsets[tap] + slice->skip);
+        ptrdiff_t i = (ptrdiff_t)(slice->tap_offsets[tap] + slice->skip);
+        ptrdiff_t end = i + (ptrdiff_t)slice->depth;
 
-        for (ptrdiff_t i = begin, end = begin + (ptrdiff_t)slice->depth; i < end; i++) {
-            __builtin_prefetch(near.at, 0, 2);
+        while (takes_strides && i < end) {
+            ptrdiff_t stop = MIN(i + STRIDE_STEPS, end);
+
+            stream_stride(&near, (size_t)(stop - i));
+            stream_stride(&far, (size_t)(stop - i));
+#pragma GCC unroll 8
+            for (; i < stop; i++)
+                b = tile_step(a, i, b, n_rows, n_vectors, sums);
+        }
+        for (; i < end; i++) {
+            stream_step(&near);
             if (n_vectors > 1)
-                __builtin_prefetch(far.at, 0, 2);
-            FOR_EACH_IN_TILE (r, v)
-                SUM(r, v) += a[r][i] * vf32_load(b + v * VF32_LANES);
-            b += n_vectors * VF32_LANES;
-            near.at += near.step;
-            far.at += far.step;
+                stream_step(&far);
+            b = tile_step(a, i, b, n_rows, n_vectors, sums);
         }
     }
     slice->ahead[0].at = near.at;
@@ -243,7 +276,8 @@ static void plan_fetches(Slice *slice, size_t n_tiles, size_t width)
         slice->ahead[0] = width > VF32_LANES ? (Stream){next, step} : rows;
         slice->ahead[1] = rows;
     } else {
-        slice->ahead[0] = slice->ahead[1] = (Stream){next, step};
+        slice->ahead[0] = (Stream){next, step};
+        slice->ahead[1] = (Stream){next, 0};
     }
 }
 
