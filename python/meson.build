@@ -15,6 +15,7 @@ native_sources = files(
   'src/model.c',
   'src/module.c',
   'src/operator.c',
+  'src/quantizer.c',
   'src/runtime.c',
   'src/session.c',
   'src/value.c',

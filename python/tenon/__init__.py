@@ -6,6 +6,7 @@ session = tenon.InferenceSession("model.onnx")
 
 from pathlib import Path
 
+from tenon import quantization
 from tenon._errors import (
     Error,
     Fail,
@@ -51,6 +52,7 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "get_include",
+    "quantization",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
 ]

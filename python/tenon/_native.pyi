@@ -22,6 +22,9 @@ Ends: TypeAlias = tuple[list[tuple[str, Value]], list[tuple[str, Value]]]
 Observer: TypeAlias = Callable[[str, str, float, float], None]
 """Takes a node's name and OpCode, when it started, and the seconds that it took."""
 
+SampleReader: TypeAlias = Callable[[], list[Value | None] | None]
+"""Returns the next sample, with an entry for each input, or None past the last."""
+
 VERSION: str
 
 def runtime_new(
@@ -37,6 +40,14 @@ def graph_entries(graph: Graph, /) -> tuple[dict[str, str], dict[str, str]]:
     """Return the metadata and the properties."""
 
 def graph_operand_type(graph: Graph, name: bytes, /) -> Value | None: ...
+def graph_calibrate(
+    graph: Graph, options: list[bytes], session_options: list[bytes], read: SampleReader, /
+) -> str: ...
+def graph_measure_quantization(
+    graph: Graph, options: list[bytes], session_options: list[bytes], read: SampleReader, /
+) -> list[tuple[str, Any, int, float, float]]:
+    """Return the fields of each `TenonLayerError`."""
+
 def model_compile(graph: Graph, options: list[bytes], /) -> Model: ...
 def model_ends(model: Model, /) -> Ends: ...
 def session_new(model: Model, options: list[bytes], /) -> Session: ...

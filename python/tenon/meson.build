@@ -32,6 +32,7 @@ package_files = [
   'backend.py',
   'cases.py',
   'py.typed',
+  'quantization.py',
 ]
 
 if is_wheel

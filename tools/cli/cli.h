@@ -27,6 +27,7 @@ typedef struct {
     const char *summary;
     guint min_operands, max_operands;
     bool takes_inputs;
+    bool takes_images;  /* has the options for images, though no -i */
     bool loads_plugins; /* itself, in other runtimes and processes; its own then has one thread */
     bool lists_bad_plugins; /* it goes on, and only then fails, if a `--plugin` does not load */
     const GOptionEntry *options;
@@ -35,7 +36,8 @@ typedef struct {
 } Command;
 
 extern const Command bench_command, compare_command, conform_command, info_command,
-    new_plugin_command, plugins_command, run_command, save_command, version_command;
+    new_plugin_command, plugins_command, quantize_command, run_command, save_command,
+    version_command;
 
 /* Reports a failure on stderr, and yields the exit status. */
 int cli_exit(TenonStatus status);

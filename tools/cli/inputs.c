@@ -11,6 +11,10 @@ static ImageOptions image_options;
 const GOptionEntry input_options[] = {
     {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &input_arguments,
      "An input: .npy, ONNX .pb or an image. Unnamed ones go in order", "[NAME=]FILE"},
+    {NULL},
+};
+
+const GOptionEntry image_input_options[] = {
     {"resize", 0, 0, G_OPTION_ARG_NONE, &image_options.resizes,
      "Stretch images to the input's size", NULL},
     {"fit", 0, 0, G_OPTION_ARG_STRING, &image_options.fit, "Resize them this way",

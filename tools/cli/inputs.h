@@ -6,7 +6,7 @@
 #include "cli.h"
 
 /* -i, and the options for images. */
-extern const GOptionEntry input_options[];
+extern const GOptionEntry input_options[], image_input_options[];
 
 /* If they are not, tenon_error_message() says why. */
 bool input_options_are_valid(const Cli *cli);

@@ -6,11 +6,12 @@
 #include "inputs.h"
 
 static const Command *const commands[] = {
-    &run_command,     &info_command,    &bench_command,      &compare_command, &save_command,
-    &plugins_command, &conform_command, &new_plugin_command, &version_command,
+    &run_command,      &info_command,    &bench_command,   &compare_command,    &save_command,
+    &quantize_command, &plugins_command, &conform_command, &new_plugin_command, &version_command,
 };
 
-static char **plugins, **threads, **settings, **cuts, **types, **shapes, **outputs, **transforms;
+static char **plugins, **threads, **settings, **cuts, **types, **shapes, **outputs, **transforms,
+    **precisions;
 
 /* Declared as file names, so that they arrive as the bytes that were typed, in any locale. */
 static const GOptionEntry common_options[] = {
@@ -30,6 +31,8 @@ static const GOptionEntry common_options[] = {
      "Compute this operand, in place of the model's outputs", "NAME"},
     {"transform", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &transforms,
      "Then transform the graph; `tenon plugins` lists how", "'NAME KEY=VALUE...'"},
+    {"precision", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &precisions, "Then compute in this precision",
+     "fp32|fp16|mixed-fp16|bf16|mixed-bf16"},
     {NULL},
 };
 
@@ -75,6 +78,7 @@ static const char *sort_options(const Command *command, Cli *cli)
     add_options(cli->model_options, "shape=", shapes);
     add_options(cli->model_options, "output=", outputs);
     add_options(cli->model_options, "transform=", transforms);
+    add_options(cli->model_options, "transform=precision to=", precisions);
     for (char **setting = settings; setting && *setting; setting++) {
         size_t scope = 0;
 
@@ -143,6 +147,8 @@ static int parse_and_execute(const Command *command, int argc, char **argv)
     g_option_context_set_summary(context, command->summary);
     if (command->takes_inputs)
         g_option_context_add_main_entries(context, input_options, NULL);
+    if (command->takes_inputs || command->takes_images)
+        g_option_context_add_main_entries(context, image_input_options, NULL);
     g_option_context_add_main_entries(context, command->options, NULL);
     g_option_context_add_main_entries(context, common_options, NULL);
     g_option_context_add_main_entries(context, remaining, NULL);

@@ -1,0 +1,134 @@
+/* Reading the transforms' options: choices, the calibration method, and layers by pattern. */
+#include "low_precision/options.h"
+
+int word_position(const char *words, const char *word)
+{
+    size_t length = strlen(word);
+
+    for (int position = 0;; position++) {
+        size_t n_bytes = strcspn(words, "|");
+
+        if (n_bytes == length && strncmp(words, word, length) == 0)
+            return position;
+        if (!words[n_bytes])
+            return -1;
+        words += n_bytes + 1;
+    }
+}
+
+const char *option_last(const char *const *options, const char *key)
+{
+    size_t n_values = 0;
+
+    while (tenon_option(options, key, n_values))
+        n_values++;
+    return n_values > 0 ? tenon_option(options, key, n_values - 1) : NULL;
+}
+
+TenonStatus option_choose(const TenonGraph *graph, const char *const *options, const char *key,
+                          const char *choices, int *out_position)
+{
+    const char *value = option_last(options, key);
+
+    *out_position = value ? word_position(choices, value) : 0;
+    if (*out_position < 0)
+        return tenon_fail(graph, TENON_INVALID_ARGUMENT, "%s is '%s', but must be %s", key, value,
+                          choices);
+    return TENON_OK;
+}
+
+TenonStatus method_read(const TenonGraph *graph, const char *const *options, Method *out_method)
+{
+    int kind;
+
+    TENON_TRY(
+        option_choose(graph, options, "method", "minmax|minmax-ema|percentile|entropy", &kind));
+
+    const char *name = option_last(options, "method");
+    const struct {
+        const char *key, *method, *fallback;
+        double least, most, *number;
+    } parameters[] = {
+        {"percentile", "percentile", "99.999", 50, 100, &out_method->percentile},
+        {"decay", "minmax-ema", "0.99", 0, 1, &out_method->decay},
+    };
+
+    *out_method = (Method){(MethodKind)kind, .is_stated = name != NULL};
+    g_strlcpy(out_method->text, name ? name : "minmax", sizeof out_method->text);
+    for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++) {
+        const char *key = parameters[i].key, *text = option_last(options, key);
+        bool applies = g_strcmp0(name, parameters[i].method) == 0;
+        char *end, digits[G_ASCII_DTOSTR_BUF_SIZE];
+        double number = g_ascii_strtod(text ? text : parameters[i].fallback, &end);
+
+        if (text && !applies)
+            return tenon_fail(graph, TENON_INVALID_ARGUMENT, "%s is only for the method %s", key,
+                              parameters[i].method);
+        if (*end || end == text || !(number >= parameters[i].least && number <= parameters[i].most))
+            return tenon_fail(graph, TENON_INVALID_ARGUMENT,
+                              "%s is '%s', but must be from %g to %g", key, text,
+                              parameters[i].least, parameters[i].most);
+        *parameters[i].number = number;
+        if (applies)
+            g_snprintf(out_method->text, sizeof out_method->text, "%s %s", name,
+                       g_ascii_formatd(digits, sizeof digits, "%.12g", number));
+    }
+    return TENON_OK;
+}
+
+static const char *result_name(const TenonNode *node)
+{
+    return node->n_outputs > 0 && node->outputs[0] ? node->outputs[0]->name : "";
+}
+
+static TenonStatus find_matches(const Walk *walk, const char *pattern, GPtrArray *matches)
+{
+    g_autoptr(GError) error = NULL;
+
+    FOR_EACH_IN (TenonNode, node, walk->nodes)
+        if (strcmp(node->name, pattern) == 0 || strcmp(result_name(node), pattern) == 0 ||
+            (g_str_has_prefix(pattern, "op:") && strcmp(node->opcode, pattern + 3) == 0))
+            g_ptr_array_add(matches, node);
+    if (matches->len > 0)
+        return TENON_OK;
+
+    /* Raw, since a model's names need not be UTF-8. */
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, &error);
+
+    if (!regex)
+        return tenon_fail(walk->graph, TENON_INVALID_ARGUMENT,
+                          "'%s' is neither a layer's name nor a regular expression: %s", pattern,
+                          error->message);
+    FOR_EACH_IN (TenonNode, node, walk->nodes)
+        if (g_regex_match(regex, node_label(node), 0, NULL) ||
+            g_regex_match(regex, result_name(node), 0, NULL))
+            g_ptr_array_add(matches, node);
+    return TENON_OK;
+}
+
+TenonStatus nodes_choose(const Walk *walk, const char *const *options, const char *keys,
+                         Suits suits, GHashTable **out_chosen)
+{
+    *out_chosen = g_hash_table_new(NULL, NULL);
+    for (; options && *options; options++) {
+        g_auto(GStrv) parts = g_strsplit(*options, "=", 2);
+        g_autoptr(GPtrArray) matches = g_ptr_array_new();
+        int key = word_position(keys, parts[0]);
+        bool has_effect = false;
+
+        if (key < 0)
+            continue;
+        if (*parts[1])
+            TENON_TRY(find_matches(walk, parts[1], matches));
+        FOR_EACH_IN (TenonNode, node, matches) {
+            if (suits(node, key)) {
+                g_hash_table_insert(*out_chosen, node, GINT_TO_POINTER(key + 1));
+                has_effect = true;
+            }
+        }
+        if (!has_effect)
+            return tenon_fail(walk->graph, TENON_NOT_FOUND, "'%s' matches no layer%s", *options,
+                              matches->len > 0 ? " that can have that precision" : "");
+    }
+    return TENON_OK;
+}

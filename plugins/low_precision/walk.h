@@ -1,0 +1,57 @@
+/* An inferred graph as the transforms see it: in order, with names, and with its literals. */
+#pragma once
+
+#include <glib.h>
+#include <tenon/plugin.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonValue, tenon_value_free)
+
+/* Runs over a GPtrArray that holds no NULL. */
+#define FOR_EACH_IN(Type, item, array)                                                             \
+    for (Type * item, **item##_at = (Type **)(array)->pdata;                                       \
+         item##_at && item##_at < (Type **)(array)->pdata + (array)->len && (item = *item##_at);   \
+         item##_at++)
+
+/* The order follows from the edges alone, so it is the same however the graph was come by. */
+typedef struct {
+    TenonGraph *graph;
+    GPtrArray *nodes;       /* those that the outputs need, each after its sources */
+    GPtrArray *activations; /* the float32 inputs, and the float32 results that are no literals */
+    GHashTable *varying;    /* operands that depend on more of the inputs than their shapes */
+} Walk;
+
+/* Gives a name to each activation that has none of its own. */
+Walk walk_new(TenonGraph *graph);
+void walk_clear(Walk *walk);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
+
+static inline bool walk_varies(const Walk *walk, const TenonOperand *operand)
+{
+    return g_hash_table_contains(walk->varying, operand);
+}
+
+static inline bool operand_is_f32(const TenonOperand *operand)
+{
+    return operand && operand->type->kind == TENON_TENSOR && operand->type->dtype == TENON_F32;
+}
+
+/* Whether the model spells out @operand's content: as a constant, or in a Constant node. */
+bool operand_is_literal(const TenonOperand *operand);
+
+/* That content; NULL if @operand is NULL or no literal. Fails with OUT_OF_MEMORY. */
+TenonStatus operand_literal(const TenonOperand *operand, const TenonTensor **out_tensor);
+
+/* Calls @operand by @base's name and then @suffix, and yields it. */
+TenonOperand *operand_name_after(TenonOperand *operand, const TenonOperand *base,
+                                 const char *suffix);
+
+/* Whether @node is one of @opcodes, "A|B", in its usual meaning. */
+bool node_is_among(const TenonNode *node, const char *opcodes);
+
+/* Its name, or else that of its first output. */
+const char *node_label(const TenonNode *node);
+
+/* The attribute as @node states it, or @fallback. */
+int64_t node_int(const TenonNode *node, const char *name, int64_t fallback);
+float node_float(const TenonNode *node, const char *name, float fallback);

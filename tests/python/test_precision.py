@@ -1,0 +1,130 @@
+"""The `precision` transform."""
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+from harness import TenonError, assert_same, run_onnxruntime, run_tenon, text_model
+from quantizing import normal, product, quantize, relative_error, residual_network, write
+
+F32, F16, BF16 = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16
+
+
+def convert(model, precision):
+    return write("save", model, "--precision", precision)
+
+
+def types_of(ours):
+    """The type that each operator computes in, by ONNX's own inference."""
+    graph = onnx.shape_inference.infer_shapes(ours.model, strict_mode=True).graph
+    types = {v.name: v.type.tensor_type.elem_type for v in [*graph.value_info, *graph.output]}
+    return {node.op_type: types[node.output[0]] for node in graph.node if node.op_type != "Cast"}
+
+
+@pytest.mark.parametrize(
+    ("precision", "dtype", "tolerance"),
+    [("fp16", F16, 3e-3), ("mixed-fp16", F16, 3e-3), ("bf16", BF16, 3e-2)],
+)
+def test_a_network_is_narrow_inside_and_keeps_its_ends(rng, precision, dtype, tolerance):
+    model, samples = residual_network(rng)
+    ours = convert(model, precision)
+    assert set(types_of(ours).values()) == {dtype}
+    assert {tensor.data_type for tensor in ours.model.graph.initializer} == {dtype}
+    assert len(ours.nodes("Cast")) == 2
+    assert ours.source("conv10").op_type == "Conv"
+    assert (ours.model.graph.input, ours.model.graph.output) == (
+        model.graph.input,
+        model.graph.output,
+    )
+    (y,) = run_tenon(model, samples[:1], "--precision", precision)
+    assert y.dtype == np.float32
+    assert 0 < relative_error(y, run_onnxruntime(model, samples[:1])[0]) < tolerance
+    assert_same(run_tenon(ours.model, samples[:1]), [y], 0, 0)
+    if dtype == F16:
+        assert ours.error(model, samples[:1]) < tolerance
+
+
+@pytest.mark.parametrize(
+    ("precision", "dtype"), [("fp16", np.float16), ("bf16", ml_dtypes.bfloat16)]
+)
+def test_values_are_rounded_as_numpy_rounds_them(rng, precision, dtype):
+    x = normal(rng, 50, 1)
+    (y,) = run_tenon(product(np.eye(1)), [x], "--precision", precision)
+    assert_same([y], [x.astype(dtype).astype(np.float32)], 0, 0)
+
+
+def test_fp32_changes_nothing(rng):
+    model, _ = residual_network(rng)
+    assert convert(model, "fp32").model == write("save", model).model
+
+
+def test_mixed_precision_keeps_a_spelt_out_norm_whose_squares_overflow(rng):
+    text = """(float[2, 8] x) => (float[2, 8] y) {
+        a = MatMul(x, w)  m = ReduceMean<axes = [1]>(a)  d = Sub(a, m)  s = Mul(d, d)
+        v = ReduceMean<axes = [1]>(s)  r = Sqrt(v)  n = Div(d, r)
+        b = MatMul(n, w)  y = Relu(b) }"""
+    model, x = text_model(text, 13, w=normal(rng, 8, 8)), 500 * normal(rng, 2, 8)
+    types = types_of(convert(model, "mixed-fp16"))
+    assert {opcode for opcode, dtype in types.items() if dtype == F16} == {"MatMul", "Relu"}
+    (exact,) = run_onnxruntime(model, [x])
+    assert relative_error(run_tenon(model, [x], "--precision", "mixed-fp16")[0], exact) < 0.01
+    with pytest.raises(TenonError, match="holds infinity"):
+        run_tenon(model, [x], "--precision", "fp16", "--set", "check=nan_or_inf")
+
+
+@pytest.mark.parametrize(("k", "nearest"), [(-3e38, -65504), (1e-12, 2**-24)])
+def test_a_constant_that_does_not_fit_is_reported(k, nearest):
+    text = "(float[2, 1] x) => (float[2, 1] y) { a = MatMul(x, w)  y = Mul(a, k) }"
+    model, x = text_model(text, w=np.float32([[1]]), k=np.float32(k)), np.float32([[0], [1]])
+    mixed, plain = convert(model, "mixed-fp16"), convert(model, "fp16")
+    assert f"Mul 'y': 'k' reaches {k:g}" in mixed.warnings
+    assert_same(run_tenon(mixed.model, [x]), [x * np.float32(k)], 0, 0)
+    assert "the nearest that fits" in plain.warnings
+    assert_same(run_tenon(plain.model, [x]), [x * np.float32(nearest)], 0, 0)
+
+
+def test_a_calibration_shows_which_layers_would_overflow(tmp_path):
+    text = "(float[1, 1] x) => (float[1, 1] y) { a = MatMul(x, w)  y = Gemm(a, w) }"
+    model, x = text_model(text, w=np.float32([[300]])), np.float32([[1]])
+    quantize(model, [x], "--cache", tmp_path / "cache")
+    mixed = convert(model, f"mixed-fp16 cache={tmp_path}/cache")
+    assert (
+        "Gemm 'y': 'y' reaches 90000, too large for float16, so the layer stays" in mixed.warnings
+    )
+    assert types_of(mixed) == {"MatMul": F16, "Gemm": F32}
+    assert "it will overflow" in convert(model, f"fp16 cache={tmp_path}/cache").warnings
+
+
+@pytest.mark.parametrize(
+    ("precision", "conv", "gemm"),
+    [
+        ("fp16 fp32=y", F16, F32),
+        ("fp32 fp16=^conv", F16, F32),
+        ("bf16 fp16=op:Gemm", BF16, F16),
+        ("fp32 fp16=. fp32=conv", F32, F16),
+    ],
+)
+def test_single_layers_take_the_last_precision_that_names_them(rng, precision, conv, gemm):
+    types = types_of(convert(residual_network(rng)[0], precision))
+    assert (types["Conv"], types["Gemm"]) == (conv, gemm)
+
+
+@pytest.mark.parametrize(
+    ("precision", "message"), [("fp16 fp32=head", "matches no layer"), ("fp8", "to is 'fp8'")]
+)
+def test_a_wrong_option_is_named(rng, precision, message):
+    with pytest.raises(TenonError, match=message):
+        convert(residual_network(rng)[0], precision)
+
+
+def test_shapes_scales_indices_and_subgraphs_keep_their_types():
+    text = """(float[1, 1, N] x, bool c) => (float[1, 1, ?] y, int64[3] n, int64[1, 1, ?] at) {
+        a = Relu(x)  s = Shape(a)  f = Cast<to = 1>(s)  g = Mul(f, scales)  n = Cast<to = 7>(g)
+        p, at = MaxPool<kernel_shape = [2]>(a)  r = Resize(p, , scales)
+        y = If(c) <then_branch = t () => (float[1, 1, ?] u) { u = Neg(r) },
+                   else_branch = e () => (float[1, 1, ?] v) { v = Abs(r) }> }"""
+    model = text_model(text, scales=np.float32([1, 1, 2]))
+    feeds = [np.float32(np.arange(4099) % 7).reshape(1, 1, -1), np.array(True)]
+    ours = convert(model, "fp16")
+    assert types_of(ours)["Resize"] == F16
+    assert_same(run_tenon(ours.model, feeds), run_onnxruntime(model, feeds), 0, 0)
