@@ -32,6 +32,7 @@ endforeach
 
 foreach name : [
   'attention',
+  'compressed',
   'conv',
   'convert',
   'elementwise',

@@ -12,7 +12,7 @@ extern const TenonOp *const contrib_activation_ops[], *const contrib_attention_o
                                                           *const contrib_fused_ops[];
 extern const TenonOp *const contrib_grouped_ops[], *const contrib_normalization_ops[],
                                                        *const contrib_padding_ops[];
-extern const TenonOp *const contrib_quantized_ops[];
+extern const TenonOp *const contrib_quantized_ops[], *const contrib_block_ops[];
 
 /* Whether @x is one for lower_widen(), so that the steps of a lowering do not each round. */
 static inline bool contrib_is_narrow(const TenonTensor *x)

@@ -3,6 +3,7 @@ contrib_ops_lib = static_library(
   files(
     'activation.c',
     'attention.c',
+    'blocks.c',
     'contrib.c',
     'fused.c',
     'grouped.c',

@@ -6,7 +6,7 @@ TENON_PLUGIN_ENTRY(plugin)
     static const TenonOp *const *const lists[] = {
         contrib_activation_ops, contrib_attention_ops,     contrib_fused_ops,
         contrib_grouped_ops,    contrib_normalization_ops, contrib_padding_ops,
-        contrib_quantized_ops,
+        contrib_quantized_ops,  contrib_block_ops,
     };
 
     TENON_TRY(tenon_plugin_begin(plugin, "contrib_ops"));

@@ -8,6 +8,7 @@
 
 #define FOR_EACH_FAMILY(X)                                                                         \
     X(attention)                                                                                   \
+    X(compressed)                                                                                  \
     X(control)                                                                                     \
     X(dense)                                                                                       \
     X(elementwise)                                                                                 \

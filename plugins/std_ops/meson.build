@@ -6,6 +6,7 @@ std_ops_libs = []
 
 foreach family : [
   'attention',
+  'compressed',
   'control',
   'dense',
   'elementwise',

@@ -37,6 +37,8 @@ def speech() -> Arrays:
 # float evaluations of mobilenetv2_int8 differ by 0.11.
 QUANTIZED = 0.15
 
+DECODING = [{"past": n, "total": n + 1} for n in range(96, 128)]
+
 SUITES = {
     "core": [
         Workload("resnet18"),
@@ -48,7 +50,7 @@ SUITES = {
         Workload("lstm"),
     ],
     "special": [
-        Workload("distilgpt2", [{"past": n, "total": n + 1} for n in range(96, 128)]),
+        Workload("distilgpt2", DECODING),
         Workload("yolo"),
         Workload("silero_vad", override=speech),
         Workload("mlp"),
@@ -62,6 +64,10 @@ SUITES = {
         Workload("resnet50_qlinear", tolerance=QUANTIZED),
         Workload("resnet50_per_channel", tolerance=QUANTIZED),
         Workload("mobilenetv2_uint8", tolerance=QUANTIZED),
+    ],
+    "int4": [
+        Workload("distilgpt2_int4", DECODING),
+        Workload("distilgpt2_int4_level4", DECODING, tolerance=0.03),
     ],
     "further": [
         Workload("resnext50"),

@@ -33,6 +33,7 @@ def model_path(name: str) -> Path:
         importlib.import_module("tools.zoo.quantized")
         importlib.import_module("tools.zoo.trained")
         importlib.import_module("tools.zoo.untrained")
+        importlib.import_module("tools.zoo.weight_only")
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(suffix=".draft", dir=CACHE) as scratch:
             draft = Path(scratch) / name

@@ -21,7 +21,7 @@
 typedef int16_t vi16 __attribute__((vector_size(sizeof(vi32))));
 typedef uint32_t vu32 __attribute__((vector_size(sizeof(vi32))));
 
-#if defined(__AVX512VNNI__)
+#if defined(__AVX512F__)
 #include "common/simd/vint_vnni.h"
 #elif defined(__AVX2__)
 #include "common/simd/vint_avx2.h"

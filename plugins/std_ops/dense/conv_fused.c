@@ -1,5 +1,6 @@
 /* The private Conv and ConvTranspose: float32, channels last, with what fused.h lists. */
 #include "common/util.h"
+#include "std_ops/compressed/sparse.h"
 #include "std_ops/dense/conv_method.h"
 #include "std_ops/dense/dense.h"
 
@@ -40,6 +41,12 @@ static TenonStatus conv_prepare(TenonCall *call)
     for (size_t i = 0; i < N_ITEMS(methods) && status == TENON_DECLINED; i++)
         status = methods[i](call, plan, &packing);
     TENON_TRY(status);
+
+    size_t k = plan->sizes.n_in_channels;
+
+    if (pointwise_weights(call->node))
+        TENON_TRY(sparse_choose(call, plan->sizes.n_images * plan->sizes.n_out_pixels,
+                                (GemmMatrix){NULL, k, plan->sizes.n_out_channels, 1, k}, &packing));
     return fused_prepare(call, plan->shape.rank, plan->shape.dims, plan->sizes.n_out_channels,
                          packing, &plan->fused);
 }
@@ -65,9 +72,9 @@ static const TenonOp conv = {
     .name = "Conv",
     .signature = FUSED_CONV_INPUTS ", expansion_w?: T packed, expansion_bias?: T, "
                                    "expansion_scale?: T, gate?: T -> y: T pitched",
-    .attributes =
-        CONV_ATTRIBUTES ", winograd: int = 0, " FUSED_ATTRIBUTES ", expansion_low?: float, "
-                        "expansion_high?: float, expansion_activation?: graph",
+    .attributes = CONV_ATTRIBUTES ", winograd: int = 0, sparse?: int, " FUSED_ATTRIBUTES
+                                  ", expansion_low?: float, "
+                                  "expansion_high?: float, expansion_activation?: graph",
     .data = &(const ConvForm){.is_channels_last = true},
 };
 

@@ -10,6 +10,10 @@
 /* The types that multiply in plain loops. */
 #define PLAIN_MATMUL_DTYPES TENON_DTYPES(TENON_F64, TENON_I32, TENON_I64, TENON_U32, TENON_U64)
 
+/* The weights of @node if it is a two-dimensional, pointwise FUSED_CONV with constant ones and no
+ * gate. Else NULL. */
+const TenonValue *pointwise_weights(const TenonNode *node);
+
 extern const TenonOp *const conv_ops[];
 extern const TenonOp *const conv_fused_ops[];
 extern const TenonOp *const gemm_ops[];

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "common/lower.h"
+#include "std_ops/compressed/compressed.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
 #include "std_ops/layout/layout.h"
@@ -37,7 +38,8 @@ static const TenonNode *product_before(const TenonNode *node, size_t index, Step
 {
     const TenonNode *source = tenon_node_sole_source(node, index);
     bool is_product = is_matmul(source) || tenon_node_is(source, FUSED_CONV) ||
-                      tenon_node_is(source, FUSED_CONV_TRANSPOSE);
+                      tenon_node_is(source, FUSED_CONV_TRANSPOSE) ||
+                      (tenon_node_is(source, BLOCK_MATMUL) && step != STEP_SCALE);
 
     return is_product && can_take(source, step) ? source : NULL;
 }
@@ -60,6 +62,8 @@ static int64_t product_channels(const TenonNode *product)
     const TenonValue *w = product->inputs[FUSED_W]->type;
     const TenonAttr *perm = tenon_node_attr(product, "b_perm");
 
+    if (tenon_node_is(product, BLOCK_MATMUL))
+        return block_matmul_n_columns(product);
     if (w->rank < 2)
         return TENON_UNKNOWN;
     if (is_matmul(product))

@@ -6,6 +6,7 @@
 
 #include "common/shape.h"
 #include "common/util.h"
+#include "std_ops/compressed/sparse.h"
 
 TenonStatus fused_infer(TenonCall *call, int rank, const int64_t *dims, int64_t n_channels)
 {
@@ -133,6 +134,6 @@ TenonStatus fused_run(TenonCall *call, FusedProduct product)
         }
     }
     operands.epilogue.bias = fused_input(call, FUSED_BIAS);
-    TENON_TRY(product(&operands));
+    TENON_TRY(plan->packing.sparse ? sparse_multiply(&operands) : product(&operands));
     return plan->broadcasts ? broadcast_walk(call, &plan->walk, add_residual, call) : TENON_OK;
 }

@@ -35,12 +35,15 @@ TENON_MUST_USE TenonStatus fused_read_epilogue(TenonCall *call, const char *pref
 /* A `create`. It leaves call->state an Epilogue that has the clamp and the activation. */
 TenonStatus fused_create(TenonCall *call);
 
+typedef struct SparsePlan SparsePlan;
+
 /* How to bring w and scale into the form that a kernel reads. */
 typedef struct {
     const char *key;
     size_t length; /* in floats */
     TenonPackFill fill;
     const void *context;
+    const SparsePlan *sparse; /* from sparse_choose(), whose product then stands in for any other */
 } Packing;
 
 typedef struct {

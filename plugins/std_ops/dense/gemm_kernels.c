@@ -10,7 +10,7 @@
 #include "std_ops/movement/transpose_kernels.h"
 
 enum {
-    TILE_VECTORS = VF32_REGISTERS / 8,
+    TILE_VECTORS = GEMM_TILE_VECTORS,
     PANEL_COLUMNS = TILE_VECTORS * VF32_LANES,
     /* The rows of a panel that all tiles of a block use before any moves on. */
     SLICE_DEPTH = 512,

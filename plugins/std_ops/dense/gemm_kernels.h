@@ -7,6 +7,9 @@
 /* The rows of C that are in registers at once. */
 #define GEMM_TILE_ROWS 6
 
+/* In a kernel file: the vectors across a tile, and so across a panel of a packed B. */
+#define GEMM_TILE_VECTORS (VF32_REGISTERS / 8)
+
 /* The most rows of a block. */
 #define GEMM_MAX_ROWS (170 * GEMM_TILE_ROWS)
 

@@ -2,6 +2,7 @@
 #include "common/dtypes.h"
 #include "common/lower.h"
 #include "common/shape.h"
+#include "std_ops/compressed/sparse.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
 #include "std_ops/families.h"
@@ -221,7 +222,10 @@ static TenonStatus matmul_prepare(TenonCall *call)
                .c_stride = plan->n};
 
     Packing packing = {"matmul", size_times(n_matrices, plan->packed_length), matmul_pack, plan};
+    GemmMatrix weights = {NULL, plan->k, plan->n, product->b.row_stride, product->b.column_stride};
 
+    if (plan->n_products == 1)
+        TENON_TRY(sparse_choose(call, plan->m, weights, &packing));
     return fused_prepare(call, product->rank, product->dims, plan->n, packing, &plan->fused);
 }
 
@@ -337,7 +341,7 @@ static const TenonOp fused_matmul = {
     .domain = PRIVATE_DOMAIN,
     .name = "MatMul",
     .signature = "x: T, w: T packed, bias?: T, scale?: T, residual?: T in_place -> y: T",
-    .attributes = "a_perm?: ints, b_perm?: ints, " FUSED_ATTRIBUTES,
+    .attributes = "a_perm?: ints, b_perm?: ints, sparse?: int, " FUSED_ATTRIBUTES,
     .dtypes = TENON_DTYPES(TENON_F32),
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = matmul_infer,

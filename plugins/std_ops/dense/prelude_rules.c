@@ -27,8 +27,7 @@ static const TenonValue *constant_weights(const TenonNode *node)
     return w->is_constant && w->type->rank == 4 ? w->type : NULL;
 }
 
-/* Likewise, if it is pointwise. */
-static const TenonValue *pointwise_weights(const TenonNode *node)
+const TenonValue *pointwise_weights(const TenonNode *node)
 {
     const TenonValue *w = constant_weights(node);
 

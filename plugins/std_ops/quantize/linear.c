@@ -4,6 +4,7 @@
 #include "common/convert.h"
 #include "common/dtypes.h"
 #include "common/lower.h"
+#include "std_ops/compressed/compressed.h"
 #include "std_ops/integer/integer.h"
 #include "std_ops/quantize/kernels.h"
 #include "std_ops/quantize/quantize.h"
@@ -245,7 +246,7 @@ static TenonStatus dequantize_expand(TenonCall *call, TenonGraph *patch)
     if (!tenon_dtype_in(call->inputs[0]->dtype, BYTE_DTYPES) || scale->dtype != TENON_F32 ||
         call->outputs[0]->dtype != TENON_F32 || scale->rank > 1 || (zero && zero->rank > 1) ||
         tenon_attr(call, "block_size")->i != 0 || !is_weights(node->outputs[0]))
-        return TENON_DECLINED;
+        return blocks_hold_linear(call, patch);
 
     TenonOperand *y = lower_apply(patch, DEQUANTIZE_WEIGHTS, node->n_inputs, node->inputs);
 
