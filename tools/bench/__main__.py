@@ -9,6 +9,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tools.bench import report, runner
@@ -80,6 +81,7 @@ def main() -> int:
     peak_flops = runner.peak_flops(settings)
     for suite, workload, model in list(choose(options)):
         print(f"Measuring {workload.name}", file=sys.stderr)
+        settings = replace(settings, tolerance=max(options.tolerance, workload.tolerance))
         try:
             with tempfile.TemporaryDirectory() as name:
                 folder = Path(name)

@@ -149,7 +149,7 @@ def measure(
                 own.load = min(own.load, driver.load)
                 own.first_result = min(own.first_result, driver.first_result)
                 drivers.append(driver)
-        if not figures["tenon"].error <= max(settings.tolerance, workload.tolerance):
+        if not figures["tenon"].error <= settings.tolerance:
             raise BenchError(f"the error is {figures['tenon'].error:.1e}, above the tolerance")
 
         for _ in range(settings.n_rounds):

@@ -9,7 +9,7 @@ from onnxruntime import quantization
 from tools.zoo.cache import model_path, recipe
 
 
-class Noise(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Noise(quantization.CalibrationDataReader):
     """Images like those that the benchmark feeds."""
 
     def __init__(self) -> None:

@@ -5,13 +5,14 @@
 static void quantize(size_t n, const float *x, ByteScale scale, uint8_t *y)
 {
     float lowest = scale.is_signed ? INT8_MIN : 0;
-    vf32 low = vf32_splat(lowest), high = low + UINT8_MAX;
+    vf32 low = vf32_splat(lowest - scale.zero), high = low + UINT8_MAX;
+    int32_t zero = (int32_t)scale.zero;
 
     EACH_VECTOR(i, n_lanes, n, {
-        vf32 steps = vf32_round(lanes_load_f32(x + i, n_lanes) / scale.scale) + scale.zero;
+        vf32 steps = vf32_min(vf32_max(lanes_load_f32(x + i, n_lanes) / scale.scale, low), high);
 
-        steps = vf32_min(vf32_max(steps, low), high);
-        lanes_store_u8(y + i, __builtin_convertvector(steps, vi32), n_lanes);
+        /* The sum has no bits for a fraction, so its lowest ones hold the rounded steps. */
+        lanes_store_u8(y + i, (vi32)(steps + 0x1.8p23F) + zero, n_lanes);
     });
 }
 
