@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <assert.h>
 #include <cmocka.h>
 #include <glib.h>
 #include <math.h>
@@ -85,6 +86,7 @@ static int64_t naive_sum(const ProductShape *shape, const ProductOperands *opera
     const Filters *filters = &shape->filters;
     int64_t sum = 0;
 
+    assert(filters->group_out > 0);
     for (size_t tap = 0; tap < filters->n_taps; tap++) {
         int64_t source = 0, n_inner = 1, at = (int64_t)pixel, t = (int64_t)tap;
         bool is_inside = true;
@@ -172,6 +174,7 @@ static void case_check_with(const ProductKernels *kernels, Case c, GRand *rand)
     size_t n_in = shape->n_images, n_out = n_in, size = tenon_dtype_size(c.dtype);
 
     shape->kernels = kernels;
+    assert(f->n_groups > 0 && f->group_out > 0);
     f->n_taps = 1;
     for (int i = 0; i < shape->window.n_axes; i++) {
         n_in *= (size_t)shape->window.axis[i].n_in;
@@ -181,7 +184,7 @@ static void case_check_with(const ProductKernels *kernels, Case c, GRand *rand)
 
     bool is_depthwise = depthwise_fits(shape), is_matrix = f->n_taps == 1 && f->n_groups == 1;
     size_t n_channels = f->n_groups * f->group_out,
-           per_group = is_depthwise ? n_channels : f->group_out;
+           per_group = is_depthwise ? f->n_groups : f->group_out;
     size_t group_columns = round_up(per_group, kernels->panel_columns);
     size_t n_columns = n_channels / per_group * group_columns;
     size_t x_gap = pick(rand, 0, 2) / 2 * 5, y_gap = pick(rand, 0, 1) * 3;
@@ -235,8 +238,12 @@ static void case_check(Case c, GRand *rand)
 {
     IntegerKernels builds[MAX_BUILDS];
 
-    for (size_t i = 0, n = list_builds(builds); i < n; i++)
-        case_check_with(builds[i].product, c, rand);
+    for (size_t i = 0, n = list_builds(builds); i < n; i++) {
+        for (int splits = 0; splits <= (builds[i].product->split_rows != NULL); splits++) {
+            c.shape.filters.splits_rows = splits;
+            case_check_with(builds[i].product, c, rand);
+        }
+    }
 }
 
 static Case case_pick(GRand *rand, size_t n_groups, size_t group_in, size_t group_out)

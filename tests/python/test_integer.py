@@ -213,6 +213,14 @@ def test_any_scales_leave_only_rare_errors_of_rounding(rng, dtype, w_dtype):
     g.check_rounding()
 
 
+@pytest.mark.parametrize("dtype", BYTES)
+def test_heavy_weights_after_a_relu_sum_exactly(rng, dtype):
+    x, w = Graph(rng, dtype).codes((50, 601)), rng.integers(-128, 128, (601, 70), np.int8)
+    lowest = np.iinfo(dtype).min
+    model, feeds = node_model("MatMulInteger", [x, w, dtype(lowest)], constants=[1, 2])
+    assert_same(run_tenon(model, feeds, "--threads", 2), [(x.astype(np.int32) - lowest) @ w])
+
+
 def test_a_channels_last_graph_has_no_transposes(rng):
     g = Graph(rng, np.int8)
     x = g.input(1, 9, 9, 4)

@@ -13,6 +13,7 @@
  *   VDOT_X_IS_SIGNED                  the bytes of w are signed, and those of x only if this is 1
  *   VDOT_IS_NARROW                    if 1, a vdot has one int16 for each lane's bytes 0 and 1 and
  *                                     one for its bytes 2 and 3, which the caller must not overflow
+ *   vi32_lanes_set(mask)              only where that is 1: a bit for each lane of a comparison
  */
 #pragma once
 

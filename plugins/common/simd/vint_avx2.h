@@ -27,6 +27,11 @@ static inline vi32 vdot_widen(vdot sum)
     return (vi32)_mm256_madd_epi16((__m256i)sum, _mm256_set1_epi16(1));
 }
 
+static inline unsigned vi32_lanes_set(vi32 mask)
+{
+    return (unsigned)_mm256_movemask_ps((__m256)mask);
+}
+
 static inline vi32 vi32_round(vf32 x)
 {
     return (vi32)_mm256_cvtps_epi32(x);

@@ -9,17 +9,19 @@ enum {
     FAR_BYTES = 256 << 10,
 };
 
-/* A worker's scratch; the gathered rows follow. */
+/* A worker's scratch; the gathered rows follow, and then their top bits if they are split. */
 typedef struct {
     _Alignas(64) int32_t sums[MAX_BLOCK_ROWS * MAX_PANEL_COLUMNS];
     _Alignas(64) int32_t row_sums[MAX_BLOCK_ROWS];
+    TopBits *tops;
+    size_t n_tops;
     _Alignas(64) uint8_t rows[];
 } Block;
 
 /* Rows at a round pitch would compete for the same sets of the cache. */
 static size_t row_pitch(const ProductShape *shape)
 {
-    size_t pitch = round_up(filters_depth(&shape->filters), 16);
+    size_t pitch = round_up(filters_depth(&shape->filters), shape->filters.splits_rows ? 32 : 16);
 
     return pitch % 512 == 0 ? pitch + 64 : pitch;
 }
@@ -46,7 +48,10 @@ ProductCut gathered_cut(const ProductShape *shape, size_t n_workers)
     cut.n_parts = MIN(n_workers > 1 ? divide_up(8 * n_workers, cut.n_items) : 1,
                       panels_per_group(shape->kernels, &shape->filters));
     cut.n_items *= cut.n_parts;
-    cut.n_scratch_bytes = round_up(sizeof(Block) + cut.block_rows * pitch, 64);
+
+    size_t row_bytes = pitch + (shape->filters.splits_rows ? pitch / 4 * sizeof(TopBits) : 0);
+
+    cut.n_scratch_bytes = round_up(sizeof(Block) + cut.block_rows * row_bytes, 64);
     return cut;
 }
 
@@ -188,6 +193,11 @@ static void block_gather(const ProductShape *shape, const ProductOperands *opera
         block->row_sums[r] =
             shape->kernels->sum_bytes(depth, block->rows + r * strip.pitch, to_kernel) -
             (int32_t)depth * operands->x_zero;
+    if (shape->filters.splits_rows) {
+        block->tops = (void *)(block->rows + n_rows * strip.pitch);
+        block->n_tops = shape->kernels->split_rows(n_rows, divide_up(depth, 4), block->rows,
+                                                   strip.pitch, block->tops);
+    }
 }
 
 /* The items are the parts of each group of each block. */
@@ -213,6 +223,8 @@ void gathered_do(const ProductShape *shape, const ProductCut *cut, const Product
             Panel panel = panel_at(kernels, &operands->entries[index], operands->pack);
 
             kernels->multiply(&panel, n_rows, block->rows, pitch, block->sums);
+            if (filters->splits_rows)
+                kernels->add_top_bits(&panel, block->n_tops, block->tops, block->sums);
             if (operands->w_zeros)
                 kernels->subtract_outer(n_rows, block->row_sums, operands->w_zeros + index * width,
                                         block->sums);

@@ -22,9 +22,16 @@ typedef struct {
  * the last run a 0. */
 typedef struct {
     const uint16_t *runs;
+    const uint16_t *step_of_quad; /* for split rows, whose quads have one step each */
     const int8_t *steps;
     size_t n_bytes; /* of the steps; about as many after them are prefetched */
 } Panel;
+
+/* The top bits that split_rows() took out of four bytes of a row. */
+typedef struct {
+    uint16_t row, quad;
+    uint8_t bytes[4];
+} TopBits;
 
 /* What becomes of a panel's sums. The arrays have a value for every column of a full panel.
  *
@@ -69,6 +76,12 @@ typedef struct {
     /* @out_sums gets a full panel's width for each row, as do the sums below. */
     void (*multiply)(const Panel *panel, size_t n_rows, const uint8_t *rows, size_t pitch,
                      int32_t *out_sums);
+    /* These two come with narrow runs. The first moves the top bit of every byte out of the rows,
+     * whose pitch is a multiple of 32, and returns how many quads had any. The second adds what
+     * those bits weigh. */
+    size_t (*split_rows)(size_t n_rows, size_t n_quads, uint8_t *rows, size_t pitch,
+                         TopBits *out_tops);
+    void (*add_top_bits)(const Panel *panel, size_t n_tops, const TopBits *tops, int32_t *sums);
     /* Takes @row_factors[r] * @column_factors[c] from each sum. */
     void (*subtract_outer)(size_t n_rows, const int32_t *row_factors, const int32_t *column_factors,
                            int32_t *sums);

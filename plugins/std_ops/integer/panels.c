@@ -3,11 +3,10 @@
  * AVX2 multiplies bytes fastest if it may also add them in 16 bits. As an activation is at most
  * 255, such a sum is safe while its positive weights total 128 at most, and so do its negative
  * ones. So steps are dealt into runs that keep that bound in every lane, and a step that breaks it
- * all alone is cut into two halves first. */
+ * all alone is cut into two halves first. Split rows have only 7 bits, which doubles the bound. */
 #include "std_ops/integer/panels.h"
 
 enum {
-    RUN_BUDGET = 128,
     /* A run's steps come from one window of the rows, which stays in the first-level cache. */
     WINDOW_QUADS = 128,
     MAX_WINDOW_STEPS = 2 * WINDOW_QUADS,
@@ -26,6 +25,11 @@ typedef struct {
     Step steps[MAX_WINDOW_STEPS];
 } Steps;
 
+static int run_budget(const Filters *filters)
+{
+    return INT16_MAX / (filters->splits_rows ? INT8_MAX : UINT8_MAX);
+}
+
 /* What weights spend of each lane's two budgets. */
 typedef struct {
     int16_t positive[NARROW_LANES], negative[NARROW_LANES];
@@ -36,7 +40,7 @@ static Spending step_spending(const Step *step)
     Spending spending;
 
     for (size_t i = 0; i < NARROW_LANES; i++) {
-        int16_t a = step->weights[2 * i], b = step->weights[2 * i + 1];
+        int8_t a = step->weights[2 * i], b = step->weights[2 * i + 1];
 
         spending.positive[i] = (int16_t)(MAX(a, 0) + MAX(b, 0));
         spending.negative[i] = (int16_t)(spending.positive[i] - a - b);
@@ -45,7 +49,7 @@ static Spending step_spending(const Step *step)
 }
 
 /* Adds @more to @total, unless that would break a budget. */
-static bool spend(Spending *restrict total, const Spending *restrict more)
+static bool spend(Spending *restrict total, const Spending *restrict more, int budget)
 {
     int16_t most = 0;
 
@@ -56,7 +60,7 @@ static bool spend(Spending *restrict total, const Spending *restrict more)
 
         most = MAX(most, larger);
     }
-    if (most > RUN_BUDGET)
+    if (most > budget)
         return false;
     for (size_t i = 0; i < NARROW_LANES; i++) {
         total->positive[i] += more->positive[i];
@@ -65,13 +69,13 @@ static bool spend(Spending *restrict total, const Spending *restrict more)
     return true;
 }
 
-static void halve_heavy_steps(Steps *window)
+static void halve_heavy_steps(Steps *window, int budget)
 {
     for (size_t i = 0, n_whole = window->n_steps; i < n_whole; i++) {
         Step *step = &window->steps[i], *half = &window->steps[window->n_steps];
         Spending spending = step_spending(step);
 
-        if (spend(&(Spending){0}, &spending))
+        if (spend(&(Spending){0}, &spending, budget))
             continue;
         half->place = step->place;
         for (size_t j = 0; j < sizeof step->weights; j++) {
@@ -111,7 +115,7 @@ static void steps_read(const ProductKernels *kernels, const Filters *filters, si
         }
     }
     if (kernels->has_narrow_runs)
-        halve_heavy_steps(out_window);
+        halve_heavy_steps(out_window, run_budget(filters));
 }
 
 void panel_measure(const ProductKernels *kernels, const Filters *filters, size_t index,
@@ -132,35 +136,38 @@ void panel_measure(const ProductKernels *kernels, const Filters *filters, size_t
     }
 }
 
-/* Room for the list of runs, however many there are. */
-static size_t runs_n_bytes(const PanelEntry *entry)
+/* Room for the step of each quad, and then the list of runs, however many there are. */
+static size_t lists_n_bytes(const PanelEntry *entry)
 {
-    return round_up((2 * entry->n_steps + 1) * sizeof(uint16_t), 64);
+    return round_up((3 * entry->n_steps + 1) * sizeof(uint16_t), 64);
 }
 
 size_t panel_end(const ProductKernels *kernels, const PanelEntry *entry)
 {
-    return entry->offset + runs_n_bytes(entry) + entry->n_steps * 4 * kernels->panel_columns;
+    return entry->offset + lists_n_bytes(entry) + entry->n_steps * 4 * kernels->panel_columns;
 }
 
 Panel panel_at(const ProductKernels *kernels, const PanelEntry *entry, const void *pack)
 {
     const int8_t *start = (const int8_t *)pack + entry->offset;
+    const uint16_t *lists = (const void *)start;
 
-    return (Panel){(const void *)start, start + runs_n_bytes(entry),
+    return (Panel){lists + entry->n_steps, lists, start + lists_n_bytes(entry),
                    entry->n_steps * 4 * kernels->panel_columns};
 }
 
 /* Where the next step goes. */
 typedef struct {
-    uint16_t *runs;
+    uint16_t *runs, *step_of_quad;
     int8_t *steps;
     size_t step_bytes;
+    uint16_t n_written;
 } Writer;
 
 static void step_write(Writer *writer, const Step *step)
 {
     *writer->runs++ = step->place;
+    writer->step_of_quad[step->place / 4] = writer->n_written++;
     memcpy(writer->steps, step->weights, writer->step_bytes);
     writer->steps += writer->step_bytes;
 }
@@ -173,7 +180,7 @@ typedef struct {
 
 /* Puts each step in the first open run that has room. Runs are written by length, which makes
  * the kernel's branches easy to predict. */
-static void narrow_runs_write(Writer *writer, const Steps *window)
+static void narrow_runs_write(Writer *writer, const Steps *window, int budget)
 {
     Run runs[MAX_WINDOW_STEPS];
     uint16_t previous[MAX_WINDOW_STEPS];
@@ -183,7 +190,7 @@ static void narrow_runs_write(Writer *writer, const Steps *window)
         Spending spending = step_spending(&window->steps[i]);
         size_t r = n_runs - MIN(n_runs, OPEN_RUNS);
 
-        while (r < n_runs && !spend(&runs[r].spent, &spending))
+        while (r < n_runs && !spend(&runs[r].spent, &spending, budget))
             r++;
         if (r == n_runs)
             runs[n_runs++] = (Run){spending};
@@ -207,7 +214,8 @@ void panel_pack(const ProductKernels *kernels, const Filters *filters, size_t in
                 const PanelEntry *entry, void *pack)
 {
     Panel panel = panel_at(kernels, entry, pack);
-    Writer writer = {(uint16_t *)panel.runs, (int8_t *)panel.steps, 4 * kernels->panel_columns};
+    Writer writer = {(uint16_t *)panel.runs, (uint16_t *)panel.step_of_quad, (int8_t *)panel.steps,
+                     4 * kernels->panel_columns};
     Steps window;
 
     if (!kernels->has_narrow_runs)
@@ -215,7 +223,7 @@ void panel_pack(const ProductKernels *kernels, const Filters *filters, size_t in
     for (size_t first = 0; first < filters_depth(filters); first += 4 * WINDOW_QUADS) {
         steps_read(kernels, filters, index, first, &window);
         if (kernels->has_narrow_runs)
-            narrow_runs_write(&writer, &window);
+            narrow_runs_write(&writer, &window, run_budget(filters));
         for (size_t i = 0; !kernels->has_narrow_runs && i < window.n_steps; i++)
             step_write(&writer, &window.steps[i]);
     }

@@ -14,6 +14,7 @@ typedef struct {
     uint8_t flip; /* makes them int8 */
     size_t n_groups, group_in, group_out, n_taps;
     size_t column_step, channel_step;
+    bool splits_rows; /* see split_rows(), which the kernels must have */
 } Filters;
 
 static inline size_t filters_depth(const Filters *filters)

@@ -209,30 +209,59 @@ static TenonStatus pairs_fill(TenonCall *call, const void *context, void *bytes)
     return TENON_OK;
 }
 
-/* Two builds may serve one TenonIsa, so the key names the build. */
+/* Two builds may serve one TenonIsa, so the key names the build, and the bits of the rows. */
 static TenonStatus pack(TenonCall *call, const Plan *plan, const char *what, size_t n_bytes,
                         TenonPackFill fill, const void **out_bytes)
 {
     char key[32];
 
-    snprintf(key, sizeof key, "%s/%s", what, plan->shape.kernels->name);
+    snprintf(key, sizeof key, "%s/%s/%d", what, plan->shape.kernels->name,
+             plan->shape.filters.splits_rows ? 7 : 8);
     return tenon_pack(call, key, n_bytes, fill, plan, out_bytes);
+}
+
+static TenonStatus entries_pack(TenonCall *call, Plan *plan)
+{
+    const void *entries;
+
+    TENON_TRY(pack(call, plan, "entries", count_panels(plan) * sizeof(PanelEntry), entries_fill,
+                   &entries));
+    plan->operands.entries = entries;
+    return TENON_OK;
+}
+
+/* Splitting pays where whole rows need many steps halved, many panels share its cost, and few codes
+ * have their top bit, as after a Relu. */
+static bool should_split_rows(const TenonCall *call, const Plan *plan)
+{
+    enum { MIN_CHANNELS = 64, QUADS_PER_HALVING = 12 };
+    const TenonTensor *zero = tenon_input(call, PRODUCT_X_ZERO);
+    size_t n_quads = count_panels(plan) * divide_up(filters_depth(&plan->shape.filters), 4);
+    size_t n_steps = 0;
+
+    for (size_t i = 0; i < count_panels(plan); i++)
+        n_steps += plan->operands.entries[i].n_steps;
+    if (n_steps <= n_quads + n_quads / QUADS_PER_HALVING || plan->group_channels < MIN_CHANNELS ||
+        (zero && !tenon_input_is_constant(call, PRODUCT_X_ZERO)))
+        return false;
+    return (zero ? *(const uint8_t *)zero->data : 0) == plan->operands.x_flip;
 }
 
 static TenonStatus weights_pack(TenonCall *call, Plan *plan)
 {
     ProductOperands *operands = &plan->operands;
-    size_t n_panels = count_panels(plan);
-    const void *entries;
 
     if (plan->is_depthwise)
         return pack(call, plan, "pairs", depthwise_pack_n_bytes(&plan->shape), pairs_fill,
                     &operands->pack);
-    TENON_TRY(pack(call, plan, "entries", n_panels * sizeof(PanelEntry), entries_fill, &entries));
-    operands->entries = entries;
-    return pack(call, plan, "panels",
-                panel_end(plan->shape.kernels, &operands->entries[n_panels - 1]), panels_fill,
-                &operands->pack);
+    TENON_TRY(entries_pack(call, plan));
+    plan->shape.filters.splits_rows = should_split_rows(call, plan);
+    if (plan->shape.filters.splits_rows)
+        TENON_TRY(entries_pack(call, plan));
+
+    size_t n_bytes = panel_end(plan->shape.kernels, &operands->entries[count_panels(plan) - 1]);
+
+    return pack(call, plan, "panels", n_bytes, panels_fill, &operands->pack);
 }
 
 static TenonStatus product_prepare(TenonCall *call)
@@ -247,7 +276,6 @@ static TenonStatus product_prepare(TenonCall *call)
 
     TENON_TRY(shape_read(call, &plan->shape));
     plan->is_depthwise = depthwise_fits(shape);
-    plan->cut = (plan->is_depthwise ? depthwise_cut : gathered_cut)(shape, call->n_workers);
     plan->group_channels = plan->is_depthwise ? shape->filters.n_groups : shape->filters.group_out;
     plan->group_columns = round_up(plan->group_channels, shape->kernels->panel_columns);
     plan->n_columns = plan->group_columns * (plan->is_depthwise ? 1 : shape->filters.n_groups);
@@ -261,6 +289,7 @@ static TenonStatus product_prepare(TenonCall *call)
     call->n_flops = 2.0 * (double)y->n_elements * (double)filters_depth(&shape->filters);
     TENON_TRY(w_zeros_prepare(call, plan));
     TENON_TRY(weights_pack(call, plan));
+    plan->cut = (plan->is_depthwise ? depthwise_cut : gathered_cut)(shape, call->n_workers);
     TENON_TRY(tenon_reserve_scratch(call, call->n_workers, plan->cut.n_scratch_bytes, NULL));
     return tenon_reserve_scratch(call, plan->n_columns, 3 * sizeof(float), &plan->columns_offset);
 }

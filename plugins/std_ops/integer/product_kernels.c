@@ -16,7 +16,8 @@ SPECIALISED void copy_each_row(RowCopy c, uint8_t flip)
 static void copy_rows(const RowCopy *copy, uint8_t flip)
 {
     /* In each branch the compiler knows how bytes_copy() will go, and leaves out its tests. */
-    if (copy->n_bytes >= 8 && copy->n_bytes < 16) // NOLINT(bugprone-branch-clone)
+    if (copy->n_bytes >= 8 && copy->n_bytes < 16)
+        // NOLINTNEXTLINE(bugprone-branch-clone)
         copy_each_row(*copy, flip);
     else if (copy->n_bytes >= 16 && copy->n_bytes < 32)
         copy_each_row(*copy, flip);
@@ -118,6 +119,54 @@ static void multiply(const Panel *panel, size_t n_rows, const uint8_t *rows, siz
         if (n_left > 0 && n_left == n_rows)
             tile_multiply(n_left, at, rows, pitch, out_sums);
 }
+
+#if VDOT_IS_NARROW
+
+static size_t split_rows(size_t n_rows, size_t n_quads, uint8_t *rows, size_t pitch,
+                         TopBits *out_tops)
+{
+    size_t n_tops = 0;
+
+    for (size_t r = 0; r < n_rows; r++, rows += pitch) {
+        for (size_t first = 0; first < n_quads; first += VF32_LANES) {
+            vi32 quads = vi32_load(rows + 4 * first), tops = (vi32)((vu8)quads & SIGN_FLIP);
+            unsigned lanes = vi32_lanes_set(tops != 0);
+
+            if (lanes == 0)
+                continue;
+            for (; lanes; lanes &= lanes - 1) {
+                size_t quad = first + (size_t)__builtin_ctz(lanes);
+                int32_t bits = tops[quad - first];
+
+                if (quad >= n_quads)
+                    break;
+                out_tops[n_tops] = (TopBits){(uint16_t)r, (uint16_t)quad};
+                memcpy(out_tops[n_tops++].bytes, &bits, sizeof bits);
+            }
+            vi32_store(rows + 4 * first, quads ^ tops);
+        }
+    }
+    return n_tops;
+}
+
+static void add_top_bits(const Panel *panel, size_t n_tops, const TopBits *tops, int32_t *sums)
+{
+    Panel p = *panel;
+
+    for (const TopBits *top = tops; top < tops + n_tops; top++) {
+        const int8_t *step = p.steps + (size_t)p.step_of_quad[top->quad] * STEP_BYTES;
+        int32_t *row = sums + (size_t)top->row * COLUMNS;
+        vi32 x = vi32_splat_quad(top->bytes);
+
+        UNROLLED_FOR (v, VECTORS) {
+            vdot dot = vdot_add((vdot){0}, x, vi32_load(step + v * sizeof(vi32)));
+
+            vi32_store(row + v * VF32_LANES, vi32_load(row + v * VF32_LANES) + vdot_widen(dot));
+        }
+    }
+}
+
+#endif
 
 static void subtract_outer(size_t n_rows, const int32_t *row_factors, const int32_t *column_factors,
                            int32_t *sums)
@@ -294,6 +343,10 @@ const ProductKernels ISA_NAME(product_kernels) = {
     .copy_rows = copy_rows,
     .sum_bytes = sum_bytes,
     .multiply = multiply,
+#if VDOT_IS_NARROW
+    .split_rows = split_rows,
+    .add_top_bits = add_top_bits,
+#endif
     .subtract_outer = subtract_outer,
     .pair_pixels = pair_pixels,
     .weigh_pairs = weigh_pairs,

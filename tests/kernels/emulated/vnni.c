@@ -1,5 +1,3 @@
 /* The integer kernels for AVX-512 VNNI, built on the immintrin.h of this folder. */
-// NOLINTBEGIN(bugprone-suspicious-include)
 #include "std_ops/integer/map_kernels.c"
 #include "std_ops/integer/product_kernels.c"
-// NOLINTEND(bugprone-suspicious-include)
