@@ -101,6 +101,23 @@ def test_g_idx_names_the_block_of_each_row(rng, constants):
         run_tenon(model, feeds)
 
 
+@pytest.mark.parametrize("m", [1, 9])
+@pytest.mark.parametrize("sizes", [(32, 32, 11), (11, 32, 32), (40, 0, 35)])
+def test_groups_may_have_any_size(rng, sizes, m):
+    x, groups = floats(rng, m, 75), np.int32(rng.permutation(np.repeat([0, 1, 2], sizes)))
+    model, feeds, weights, bias = nbits(rng, x, 35, groups=groups)
+    assert_same(run_tenon(model, feeds), [np.float32(x @ weights + bias)])
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(0, 32, 4), (2, 32, 0), (2, 0, 4), (9, 0, 4)])
+def test_an_empty_product_is_its_bias(m, k, n):
+    bias, n_blocks = np.arange(n, dtype="f"), k // 32
+    b, scales = np.zeros((n, n_blocks, 16), "B"), np.ones((n, n_blocks), "f")
+    inputs = [np.ones((m, k), "f"), b, scales, None, None, bias]
+    model, feeds = node_model(NBITS, inputs, opset=1, constants=(1, 2), K=k, N=n, block_size=32)
+    assert_same(run_tenon(model, feeds), [np.broadcast_to(bias, (m, n))])
+
+
 @pytest.mark.parametrize("bits", [2, 4, 8])
 @pytest.mark.parametrize("level", [0, 3, 4])
 def test_only_accuracy_level_4_rounds_the_activations(rng, level, bits):
@@ -211,6 +228,8 @@ def linear(rng, dtype, shape, axis, block, real=np.float32):
         (ml_dtypes.int4, 0, 0),
         (ml_dtypes.int4, 0, 7),
         (ml_dtypes.int4, -1, 32),
+        (np.uint8, 1, 16),
+        (ml_dtypes.int4, 1, 5),
         (np.int16, 0, 32),
         (ml_dtypes.float4_e2m1fn, 0, 32),
     ],

@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
-from harness import BUILD, ISAS, check, run_onnxruntime, run_tenon, tenon, text_model
+from harness import BUILD, ISAS, assert_same, run_onnxruntime, run_tenon, tenon, text_model
 from mutants import write_case
 
-K, N = 150, 131
+K, N = 400, 331
+
+
+def check(model, feeds, isa=None):
+    assert_same(run_tenon(model, feeds, isa=isa), run_onnxruntime(model, feeds), atol=1e-4)
 
 
 def weights(share, *shape):
@@ -27,10 +31,10 @@ def product(share):
     ("share", "m", "skips"),
     [
         (0, 1, True),
-        (0.1, 1, True),
+        (0.05, 1, True),
         (0.2, 1, False),
         (0.2, 64, True),
-        (0.3, 64, False),
+        (0.45, 64, False),
         (0.7, 9, False),
     ],
 )
@@ -41,19 +45,19 @@ def test_the_share_of_zeros_and_the_rows_decide(share, m, skips):
 
 
 def test_the_rewrite_can_be_switched_off():
-    assert not skips_zeros(product(0.05), (2, K), "--set", "disable=allow_sparse")
+    assert not skips_zeros(product(0.05), (64, K), "--set", "disable=allow_sparse")
 
 
 def test_a_weight_that_is_nan_is_no_zero():
     w = weights(0.05, K, N)
     w[7, 9] = np.nan
-    check(text_model(f"(float[2,{K}] x) => (y) {{ y = MatMul(x, w) }}", w=w), [weights(1, 2, K)])
+    check(text_model(f"(float[64,{K}] x) => (y) {{ y = MatMul(x, w) }}", w=w), [weights(1, 64, K)])
 
 
 def gemm(m):
     text = f"""(float[{m},{K}] x, float[{m},{N}] r) => (y) {{
         g = Gemm<transB=1, alpha=0.5>(x, w, b)  a = Add(g, r)  c = Relu(a)  y = Tanh(c) }}"""
-    model = text_model(text, w=weights(0.1, N, K), b=weights(1, N))
+    model = text_model(text, w=weights(0.05, N, K), b=weights(1, N))
     return model, [weights(1, m, K), weights(1, m, N)]
 
 
@@ -79,5 +83,7 @@ def test_pointwise_convolutions_skip_zeros():
 def test_sparse_products_keep_the_contract_of_plugins(tmp_path):
     for i, (model, feeds) in enumerate([gemm(1), gemm(70), convolution()]):
         write_case(tmp_path / f"case{i}", model, feeds, run_onnxruntime(model, feeds))
-    report = tenon("conform", tmp_path, "--plugin", BUILD / "std_ops.so", "--filter", "*case*")
+    report = tenon(
+        "conform", tmp_path, "--plugin", BUILD / "std_ops.so", "--filter", "*case*", "--atol", 1e-4
+    )
     assert " passed, 0 failed" in report.stdout

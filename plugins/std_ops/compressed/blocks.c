@@ -183,6 +183,20 @@ TenonStatus blocks_check_groups(const TenonCall *call, const Blocks *blocks)
     return TENON_OK;
 }
 
+bool blocks_sort(const Blocks *blocks, size_t *counts, size_t *out_order)
+{
+    const int32_t *groups = (const int32_t *)blocks->parts[BLOCKS_GROUPS].data;
+
+    for (size_t i = 0; i < blocks->n_along; i++) {
+        size_t at = (size_t)groups[i] * blocks->block_size + counts[groups[i]];
+
+        if (counts[groups[i]]++ == blocks->block_size || at >= blocks->n_along)
+            return false;
+        out_order[at] = i;
+    }
+    return true;
+}
+
 /* Small integer @index of @part, with its sign bit flipped. */
 static inline unsigned part_bits(const BlockPart *part, size_t index)
 {
@@ -307,10 +321,12 @@ void blocks_decode(const Blocks *blocks, size_t first, size_t n, float *out_valu
 void blocks_words(const Blocks *blocks, BlockPlace place, size_t n_words, size_t stride,
                   uint32_t *out_words)
 {
-    Codes codes = codes_of(blocks, place);
+    const size_t *order = blocks->order ? blocks->order + place.block * blocks->block_size : NULL;
+    Codes codes = codes_of(blocks, (BlockPlace){place.outer, order ? 0 : place.block, place.inner});
     size_t n_bits = codes.part.n_bits, n_per_word = 32 / n_bits;
     size_t n_codes = blocks->n_along - place.block * blocks->block_size;
-    bool is_in_order = !codes.is_split && codes.step == 1 && codes.first * n_bits % 8 == 0;
+    bool is_in_order =
+        !order && !codes.is_split && codes.step == 1 && codes.first * n_bits % 8 == 0;
     uint32_t signs = UINT32_MAX / (BIT(n_bits) - 1) * codes.part.sign_bit;
 
     for (size_t w = 0, first = 0; w < n_words; w++, first += n_per_word) {
@@ -321,7 +337,8 @@ void blocks_words(const Blocks *blocks, BlockPlace place, size_t n_words, size_t
             word ^= signs;
         } else {
             for (size_t i = first; i < MIN(first + n_per_word, n_codes); i++)
-                word |= part_bits(&codes.part, codes_index(&codes, i)) << (i - first) * n_bits;
+                word |= part_bits(&codes.part, codes_index(&codes, order ? order[i] : i))
+                        << (i - first) * n_bits;
         }
         out_words[w * stride] = word;
     }

@@ -46,6 +46,7 @@ typedef struct {
     size_t block_size, n_blocks;
     float zero;
     BlockPart parts[BLOCKS_N_PARTS];
+    const size_t *order; /* NULL, or from blocks_sort(), for blocks_words() to follow */
 } Blocks;
 
 /* Describes the node's tensor, whose codes and scale are these inputs. The parts have data where
@@ -55,6 +56,10 @@ TENON_MUST_USE TenonStatus blocks_read(const TenonCall *call, size_t codes, size
 
 /* Fails with INVALID_DATA if a group is no block. What follows relies on this check. */
 TENON_MUST_USE TenonStatus blocks_check_groups(const TenonCall *call, const Blocks *blocks);
+
+/* Lists the places on the axis group by group, in @out_order. Returns false unless that makes each
+ * group a block: of full size, but for the last. @counts has a zero for each. */
+bool blocks_sort(const Blocks *blocks, size_t *counts, size_t *out_order);
 
 /* Writes the values of @n elements, in row-major order from @first on. Any thread. */
 void blocks_decode(const Blocks *blocks, size_t first, size_t n, float *out_values);

@@ -1,6 +1,7 @@
 std_ops_sources += files(
   'block_gather.c',
   'block_matmul.c',
+  'block_product.c',
   'block_rules.c',
   'blocks.c',
   'dequantize.c',

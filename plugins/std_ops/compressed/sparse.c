@@ -13,7 +13,7 @@
 enum {
     N_SAMPLES = 256,
     /* Far enough above any share of non-zeros that pays for a sample not to miss one that does. */
-    MOST_SAMPLED_NONZEROS = N_SAMPLES * 2 / 5,
+    MOST_SAMPLED_NONZEROS = N_SAMPLES / 2,
     /* The weights times rows below which a task is not worth another thread's waking. */
     MIN_TASK_COST = 32 * 1024,
     TASKS_PER_WORKER = 2,
@@ -116,13 +116,25 @@ static TenonStatus sparse_fill(TenonCall *call, const void *context, void *bytes
     return TENON_OK;
 }
 
-/* Just under the measured break-even, which is lower where the rows do not fill their vectors. */
+/* Estimates both times, in multiply-adds of the dense kernel at its best. The factors are measured,
+ * and rounded in favour of that kernel. */
 static bool is_faster(TenonIsa isa, const SparsePlan *plan)
 {
-    size_t n_vectors = plan->m / sparse_kernels(isa)->n_lanes;
-    uint64_t most_percent = n_vectors >= 2 ? 26 : n_vectors == 1 ? 21 : 13;
+    size_t n_lanes = sparse_kernels(isa)->n_lanes, k = plan->matrix.k, n = plan->matrix.n;
+    size_t n_last = plan->m % (SPARSE_TILE_VECTORS * n_lanes);
+    double lanes = (double)n_lanes;
+    /* A few rows cost either kernel more than their share. */
+    double dense_rows = plan->m == 1 ? lanes / 3 : MAX((double)plan->m, 0.55 * lanes);
+    double last_vectors = n_last <= 1             ? (double)n_last
+                          : n_last <= n_lanes     ? 1.4
+                          : n_last <= 2 * n_lanes ? 2
+                                                  : SPARSE_TILE_VECTORS;
+    double sparse_rows = (double)(plan->m - n_last) + last_vectors * lanes;
+    /* A deeper tile lies in a slower cache, and its input and output must be transposed. */
+    double weight_cost = k <= 1024 ? 2.6 : k <= 4096 ? 3.1 : 4.4;
+    double row_cost = weight_cost * (double)plan->n_nonzeros + (double)(16 * k + 10 * n);
 
-    return 100 * plan->n_nonzeros <= most_percent * plan->matrix.k * plan->matrix.n;
+    return sparse_rows * row_cost < dense_rows * (double)(k * n);
 }
 
 /* Rows are cut alike for any number of threads, since a tile's height sets the order of its sums.

@@ -26,7 +26,7 @@ bool strips_plan(TenonIsa isa, const Blocks *blocks, Strips *out_strips)
     strips.n_block_bytes = strips.zeros_offset + strips.width * strips.zero_size;
     *out_strips = strips;
     return strips.n_bits > 0 && strips.k > 0 && strips.block_size % STRIP_BLOCK_STEP == 0 &&
-           !blocks->parts[BLOCKS_GROUPS].dtype;
+           (!blocks->parts[BLOCKS_GROUPS].dtype || blocks->order);
 }
 
 static void pack_block(const Strips *strips, const Blocks *blocks, BlockPlace place, size_t lane,

@@ -1,4 +1,4 @@
-/* The packed form of block-quantised weights [k,n] whose blocks run along k, and its kernels.
+/* The packed form of block-quantised weights [k,n], where k is the axis of the blocks.
  *
  * The columns are cut into strips, STRIP_VECTORS wide, so a lane is a column and no sum crosses
  * lanes. A strip is one stream: block after block, each with rows of 32-bit words that hold a
