@@ -318,28 +318,45 @@ void blocks_decode(const Blocks *blocks, size_t first, size_t n, float *out_valu
                                                  end - at, out_values + (at - first));
 }
 
+/* The word whose codes are @step elements apart, from element @first of @part on. */
+SPECIALISED uint32_t word_gather(size_t n_bits, const BlockPart *part, size_t first, size_t step)
+{
+    size_t n_per_byte = 8 / n_bits;
+    uint32_t word = 0;
+
+    if (step == 1 && first % n_per_byte == 0) {
+        memcpy(&word, part->data + first / n_per_byte, sizeof word);
+        return word;
+    }
+    UNROLLED_FOR (i, 32 / n_bits) {
+        size_t at = first + i * step;
+
+        word |= (part->data[at / n_per_byte] >> at % n_per_byte * n_bits & (BIT(n_bits) - 1))
+                << i * n_bits;
+    }
+    return word;
+}
+
 void blocks_words(const Blocks *blocks, BlockPlace place, size_t n_words, size_t stride,
                   uint32_t *out_words)
 {
     const size_t *order = blocks->order ? blocks->order + place.block * blocks->block_size : NULL;
     Codes codes = codes_of(blocks, (BlockPlace){place.outer, order ? 0 : place.block, place.inner});
-    size_t n_bits = codes.part.n_bits, n_per_word = 32 / n_bits;
+    size_t n_bits = codes.part.n_bits, n_per_word = n_bits == 4 ? 8 : n_bits == 8 ? 4 : 16;
     size_t n_codes = blocks->n_along - place.block * blocks->block_size;
-    bool is_in_order =
-        !order && !codes.is_split && codes.step == 1 && codes.first * n_bits % 8 == 0;
-    uint32_t signs = UINT32_MAX / (BIT(n_bits) - 1) * codes.part.sign_bit;
+    size_t step = codes.is_split ? 2 : codes.step;
+    uint32_t signs = !codes.part.sign_bit ? 0 : UINT32_MAX / (BIT(n_bits) - 1) << (n_bits - 1);
 
     for (size_t w = 0, first = 0; w < n_words; w++, first += n_per_word) {
         uint32_t word = 0;
 
-        if (is_in_order && first + n_per_word <= n_codes) {
-            memcpy(&word, codes.part.data + (codes.first + first) * n_bits / 8, sizeof word);
-            word ^= signs;
-        } else {
+        if (!order && first + n_per_word <= n_codes)
+            word = WITH_BITS(n_bits, word_gather, &codes.part, codes_index(&codes, first), step) ^
+                   signs;
+        else
             for (size_t i = first; i < MIN(first + n_per_word, n_codes); i++)
                 word |= part_bits(&codes.part, codes_index(&codes, order ? order[i] : i))
                         << (i - first) * n_bits;
-        }
         out_words[w * stride] = word;
     }
 }

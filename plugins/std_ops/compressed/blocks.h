@@ -26,6 +26,12 @@ typedef enum { BLOCKS_Q4_0, BLOCKS_Q8_0, BLOCKS_ELEMENTS, BLOCKS_ROWS } BlockFor
 enum { BLOCKS_CODES, BLOCKS_SCALES, BLOCKS_ZEROS, BLOCKS_GROUPS, BLOCKS_N_PARTS };
 enum { GGML_BLOCK_SIZE = 32, GGML_SCALE_BYTES = 2 };
 
+/* Calls @function with @n_bits, which is 2, 4 or 8, as a constant first argument. */
+#define WITH_BITS(n_bits, function, ...)                                                           \
+    ((n_bits) == 4   ? function(4, __VA_ARGS__)                                                    \
+     : (n_bits) == 8 ? function(8, __VA_ARGS__)                                                    \
+                     : function(2, __VA_ARGS__))
+
 /* The elements that one input holds. */
 typedef struct {
     const uint8_t *data;

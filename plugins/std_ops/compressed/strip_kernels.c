@@ -18,12 +18,6 @@ enum {
 
 #define EACH_VECTOR_OF_STRIP(v) UNROLLED_FOR (v, STRIP_VECTORS)
 
-/* Calls @function with the strips' number of bits as a constant first argument. */
-#define WITH_BITS(strips, function, ...)                                                           \
-    ((strips)->n_bits == 4   ? function(4, __VA_ARGS__)                                            \
-     : (strips)->n_bits == 8 ? function(8, __VA_ARGS__)                                            \
-                             : function(2, __VA_ARGS__))
-
 static inline vf32 scales_load(const Strips *strips, const uint8_t *block, size_t v)
 {
     const uint8_t *scales = block + strips->scales_offset;
@@ -124,7 +118,7 @@ static bool stage_bytes(const Strips *strips, const float *x, uint8_t *staged)
                 sum += steps;
                 vi32_store_u8(in_order + j, steps);
             }
-            WITH_BITS(strips, deal_bytes, in_order, staged);
+            WITH_BITS(strips->n_bits, deal_bytes, in_order, staged);
             staged += STRIP_BLOCK_STEP;
         }
         *block = (StagedBlock){vf32_sum(vf32_of(sum)), largest / INT8_MAX};
@@ -239,13 +233,13 @@ SPECIALISED void multiply(size_t n_bits, bool is_int8, const Strips *strips, con
 static void multiply_floats(const Strips *strips, const uint8_t *strip, const uint8_t *staged,
                             const StripTarget *target)
 {
-    WITH_BITS(strips, multiply, false, strips, strip, staged, target);
+    WITH_BITS(strips->n_bits, multiply, false, strips, strip, staged, target);
 }
 
 static void multiply_bytes(const Strips *strips, const uint8_t *strip, const uint8_t *staged,
                            const StripTarget *target)
 {
-    WITH_BITS(strips, multiply, true, strips, strip, staged, target);
+    WITH_BITS(strips->n_bits, multiply, true, strips, strip, staged, target);
 }
 
 /* Codes @begin to @end of one vector of a block, into rows that are @stride apart. */
@@ -285,7 +279,7 @@ static void expand(const Strips *strips, const uint8_t *strip, size_t first, siz
                 panel += depth * stride;
                 lane = 0;
             }
-            WITH_BITS(strips, expand_vector, strips, block, v, begin, begin + n_rows,
+            WITH_BITS(strips->n_bits, expand_vector, strips, block, v, begin, begin + n_rows,
                       values + panel + row * stride + lane, stride);
         }
         row += n_rows;
