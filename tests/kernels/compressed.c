@@ -106,7 +106,7 @@ static void check_strip(TenonIsa isa, Case c)
 
     assert_true(strips_plan(isa, &blocks, &strips));
 
-    g_autofree uint8_t *strip = g_malloc(strip_n_bytes(&strips));
+    g_autofree uint8_t *strip = g_malloc(STRIP_VECTORS * strips.n_plane_bytes);
 
     strip_pack(&strips, &blocks, 0, strip);
     check_row(&strip_kernels(isa)->floats, false, &strips, &blocks, strip, c.is_extreme);

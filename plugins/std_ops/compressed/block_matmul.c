@@ -126,7 +126,7 @@ static TenonStatus matmul_prepare(TenonCall *call)
     if (plan->has_strips) {
         bool is_int8 = tenon_attr(call, "int8")->i && strips->block_size <= MAX_INT8_BLOCK_SIZE;
 
-        n_bytes = size_times(divide_up(strips->n, strips->width), strip_n_bytes(strips));
+        n_bytes = size_times(STRIP_VECTORS, strips->n_plane_bytes);
         if (product->blocks.axis == product->k_axis && (is_int8 || plan->m <= MAX_DIRECT_ROWS)) {
             plan->row_kernels =
                 is_int8 ? &strip_kernels(call->isa)->bytes : &strip_kernels(call->isa)->floats;

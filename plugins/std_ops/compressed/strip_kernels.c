@@ -9,9 +9,7 @@
 #include "std_ops/dense/gemm_kernels.h"
 
 enum {
-    WORD_ROW_BYTES = STRIP_VECTORS * sizeof(vi32),
-    LINE_BYTES = 64,
-    FETCH_AHEAD_BYTES = 2048,
+    WORD_ROW_BYTES = sizeof(vi32),
     /* So many words of codes, cut into nibbles, times int8 cannot overflow a narrow vdot. */
     NARROW_WORDS = 4,
 };
@@ -20,25 +18,19 @@ enum {
 
 static inline vf32 scales_load(const Strips *strips, const uint8_t *block, size_t v)
 {
-    const uint8_t *scales = block + strips->scales_offset;
+    const uint8_t *scales = block + v * strips->n_plane_bytes + strips->scales_offset;
 
-    return strips->scale_size == sizeof(float) ? vf32_load((const float *)scales + v * VF32_LANES)
-                                               : vf32_load_f16(scales + v * VF32_LANES * 2);
+    return strips->scale_size == sizeof(float) ? vf32_load((const float *)scales)
+                                               : vf32_load_f16(scales);
 }
 
 static inline vf32 zeros_load(const Strips *strips, const uint8_t *block, size_t v)
 {
-    const uint8_t *zeros = block + strips->zeros_offset;
+    const uint8_t *zeros = block + v * strips->n_plane_bytes + strips->zeros_offset;
 
     return strips->zero_size == 0   ? vf32_splat(strips->zero)
-           : strips->zero_size == 1 ? vf32_of(vi32_load_u8(zeros + v * VF32_LANES))
-                                    : vf32_load((const float *)zeros + v * VF32_LANES);
-}
-
-SPECIALISED void fetch_ahead(const uint8_t *at)
-{
-    UNROLLED_FOR (line, WORD_ROW_BYTES / LINE_BYTES)
-        __builtin_prefetch(at + FETCH_AHEAD_BYTES + line * LINE_BYTES);
+           : strips->zero_size == 1 ? vf32_of(vi32_load_u8(zeros))
+                                    : vf32_load((const float *)zeros);
 }
 
 /* A vector of the @k floats at @x, which are followed by zeros. */
@@ -127,17 +119,16 @@ static bool stage_bytes(const Strips *strips, const float *x, uint8_t *staged)
 }
 
 /* The sums of a block's codes times the floats at @x. Two sets hide each other's latency. */
-SPECIALISED void dot_floats(size_t n_bits, const uint8_t *words, const uint8_t *end, const float *x,
-                            vf32 *out_sums)
+SPECIALISED void dot_floats(size_t n_bits, size_t plane, const uint8_t *words, const uint8_t *end,
+                            const float *x, vf32 *out_sums)
 {
     vf32 sums[2][STRIP_VECTORS] = {0};
 
     for (; words < end; words += WORD_ROW_BYTES) {
         vu32 codes[STRIP_VECTORS];
 
-        fetch_ahead(words);
         EACH_VECTOR_OF_STRIP (v)
-            codes[v] = (vu32)vi32_load(words + v * sizeof(vi32));
+            codes[v] = (vu32)vi32_load(words + v * plane);
         UNROLLED_FOR (i, 32 / n_bits) {
             uint32_t mask = (BIT(n_bits) - 1) << i * n_bits % 16;
 
@@ -156,17 +147,16 @@ SPECIALISED void dot_floats(size_t n_bits, const uint8_t *words, const uint8_t *
 
 /* Adds @n_words rows of codes times the bytes at @x to @sums. An 8-bit code counts as two nibbles,
  * which are bytes of either signedness and cannot saturate. */
-SPECIALISED void dot_narrow(size_t n_bits, size_t n_words, const uint8_t *words, const uint8_t *x,
-                            vi32 *sums)
+SPECIALISED void dot_narrow(size_t n_bits, size_t plane, size_t n_words, const uint8_t *words,
+                            const uint8_t *x, vi32 *sums)
 {
     size_t n_part_bits = MIN(n_bits, 4);
     uint32_t mask = (BIT(n_part_bits) - 1) * 0x01010101U;
     vdot parts[2][STRIP_VECTORS] = {0};
 
     UNROLLED_FOR (w, n_words) {
-        fetch_ahead(words + w * WORD_ROW_BYTES);
         EACH_VECTOR_OF_STRIP (v) {
-            vu32 codes = (vu32)vi32_load(words + w * WORD_ROW_BYTES + v * sizeof(vi32));
+            vu32 codes = (vu32)vi32_load(words + w * WORD_ROW_BYTES + v * plane);
 
             UNROLLED_FOR (i, 8 / n_part_bits) {
                 vdot *part = &parts[n_bits == 8 ? i : 0][v];
@@ -181,17 +171,17 @@ SPECIALISED void dot_narrow(size_t n_bits, size_t n_words, const uint8_t *words,
             vdot_widen(parts[0][v]) + (n_bits == 8 ? vdot_widen(parts[1][v]) * 16 : (vi32){0});
 }
 
-SPECIALISED void dot_bytes(size_t n_bits, const uint8_t *words, const uint8_t *end,
+SPECIALISED void dot_bytes(size_t n_bits, size_t plane, const uint8_t *words, const uint8_t *end,
                            const uint8_t *x, vf32 *out_sums)
 {
     vi32 sums[STRIP_VECTORS] = {0};
 
     for (; end - words >= NARROW_WORDS * WORD_ROW_BYTES; words += NARROW_WORDS * WORD_ROW_BYTES) {
-        dot_narrow(n_bits, NARROW_WORDS, words, x, sums);
+        dot_narrow(n_bits, plane, NARROW_WORDS, words, x, sums);
         x += NARROW_WORDS * 32 / n_bits;
     }
     for (; n_bits < 8 && words < end; words += WORD_ROW_BYTES, x += 32 / n_bits)
-        dot_narrow(n_bits, 1, words, x, sums);
+        dot_narrow(n_bits, plane, 1, words, x, sums);
     EACH_VECTOR_OF_STRIP (v)
         out_sums[v] = vf32_of(sums[v]);
 }
@@ -215,10 +205,9 @@ SPECIALISED void multiply(size_t n_bits, bool is_int8, const Strips *strips, con
         const uint8_t *end = block + strips->scales_offset;
 
         if (is_int8)
-            dot_bytes(n_bits, block, end, (const uint8_t *)(x + 1), sums);
+            dot_bytes(n_bits, strips->n_plane_bytes, block, end, (const uint8_t *)(x + 1), sums);
         else
-            dot_floats(n_bits, block, end, (const float *)(x + 1), sums);
-        fetch_ahead(end);
+            dot_floats(n_bits, strips->n_plane_bytes, block, end, (const float *)(x + 1), sums);
         EACH_VECTOR_OF_STRIP (v)
             sums[v] -= zeros_load(strips, block, v) * x->sum;
         EACH_VECTOR_OF_STRIP (v)
@@ -247,13 +236,12 @@ SPECIALISED void expand_vector(size_t n_bits, const Strips *strips, const uint8_
                                size_t begin, size_t end, float *values, size_t stride)
 {
     size_t n_per_word = 32 / n_bits;
-    const uint8_t *word = block + begin / n_per_word * WORD_ROW_BYTES + v * sizeof(vi32);
+    const uint8_t *word = block + begin / n_per_word * WORD_ROW_BYTES + v * strips->n_plane_bytes;
     vf32 zero = zeros_load(strips, block, v), scale = scales_load(strips, block, v);
 
     for (; begin < end; begin += n_per_word, word += WORD_ROW_BYTES) {
         vu32 codes = (vu32)vi32_load(word);
 
-        __builtin_prefetch(word + FETCH_AHEAD_BYTES);
         UNROLLED_FOR (i, n_per_word) {
             vi32 code = (vi32)(codes >> i * n_bits & (BIT(n_bits) - 1));
 

@@ -1,8 +1,10 @@
 /* The packed form of block-quantised weights [k,n], where k is the axis of the blocks.
  *
  * The columns are cut into strips, STRIP_VECTORS wide, so a lane is a column and no sum crosses
- * lanes. A strip is one stream: block after block, each with rows of 32-bit words that hold a
- * column's next unsigned codes, then a row of scales, then one of zero points if they differ. */
+ * lanes. Each vector of a strip lies in a plane of its own, since the hardware fetches four streams
+ * faster than one, and best without any prefetch. A plane has strip after strip and block after
+ * block: vectors of 32-bit words that hold a column's next unsigned codes, then the scales, then
+ * the zero points if they differ. */
 #pragma once
 
 #include "common/simd/isa.h"
@@ -22,18 +24,20 @@ typedef struct {
     size_t scale_size; /* in bytes: a float16 or a float */
     size_t zero_size;  /* a byte or a float; or 0, where all are @zero */
     float zero;
-    size_t scales_offset, zeros_offset, n_block_bytes;
+    size_t scales_offset, zeros_offset, n_block_bytes; /* within a plane */
+    size_t n_plane_bytes;
 } Strips;
 
 /* Lays out @blocks, a matrix. Returns false if this form cannot hold it. */
 bool strips_plan(TenonIsa isa, const Blocks *blocks, Strips *out_strips);
 
+/* From one strip to the next. */
 static inline size_t strip_n_bytes(const Strips *strips)
 {
     return strips->n_blocks * strips->n_block_bytes;
 }
 
-/* Writes all of strip @index to @strip. */
+/* Writes all of strip @index, which starts at @strip in the first plane. */
 void strip_pack(const Strips *strips, const Blocks *blocks, size_t index, uint8_t *strip);
 
 /* A staged row of activations has this before the floats or bytes of each block. */
