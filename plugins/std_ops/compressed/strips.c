@@ -1,6 +1,7 @@
 /* Packing block-quantised weights into strips. */
 #include "std_ops/compressed/strips.h"
 
+#include "common/util.h"
 #include "std_ops/dense/fused.h"
 
 bool strips_plan(TenonIsa isa, const Blocks *blocks, Strips *out_strips)
