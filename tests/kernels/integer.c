@@ -86,13 +86,15 @@ static int64_t naive_sum(const ProductShape *shape, const ProductOperands *opera
     const Filters *filters = &shape->filters;
     int64_t sum = 0;
 
-    assert(filters->group_out > 0);
     for (size_t tap = 0; tap < filters->n_taps; tap++) {
         int64_t source = 0, n_inner = 1, at = (int64_t)pixel, t = (int64_t)tap;
         bool is_inside = true;
 
         for (int i = shape->window.n_axes - 1; i >= 0; i--) {
             WindowAxis a = shape->window.axis[i];
+
+            assert(a.n_out > 0 && a.kernel > 0);
+
             int64_t place = at % a.n_out * a.stride + t % a.kernel * a.dilation - a.pad_begin;
 
             is_inside &= place >= 0 && place < a.n_in;
@@ -174,7 +176,7 @@ static void case_check_with(const ProductKernels *kernels, Case c, GRand *rand)
     size_t n_in = shape->n_images, n_out = n_in, size = tenon_dtype_size(c.dtype);
 
     shape->kernels = kernels;
-    assert(f->n_groups > 0 && f->group_out > 0);
+    assert(size > 0);
     f->n_taps = 1;
     for (int i = 0; i < shape->window.n_axes; i++) {
         n_in *= (size_t)shape->window.axis[i].n_in;

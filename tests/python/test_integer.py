@@ -252,6 +252,15 @@ def test_concat_rescales_only_the_parts_that_need_it(rng):
     g.check()
 
 
+def test_a_channel_shuffle_of_bytes_keeps_channels_last(rng):
+    g = Graph(rng, np.int8)
+    x = g.requantize(g.conv(g.input(1, 8, 5, 6), 14, 8, 1, 1))
+    x = g.op("Transpose", g.op("Reshape", x, np.array([1, 2, 7, 5, 6])), perm=[0, 2, 1, 3, 4])
+    g.output(g.conv(g.op("Reshape", x, np.array([1, 14, 5, 6])), 5, 14, 1, 1))
+    assert g.opcodes()[1:-1] == ["IntegerConv", "Split", "Interleave", "IntegerConv"]
+    g.check()
+
+
 def test_an_activation_of_several_nodes_is_one_table(rng):
     g = Graph(rng, np.int8, is_ragged=True)
     x = g.input(4, 999)

@@ -72,7 +72,8 @@ static TenonStatus sink_through_shuffle(const TenonNode *node, TenonGraph *patch
 
     const TenonTensor *grouped = swap->inputs[0]->type;
 
-    if (grouped->dtype != TENON_F32 || !is_grouping_of(grouped, grouping->inputs[0]->type) ||
+    if (!tenon_dtype_in(grouped->dtype, TENON_DTYPES(TENON_F32, TENON_I8, TENON_U8)) ||
+        !is_grouping_of(grouped, grouping->inputs[0]->type) ||
         !is_grouping_of(grouped, node->outputs[0]->type) || grouped->dims[1] > MAX_GROUPS)
         return TENON_DECLINED;
 

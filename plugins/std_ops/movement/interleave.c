@@ -29,24 +29,27 @@ static TenonStatus interleave_task(void *context, size_t begin, size_t end, size
     const TenonCall *call = context;
     const TransposeKernels *kernels = transpose_kernels(call->isa);
     size_t n_parts = call->n_inputs, n_channels = channels_of(call->inputs[0]);
+    size_t size = tenon_dtype_size(call->outputs[0]->dtype);
+    bool zips = size == sizeof(float) && is_zipped(n_parts);
     const float *rows[MAX_ZIPPED];
 
     (void)worker;
     for (size_t pixel = begin; pixel < end; pixel++) {
-        float *y = (float *)call->outputs[0]->data + pixel * tenon_tensor_pitch(call->outputs[0]);
+        char *y =
+            (char *)call->outputs[0]->data + pixel * tenon_tensor_pitch(call->outputs[0]) * size;
 
         for (size_t i = 0; i < n_parts; i++) {
             const TenonTensor *x = call->inputs[i];
-            const float *row = (const float *)x->data + pixel * tenon_tensor_pitch(x);
-            StridedAxis spread = {n_channels, sizeof *y, (ptrdiff_t)(n_parts * sizeof *y)};
+            const void *row = (const char *)x->data + pixel * tenon_tensor_pitch(x) * size;
+            StridedAxis spread = {n_channels, (ptrdiff_t)size, (ptrdiff_t)(n_parts * size)};
 
-            if (is_zipped(n_parts))
+            if (zips)
                 rows[i] = row;
             else
-                strided_copy_row(spread, sizeof *y, row, y + i);
+                strided_copy_row(spread, size, row, y + i * size);
         }
-        if (is_zipped(n_parts))
-            kernels->zip_32(n_parts, n_channels, rows, y);
+        if (zips)
+            kernels->zip_32(n_parts, n_channels, rows, (void *)y);
     }
     return TENON_OK;
 }
@@ -63,7 +66,8 @@ static const TenonOp interleave = {
     TENON_OP_INIT,
     .domain = PRIVATE_DOMAIN,
     .name = "Interleave",
-    .signature = "parts...: float32 pitched -> y: float32 pitched",
+    .signature = "parts...: T pitched -> y: T pitched",
+    .dtypes = TENON_DTYPES(TENON_F32, TENON_I8, TENON_U8),
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = interleave_infer,
     .run = interleave_run,
