@@ -95,7 +95,13 @@ foreach name : ['build_graph', 'camera_frame', 'fixed_memory', 'quantize', 'watc
   executable(name, '../docs/examples' / name + '.c', dependencies: tenon_dep)
 endforeach
 
-shared_module('broken', 'plugins/broken.c', name_prefix: '', include_directories: public_headers)
+shared_module(
+  'broken',
+  'plugins/broken.c',
+  name_prefix: '',
+  include_directories: public_headers,
+  dependencies: libm,
+)
 
 executable('resave', 'resave.c', dependencies: tenon_dep)
 

@@ -1,4 +1,6 @@
 /* Operators with one fault each, for `tenon conform` to catch. All would double their input. */
+#include <fcntl.h>
+#include <fenv.h>
 #include <stdlib.h>
 #include <tenon/plugin.h>
 #include <unistd.h>
@@ -214,6 +216,62 @@ static TenonStatus create_without_destroy(TenonCall *call)
     return call->state ? TENON_OK : TENON_OUT_OF_MEMORY;
 }
 
+static TenonStatus leak_on_failure(TenonCall *call)
+{
+    void *volatile own = malloc(100);
+
+    if (!tenon_alloc(call, 1, 1))
+        return TENON_OUT_OF_MEMORY; // NOLINT(clang-analyzer-unix.Malloc)
+    free(own);
+    return sound(call);
+}
+
+static TenonStatus leave_a_file_open(TenonCall *call)
+{
+    return open("/dev/null", O_RDONLY) < 0 ? TENON_FILE_ERROR : sound(call);
+}
+
+static TenonStatus round_down(TenonCall *call)
+{
+    fesetround(fegetround() == FE_DOWNWARD ? FE_UPWARD : FE_DOWNWARD);
+    return sound(call);
+}
+
+static TenonStatus write_masks(TenonCall *call)
+{
+    memset(Y, 0xff, N);
+    return TENON_OK;
+}
+
+static TenonStatus create_from_the_shape(TenonCall *call)
+{
+    TENON_TRY(create_a_float(call));
+    *(float *)call->state = (float)N;
+    return TENON_OK;
+}
+
+static TenonStatus add_state(TenonCall *call)
+{
+    TENON_TRY(sound(call));
+    Y[0] += *(const float *)call->state;
+    return TENON_OK;
+}
+
+static _Thread_local size_t n_prepared;
+
+static TenonStatus prepare_a_global(TenonCall *call)
+{
+    n_prepared = N;
+    return TENON_OK;
+}
+
+static TenonStatus add_global(TenonCall *call)
+{
+    TENON_TRY(sound(call));
+    Y[0] += (float)n_prepared;
+    return TENON_OK;
+}
+
 static TenonStatus drop_neg(const TenonNode *node, TenonGraph *patch)
 {
     tenon_graph_replace(patch, node->outputs[0], node->inputs[0]);
@@ -257,6 +315,12 @@ static const TenonOp *const ops[] = {
     OP("TakesFirst", take_first, F32, .infer = infer_scalar),
     OP("TrustsAxis", sound, F32, .infer = infer_along_axis, .attributes = "axis?: int"),
     OP("TrustsRank", sound, F32, .infer = infer_rows),
+    OP("ShapeInCreate", add_state, USUAL, .create = create_from_the_shape),
+    OP("PlanInGlobal", add_global, USUAL, .prepare = prepare_a_global),
+    OP("RoundsDown", round_down, USUAL),
+    OP("WideBools", write_masks, USUAL, .signature = "x: T -> y: bool"),
+    OP("LeaksOnFailure", leak_on_failure, USUAL),
+    OP("LeaksFiles", leave_a_file_open, USUAL),
     OP("TrustsAlloc", trust_alloc, USUAL),
     OP("Leaks", sound, USUAL, .create = create_without_destroy),
     &(const TenonOp){TENON_OP_INIT, .name = "Abs", .run = sound, USUAL},

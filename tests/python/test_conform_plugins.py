@@ -59,6 +59,12 @@ def only_failure(report):
         ("WritesState", "sessions", "read-only"),
         ("UsesGlobal", "sessions", "beside other sessions"),
         ("TakesFirst", "empty", "touched byte 0 of input 0, which has 0"),
+        ("ShapeInCreate", "resizing", "with open dims.*element 0 "),
+        ("PlanInGlobal", "resizing", "with open dims.*element 0 "),
+        ("RoundsDown", "inputs", "changed how its thread rounds"),
+        ("WideBools", "written", "is 255, but a bool must be 0 or 1"),
+        ("LeaksOnFailure", "leaks", "request for memory refused.*bytes stay allocated"),
+        ("LeaksFiles", "leaks", "files stay open"),
         ("TrustsAlloc", "allocations", "request 1 of 1 for memory refused"),
         ("Leaks", "leaks", "bytes stay allocated"),
     ],
@@ -76,6 +82,7 @@ def test_generated_inputs_show_each_fault_to_its_own_check(name, check, words):
         ("broken.ReadsPast", 2 * X, "bounds: broken::ReadsPast: .*byte 24 of input 0"),
         ("broken.TrustsRank", 2 * X, r"refusals: broken::TrustsRank: on float32\[\]: .*the dims"),
         ("broken.TrustsAxis", 2 * X, r"refusals: broken::TrustsAxis: .*axis=100: .*the dims"),
+        ("broken.ShapeInCreate", 2 * X + 6 * (X == 1).astype(X.dtype), "resizing: .*with open dims"),
         ("Neg", -X, "rewrites: drop_neg: .*element 0 is 1, not -1"),
         ("Abs", 2 * X, "override: Abs: .*element 0 is 2, not 1"),
     ],
@@ -103,7 +110,8 @@ def test_a_hang_is_a_failure():
 
 
 def test_the_printed_command_repeats_a_failure_in_process_too():
-    report = conform("--filter", "*::SkipsL?st", "--seed", 7)
+    report = conform("--filter", "*::SkipsL?st", "--seed", 7, "--set", "isa=baseline")
+    assert "--set isa=baseline" in report
     command = shlex.split(re.search("repeat: tenon (.*)", report)[1])
     for extra in ([], ["--in-process"]):
         again = tenon(*command, *extra, status=1).stdout

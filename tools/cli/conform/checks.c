@@ -289,28 +289,75 @@ static TenonStatus survive(const Sample *variation, const void *context)
     return verdict->has_failed ? TENON_PLUGIN_ERROR : TENON_OK;
 }
 
-static TenonStatus survive_variations(const Trial *trial,
-                                      TenonStatus (*mutate)(const Sample *, SampleVisitor,
-                                                            const void *))
+/* Shows @visit the variations of each of the trial's nodes, with a trial of that node. */
+static TenonStatus vary(const Trial *trial,
+                        TenonStatus (*mutate)(const Sample *, SampleVisitor, const void *),
+                        SampleVisitor visit)
 {
     g_autoptr(GPtrArray) samples = g_ptr_array_new_with_free_func((GDestroyNotify)sample_free);
+    Trial of_node = *trial;
 
     if (trial->sample)
-        return mutate(trial->sample, survive, trial);
+        return mutate(trial->sample, visit, trial);
     TENON_TRY(unless_refused(run_probed(trial, (Probing){.captured = samples})));
-    for (guint i = 0; i < samples->len; i++)
-        TENON_TRY(mutate(samples->pdata[i], survive, trial));
+    for (guint i = 0; i < samples->len; i++) {
+        of_node.sample = samples->pdata[i];
+        TENON_TRY(mutate(of_node.sample, visit, &of_node));
+    }
     return samples->len > 0 ? TENON_OK : TENON_DECLINED;
 }
 
 static TenonStatus check_empty(const Trial *trial)
 {
-    return survive_variations(trial, mutate_to_empty);
+    return vary(trial, mutate_to_empty, survive);
 }
 
 static TenonStatus check_refusals(const Trial *trial)
 {
-    return survive_variations(trial, mutate_to_wrong);
+    return vary(trial, mutate_to_wrong, survive);
+}
+
+/* Runs the inputs of @fixed, a model of their very shapes, on a @session of @open. */
+static TenonStatus expect_same_when_open(Loaded open, TenonSession *session, const Result *fixed)
+{
+    g_autofree char *text = sample_describe(fixed->loaded.trial->sample);
+    g_autoptr(GPtrArray) outputs = values_new();
+
+    g_snprintf(verdict->circumstances, sizeof verdict->circumstances,
+               "%s, in a model with open dims that runs other shapes too", text);
+    open.inputs = fixed->loaded.inputs;
+    TENON_TRY(loaded_run(&open, session, outputs));
+    return loaded_compare(&open, outputs, fixed->outputs, rounding(open.trial));
+}
+
+static TenonStatus alternate_with(const Sample *smaller, const void *context)
+{
+    const Trial *large = context;
+    Sample open_sample = *large->sample;
+    Trial small = *large, open = *large;
+    g_auto(Result) of_small = {0}, of_large = {0};
+    g_auto(Loaded) loaded = {0};
+    g_autoptr(TenonSession) session = NULL;
+
+    small.sample = smaller;
+    open.sample = &open_sample;
+    open_sample.has_open_dims = true;
+    if (run_probed(&small, (Probing){.guards = true, .limits_outputs = true}) != TENON_OK ||
+        run_baseline(&small, &of_small) != TENON_OK || run_baseline(large, &of_large) != TENON_OK)
+        return TENON_OK;
+    probing = (Probing){.guards = true, .poison = 0x7f};
+    if (trial_load(&open, open.runtime, NULL, &loaded) != TENON_OK)
+        return TENON_OK;
+    TENON_TRY(tenon_session_new(loaded.model, (const char *[]){"reuse=none", NULL}, &session));
+    /* The third run meets a plan that was made before the second's. */
+    TENON_TRY(expect_same_when_open(loaded, session, &of_small));
+    TENON_TRY(expect_same_when_open(loaded, session, &of_large));
+    return expect_same_when_open(loaded, session, &of_small);
+}
+
+static TenonStatus check_resizing(const Trial *trial)
+{
+    return vary(trial, mutate_to_smaller, alternate_with);
 }
 
 static TenonStatus check_allocations(const Trial *trial)
@@ -356,27 +403,51 @@ static size_t heap_bytes(void)
 }
 #endif
 
-/* Caches fill at first, so the heap has a leak only if it still grows after many cycles. */
-static TenonStatus check_leaks(const Trial *trial)
+static size_t count_open_files(void)
 {
-    size_t n_cycles = 1, growth = 0;
+    g_autoptr(GDir) entries = g_dir_open("/proc/self/fd", 0, NULL);
+    size_t n_files = 0;
 
-    for (; n_cycles <= 64; n_cycles *= 2) {
-        size_t before = heap_bytes();
+    while (entries && g_dir_read_name(entries))
+        n_files++;
+    return n_files;
+}
+
+/* Caches fill at first, so there is a leak only if @measure still grows after many cycles. */
+static TenonStatus expect_level(const Trial *trial, Probing how, size_t (*measure)(void),
+                                const char *what)
+{
+    size_t growth = 0;
+
+    for (size_t n_cycles = 1; n_cycles <= 64; n_cycles *= 2) {
+        size_t before = measure();
 
         for (size_t i = 0; i < n_cycles; i++)
-            TENON_TRY(unless_refused(run_probed(trial, (Probing){0})));
+            (void)run_probed(trial, how);
 
-        size_t after = heap_bytes();
+        size_t after = measure();
 
         growth = (MAX(after, before) - before) / n_cycles;
         if (growth == 0)
             return TENON_OK;
     }
     return tenon_fail(trial->runtime, TENON_PLUGIN_ERROR,
-                      "about %zu bytes stay allocated each time that the model is loaded, run and "
-                      "freed",
-                      growth);
+                      "about %zu %s each time that the model is loaded, run and freed", growth,
+                      what);
+}
+
+static TenonStatus check_leaks(const Trial *trial)
+{
+    TENON_TRY(unless_refused(run_probed(trial, (Probing){.counts_requests = true})));
+
+    Probing failing = {.counts_requests = true, .failing_request = probing.n_requests};
+
+    TENON_TRY(expect_level(trial, (Probing){0}, heap_bytes, "bytes stay allocated"));
+    TENON_TRY(expect_level(trial, (Probing){0}, count_open_files, "files stay open"));
+    if (failing.failing_request == 0)
+        return TENON_OK;
+    return cli_context(trial->cli, expect_level(trial, failing, heap_bytes, "bytes stay allocated"),
+                       "with its last request for memory refused");
 }
 
 static TenonStatus check_rewrites(const Trial *trial)
@@ -409,12 +480,21 @@ static TenonStatus check_override(const Trial *trial)
 }
 
 const Check checks[] = {
-    {"bounds", check_bounds},           {"inputs", check_inputs},
-    {"written", check_written},         {"shapes", check_shapes},
-    {"determinism", check_determinism}, {"traits", check_traits},
-    {"rewrites", check_rewrites},       {"outputs", check_outputs},
-    {"threads", check_threads},         {"sessions", check_sessions, true},
-    {"override", check_override},       {"empty", check_empty, true},
-    {"refusals", check_refusals, true}, {"allocations", check_allocations, true},
-    {"leaks", check_leaks, true},       {NULL},
+    {"bounds", check_bounds},
+    {"inputs", check_inputs},
+    {"written", check_written},
+    {"shapes", check_shapes},
+    {"determinism", check_determinism},
+    {"traits", check_traits},
+    {"rewrites", check_rewrites},
+    {"outputs", check_outputs},
+    {"threads", check_threads},
+    {"sessions", check_sessions, true},
+    {"override", check_override},
+    {"empty", check_empty, true},
+    {"refusals", check_refusals, true},
+    {"resizing", check_resizing, true},
+    {"allocations", check_allocations, true},
+    {"leaks", check_leaks, true},
+    {NULL},
 };

@@ -69,12 +69,15 @@ static void append_word(GString *command, const char *option, const char *word)
 static char *repeating_command(const Job *job, const char *check)
 {
     const Cli *cli = job->trial.cli;
+    GPtrArray *lists[] = {cli->runtime_options, cli->model_options, cli->session_options};
     GString *command = g_string_new("tenon conform");
 
     for (char **plugin = cli->plugins; *plugin; plugin++)
         append_word(command, " --plugin", *plugin);
-    for (const char *const *option = option_list(cli->model_options); *option; option++)
-        append_word(command, " --set", *option);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (const char *const *option = option_list(lists[i]); *option; option++)
+            if (!g_str_has_prefix(*option, "threads=")) /* the checks choose their own */
+                append_word(command, " --set", *option);
     append_word(command, job->probe ? " --filter" : "", subject_of(job));
     g_string_append_printf(command, " --check %s --seed %d", check, seed);
     if (tolerance.relative != 1e-3 || tolerance.absolute != 1e-5)

@@ -49,8 +49,9 @@ static TenonStatus try_dim(const Mutator *mutator, size_t index, int axis, int64
     return try_input(mutator, index, &like, changes_twins);
 }
 
-/* Empties every axis of the size @dim in every input, as a batch of no images would. */
-static TenonStatus try_without(const Mutator *mutator, int64_t dim)
+/* Gives every axis of the size @dim in every input @new_dim, as another batch size would. */
+static TenonStatus try_resized(const Mutator *mutator, int64_t dim, int64_t new_dim,
+                               bool keeps_constants)
 {
     g_autoptr(GPtrArray) made = values_new();
     Sample variation = *mutator->sample;
@@ -62,13 +63,25 @@ static TenonStatus try_without(const Mutator *mutator, int64_t dim)
 
         for (int axis = 0; is_tensor(input) && axis < input->rank; axis++) {
             has_dim |= input->dims[axis] == dim;
-            dims[axis] = input->dims[axis] == dim ? 0 : input->dims[axis];
+            dims[axis] = input->dims[axis] == dim ? new_dim : input->dims[axis];
         }
-        if (has_dim)
+        if (has_dim && !(keeps_constants && variation.is_constant[i]))
             g_ptr_array_add(made, variation.inputs[i] = generate_tensor(input->dtype, input->rank,
                                                                         dims, mutator->rand));
     }
     return mutator->visit(&variation, mutator->context);
+}
+
+TenonStatus mutate_to_smaller(const Sample *sample, SampleVisitor visit, const void *context)
+{
+    g_autoptr(GRand) rand = g_rand_new_with_seed(1);
+    Mutator mutator = {sample, visit, context, rand};
+    const TenonValue *first = sample->n_inputs > 0 ? sample->inputs[0] : NULL;
+
+    for (int axis = 0; is_tensor(first) && !sample->is_constant[0] && axis < first->rank; axis++)
+        if (first->dims[axis] > 1 && (axis == 0 || axis == first->rank - 1))
+            TENON_TRY(try_resized(&mutator, first->dims[axis], first->dims[axis] / 2, true));
+    return TENON_OK;
 }
 
 TenonStatus mutate_to_empty(const Sample *sample, SampleVisitor visit, const void *context)
@@ -80,7 +93,7 @@ TenonStatus mutate_to_empty(const Sample *sample, SampleVisitor visit, const voi
         for (int axis = 0; is_tensor(sample->inputs[i]) && axis < sample->inputs[i]->rank; axis++) {
             TENON_TRY(try_dim(&mutator, i, axis, 0, true));
             if (sample->n_inputs > 1)
-                TENON_TRY(try_without(&mutator, sample->inputs[i]->dims[axis]));
+                TENON_TRY(try_resized(&mutator, sample->inputs[i]->dims[axis], 0, false));
         }
     }
     return TENON_OK;

@@ -81,6 +81,20 @@ void sample_capture(const TenonCall *call, GPtrArray *samples)
     g_ptr_array_add(samples, g_steal_pointer(&sample));
 }
 
+static TenonOperand *add_input(TenonGraph *graph, const char *name, const Sample *sample,
+                               size_t index)
+{
+    TenonValue type = *sample->inputs[index];
+    int64_t dims[TENON_MAX_RANK];
+
+    if (sample->is_constant[index])
+        return tenon_graph_add_constant(graph, name, sample->inputs[index]);
+    for (int axis = 0; axis < type.rank; axis++)
+        dims[axis] = sample->has_open_dims ? TENON_UNKNOWN : type.dims[axis];
+    type.dims = dims;
+    return tenon_graph_add_input(graph, name, &type);
+}
+
 TenonGraph *sample_graph(const Sample *sample, TenonRuntime *runtime)
 {
     TenonGraph *graph = tenon_graph_new(runtime);
@@ -91,8 +105,7 @@ TenonGraph *sample_graph(const Sample *sample, TenonRuntime *runtime)
     for (size_t i = 0; i < sample->n_inputs; i++) {
         g_snprintf(name, sizeof name, "x%zu", i);
         if (sample->inputs[i])
-            inputs[i] = (sample->is_constant[i] ? tenon_graph_add_constant : tenon_graph_add_input)(
-                graph, name, sample->inputs[i]);
+            inputs[i] = add_input(graph, name, sample, i);
     }
     for (size_t i = 0; i < like->n_outputs; i++) {
         g_snprintf(name, sizeof name, "y%zu", i);

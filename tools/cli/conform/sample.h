@@ -13,6 +13,7 @@ typedef struct {
     size_t n_inputs;
     TenonValue *inputs[MAX_SAMPLE_PORTS]; /* NULL where one is left out */
     bool is_constant[MAX_SAMPLE_PORTS];
+    bool has_open_dims;       /* its graph states only the ranks of its inputs */
     const TenonAttr *altered; /* NULL, or an attribute that replaces the node's */
 } Sample;
 
@@ -55,6 +56,7 @@ Sample *sample_new(const Probe *probe, int opset, size_t n_outputs, const bool *
 /* Calls @visit with variations of @sample, until it fails. */
 typedef TenonStatus (*SampleVisitor)(const Sample *variation, const void *context);
 TenonStatus mutate_to_empty(const Sample *sample, SampleVisitor visit, const void *context);
+TenonStatus mutate_to_smaller(const Sample *sample, SampleVisitor visit, const void *context);
 TenonStatus mutate_to_wrong(const Sample *sample, SampleVisitor visit, const void *context);
 
 /* What makes the samples' graphs and values. */

@@ -1,4 +1,7 @@
 /* Running an operator on guarded copies of its buffers, and looking at what it did to them. */
+#include <fenv.h>
+#include <float.h>
+
 #include "conform/proxy.h"
 #include "conform/verdict.h"
 
@@ -110,6 +113,14 @@ static void check_written(const Mirror *output, size_t index)
     }
 }
 
+static void check_bools(const TenonValue *output, const guint8 *dense, size_t index)
+{
+    for (size_t at = 0; output->dtype == TENON_BOOL && at < output->n_elements; at++)
+        if (dense[at] > 1)
+            verdict_fail("element %zu of output %zu is %d, but a bool must be 0 or 1", at, index,
+                         dense[at]);
+}
+
 static TenonStatus hand_over(Proxy *proxy, size_t index)
 {
     const Mirror *output = &proxy->outputs[index];
@@ -129,6 +140,8 @@ static TenonStatus hand_over(Proxy *proxy, size_t index)
                 verdict_fail("it wrote between rows %zu and %zu of output %zu", row, row + 1,
                              index);
     }
+    if (probing.reports_unwritten)
+        check_bools(&output->value, (guint8 *)dense, index);
     return TENON_OK;
 }
 
@@ -239,6 +252,15 @@ static void withhold(Proxy *proxy, size_t index)
         proxy->inputs[index].value.data = nothing->bytes;
 }
 
+/* The direction of rounding, and whether subnormals are flushed. */
+static int float_mode(void)
+{
+    volatile float least = FLT_MIN;
+    volatile float subnormal = least / 2;
+
+    return 2 * fegetround() + (subnormal == 0);
+}
+
 TenonStatus stage_and_run(Proxy *proxy)
 {
     TenonCall *call = &proxy->pub;
@@ -256,7 +278,11 @@ TenonStatus stage_and_run(Proxy *proxy)
     for (size_t i = 0; i < call->n_outputs; i++)
         stage_output(proxy, i);
 
+    int mode = float_mode();
+
     TENON_TRY(run_variant(proxy));
+    if (probing.checks_inputs && float_mode() != mode)
+        verdict_fail("it changed how its thread rounds floats or treats subnormals");
     for (size_t i = 0; probing.checks_inputs && i < call->n_inputs; i++)
         check_unchanged(&proxy->inputs[i], proxy->real->inputs[i], i);
     for (size_t i = 0; i < call->n_outputs; i++)
