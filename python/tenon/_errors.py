@@ -110,3 +110,8 @@ def exception_for(status: int, message: str) -> BaseException:
         exception.add_note(f"in {match[1]}")
         return exception
     return error(Status(status), message)
+
+
+def require_type(name: str, thing: object, type_: type) -> None:
+    if not isinstance(thing, type_):
+        raise TypeError(f"{name} must be of type {type_.__name__}, not {type(thing).__name__}")

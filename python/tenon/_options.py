@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self, TypeAlias
 
 from tenon import _native
-from tenon._errors import Status, error
+from tenon._errors import Status, error, require_type
 from tenon._operator import Operator
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -136,6 +136,8 @@ class SessionOptions:
                 if isinstance(fields[field.name], str | os.PathLike):
                     raise TypeError(f"{field.name} must be a list, as in [{fields[field.name]!r}]")
                 fields[field.name] = copy.copy(fields[field.name])
+        for operator in self.operators:
+            require_type("each of the operators", operator, Operator)
         fields["plugins"] = [os.path.abspath(path) for path in self.plugins]
         return type(self)(**fields)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenon import _native
-from tenon._errors import Error, Status, error
+from tenon._errors import Error, Status, error, require_type
 from tenon._model import Model
 from tenon._options import encode
 from tenon._profile import Profile
@@ -87,6 +87,8 @@ class Runner:
 
     def _bind_inputs(self, feed: Mapping[str, Any], borrowed: list[Any]) -> list[Any]:
         """Return the inputs' shapes, and add to `borrowed` what must outlive the run."""
+        if type(feed) is not dict:
+            require_type("input_feed", feed, Mapping)
         if feed.keys() != self._inputs.keys():
             feed = self._complete(feed)
         shapes = []
@@ -144,6 +146,7 @@ class Runner:
         return arrays
 
     def _run_watched(self, run_options: RunOptions, profile: Profile | None) -> None:
+        require_type("run_options", run_options, RunOptions)
         start_s = time.monotonic()
         run_options._sessions.append(self.handle)
         try:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tenon import _native, _providers
+from tenon._errors import require_type
 from tenon._io_binding import IOBinding, OrtValue
 from tenon._metadata import Description, ModelMetadata, NodeArg, describe
 from tenon._model import Model
@@ -35,7 +36,9 @@ class InferenceSession:
     ) -> None:
         """The keywords concern ONNX Runtime's own optimizers and providers, and have no effect."""
         _providers.check_providers(providers, provider_options)
-        self._open(Source(path_or_bytes, (sess_options or SessionOptions())._snapshot()))
+        sess_options = sess_options or SessionOptions()
+        require_type("sess_options", sess_options, SessionOptions)
+        self._open(Source(path_or_bytes, sess_options._snapshot()))
 
     def __getstate__(self) -> tuple[Source, Description]:
         # The source may have to write the model anew, which keeps less than the description has.
@@ -83,6 +86,7 @@ class InferenceSession:
             idle.append(runner)
 
     def _pool_for(self, feed: Mapping[str, Any]) -> tuple[Model, list[Runner]]:
+        require_type("input_feed", feed, Mapping)
         overridden = frozenset(feed.keys() & self._overridables)
         if overridden not in self._pools:
             with self._lock:
@@ -139,6 +143,7 @@ class InferenceSession:
 
     def stream(self, state: Mapping[str, str]) -> Stream:
         """Start a series of runs, in which `state` names inputs and the outputs that feed them."""
+        require_type("state", state, Mapping)
         return Stream(self._model, state, self._profile)
 
     def trim(self) -> None:

@@ -100,6 +100,18 @@ def _encode(element: object) -> bytes:
     raise error(Status.TYPE_MISMATCH, f"{element!r} is no string")
 
 
+def _find_misfit(found: NDArray[Any], numpy_type: np.dtype[Any]) -> str | None:
+    """Say why `numpy_type` would do more to `found` than round floats. NumPy's casts wrap."""
+    is_whole = numpy_type.kind == "b" or "int" in numpy_type.name
+    kinds = "biu" if is_whole else "biufcV" if numpy_type.kind == "c" else "biufV"
+    if found.size == 0:
+        return None
+    if found.dtype.kind not in kinds:
+        return f"it holds {found.dtype}"
+    extremes = (found.min(), found.max()) if is_whole else ()
+    return next((f"it holds {x}" for x in extremes if int(x.astype(numpy_type)) != int(x)), None)
+
+
 def _as_array(thing: Any, dtype: int) -> NDArray[Any]:
     """What has an element type keeps it. Python's own numbers and lists are read as `dtype`."""
     if hasattr(thing, "__array__"):
@@ -108,11 +120,9 @@ def _as_array(thing: Any, dtype: int) -> NDArray[Any]:
         return np.array(thing, object)
     numpy_type = NUMPY_TYPES[dtype]
     try:
-        found = np.asarray(thing)
-        kinds = "biu" if numpy_type.kind in "biu" or "int" in numpy_type.name else "biufcV"
-        if found.size == 0 or found.dtype.kind in kinds:
+        reason = _find_misfit(np.asarray(thing), numpy_type)
+        if reason is None:
             return np.array(thing, numpy_type)
-        reason = f"it holds {found.dtype}"
     except (OverflowError, TypeError, ValueError) as cause:
         reason = str(cause)
     what = type(thing).__name__

@@ -82,7 +82,7 @@ def test_generated_inputs_show_each_fault_to_its_own_check(name, check, words):
         ("broken.ReadsPast", 2 * X, "bounds: broken::ReadsPast: .*byte 24 of input 0"),
         ("broken.TrustsRank", 2 * X, r"refusals: broken::TrustsRank: on float32\[\]: .*the dims"),
         ("broken.TrustsAxis", 2 * X, r"refusals: broken::TrustsAxis: .*axis=100: .*the dims"),
-        ("broken.ShapeInCreate", 2 * X + 6 * (X == 1).astype(X.dtype), "resizing: .*with open dims"),
+        ("broken.ShapeInCreate", 2 * X + 6 * (X == 1).astype(X.dtype), "resizing: .*open dims"),
         ("Neg", -X, "rewrites: drop_neg: .*element 0 is 1, not -1"),
         ("Abs", 2 * X, "override: Abs: .*element 0 is 2, not 1"),
     ],

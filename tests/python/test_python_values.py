@@ -73,6 +73,11 @@ def test_any_layout_of_an_input_gives_its_elements(view, rng):
         ("float", [[1], [2, 3]], "cannot be read as float32"),
         ("int64", [1.5], "cannot be read as int64: it holds float64"),
         ("uint8", [256], "cannot be read as uint8"),
+        ("uint8", [np.array(300)], "cannot be read as uint8: it holds 300"),
+        ("uint64", [np.array(-1)], "cannot be read as uint64: it holds -1"),
+        ("int4", [1, 8], "cannot be read as int4: it holds 8"),
+        ("bool", [0, 2], "cannot be read as bool: it holds 2"),
+        ("float", [np.complex64(1j)], "cannot be read as float32: it holds complex64"),
         ("string", np.array([None]), "None is no string"),
     ],
 )
@@ -219,3 +224,16 @@ def test_runs_leak_no_python_object():
         assert n_bytes_after(500) - before < 500 * 16
     finally:
         tracemalloc.stop()
+
+
+def test_an_argument_of_the_wrong_type_is_named():
+    session, x = session_of(NEGATE), np.ones((1, 1), np.float32)
+    for name, call in {
+        "input_feed": lambda: session.run(None, [x]),
+        "run_options": lambda: session.run(None, {"x": x}, tenon.SessionOptions()),
+        "state": lambda: session.stream(["x"]),
+        "sess_options": lambda: tenon.InferenceSession(b"", ["CPUExecutionProvider"]),
+        "operators": lambda: tenon.InferenceSession(b"", tenon.SessionOptions(operators=[abs])),
+    }.items():
+        with pytest.raises(TypeError, match=f"{name} must be of type "):
+            call()
