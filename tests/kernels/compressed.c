@@ -147,7 +147,7 @@ static void check_sparse(TenonIsa isa, size_t m, size_t n, size_t k)
     Epilogue epilogue = random_epilogue(bias, y);
 
     for (size_t i = 0; i < k * n; i++) {
-        b[i] = coin() && coin() ? b[i] : 0;
+        b[i] = g_random_int_range(0, 4) == 0 ? b[i] : 0;
         n_nonzeros += b[i] != 0;
     }
 

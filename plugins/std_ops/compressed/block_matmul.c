@@ -4,7 +4,7 @@
 #include "std_ops/compressed/block_product.h"
 #include "std_ops/compressed/compressed.h"
 
-enum { MAX_DIRECT_ROWS = 3, MAX_INT8_BLOCK_SIZE = 1 << 16, MAX_TILE_ROWS = 192 };
+enum { MAX_DIRECT_ROWS = 4, MAX_INT8_BLOCK_SIZE = 1 << 16, MAX_TILE_ROWS = 192 };
 
 static TenonStatus product_read(const TenonCall *call, Product *out)
 {

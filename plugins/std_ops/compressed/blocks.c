@@ -31,6 +31,11 @@ static BlockPart part_of(const TenonTensor *tensor, TenonDType dtype, size_t pit
     return part;
 }
 
+static size_t count_per_byte(const BlockPart *part)
+{
+    return part->n_bits == 2 ? 4 : part->n_bits == 4 ? 2 : 1;
+}
+
 /* The type of the codes that the node's bytes hold, and the length of its last axis in codes. */
 static TenonStatus unpack_row(const TenonCall *call, const TenonTensor *bytes, Blocks *blocks,
                               TenonDType *out_dtype)
@@ -111,7 +116,7 @@ static TenonStatus read_factors(const TenonCall *call, size_t scale, Blocks *blo
     const BlockPart *codes = &blocks->parts[BLOCKS_CODES];
     const TenonTensor *zero = tenon_input(call, scale + 1);
     bool is_packed = zero && blocks->format == BLOCKS_ROWS && zero->dtype == TENON_U8;
-    size_t n_together = is_packed ? 8 / codes->n_bits : 1;
+    size_t n_together = is_packed ? count_per_byte(codes) : 1;
     size_t n_zeros = divide_up(blocks->n_blocks, n_together);
 
     if (!tenon_input(call, scale))
@@ -163,10 +168,10 @@ TenonStatus blocks_read(const TenonCall *call, size_t codes, size_t scale, Block
         return TENON_OK;
     }
     if (blocks->format == BLOCKS_ROWS && tenon_attr(call, "shape")->n_values > 0) {
-        size_t n_row_bytes = divide_up(blocks->n_blocks * blocks->block_size, 8 / part->n_bits);
+        size_t n_row_bytes = divide_up(blocks->n_blocks * blocks->block_size, count_per_byte(part));
 
         TENON_TRY(require_length(call, blocks, codes, "the packed weights", n_row_bytes));
-        part->pitch = n_row_bytes * (8 / part->n_bits);
+        part->pitch = n_row_bytes * count_per_byte(part);
     }
     return read_factors(call, scale, blocks);
 }
@@ -342,7 +347,7 @@ void blocks_words(const Blocks *blocks, BlockPlace place, size_t n_words, size_t
 {
     const size_t *order = blocks->order ? blocks->order + place.block * blocks->block_size : NULL;
     Codes codes = codes_of(blocks, (BlockPlace){place.outer, order ? 0 : place.block, place.inner});
-    size_t n_bits = codes.part.n_bits, n_per_word = n_bits == 4 ? 8 : n_bits == 8 ? 4 : 16;
+    size_t n_bits = codes.part.n_bits, n_per_word = 4 * count_per_byte(&codes.part);
     size_t n_codes = blocks->n_along - place.block * blocks->block_size;
     size_t step = codes.is_split ? 2 : codes.step;
     uint32_t signs = !codes.part.sign_bit ? 0 : UINT32_MAX / (BIT(n_bits) - 1) << (n_bits - 1);

@@ -242,6 +242,7 @@ SPECIALISED void expand_vector(size_t n_bits, const Strips *strips, const uint8_
     for (; begin < end; begin += n_per_word, word += WORD_ROW_BYTES) {
         vu32 codes = (vu32)vi32_load(word);
 
+        __builtin_prefetch(word + strips->n_block_bytes, 0, 2);
         UNROLLED_FOR (i, n_per_word) {
             vi32 code = (vi32)(codes >> i * n_bits & (BIT(n_bits) - 1));
 
