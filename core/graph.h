@@ -28,7 +28,7 @@ typedef struct {
     GHashTable *symbol_dims;
     GHashTable *functions; /* OpCode to Graph */
     GPtrArray *function_list;
-    GArray *states;          /* of GraphState; NULL while there is none */
+    GArray *states; /* of GraphState; NULL while there is none */
     Entries metadata, properties;
     GHashTable *tie_winners; /* the Candidates whose ties have been reported */
     TenonStatus status;      /* the builder's first failure */
@@ -203,6 +203,9 @@ void graph_add_state(TenonGraph *graph, TenonOperand *input, TenonOperand *outpu
 
 /* Gives @clone the states of @graph, given the @twins of its operands. */
 void graph_copy_states(Graph *clone, const Graph *graph, GHashTable *twins);
+
+/* State that came from @old comes from @replacement. */
+void store_redirect_states(Store *store, const Operand *old, Operand *replacement);
 
 /* Makes each state's output one of the graph's, and drops states whose input is one no longer. */
 void graph_expose_states(Graph *graph);

@@ -40,6 +40,16 @@ void graph_add_state(TenonGraph *graph, TenonOperand *input, TenonOperand *outpu
     g_array_append_val(store->states, state);
 }
 
+void store_redirect_states(Store *store, const Operand *old, Operand *replacement)
+{
+    for (guint i = 0; store->states && i < store->states->len; i++) {
+        GraphState *state = &g_array_index(store->states, GraphState, i);
+
+        if (state->output == old)
+            state->output = replacement;
+    }
+}
+
 void graph_copy_states(Graph *clone, const Graph *graph, GHashTable *twins)
 {
     const GArray *states = graph == graph->store->root ? graph->store->states : NULL;
@@ -48,10 +58,6 @@ void graph_copy_states(Graph *clone, const Graph *graph, GHashTable *twins)
         const GraphState *state = &g_array_index(states, GraphState, i);
         const Operand *output = state->output;
         TenonOperand *input = g_hash_table_lookup(twins, state->input);
-
-        while (output->replacement)
-            output = output->replacement;
-
         TenonOperand *twin = g_hash_table_lookup(twins, output);
 
         if (!twin && output->pub.is_constant)

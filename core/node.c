@@ -90,6 +90,7 @@ void operand_redirect(Operand *old, Operand *replacement)
 
         node_set_input(old->users->pdata[last], slot, &replacement->pub);
     }
+    store_redirect_states(old->store, old, replacement);
     old->replacement = replacement;
     if (!*replacement->pub.name)
         replacement->pub.name = old->pub.name;

@@ -179,6 +179,22 @@ TEST(a_graphs_own_state_has_its_initial_value_and_survives_a_choice_of_outputs)
     assert_fails(compile(NULL, NULL), TENON_INVALID_GRAPH, "state must be an input");
 }
 
+TEST(state_follows_only_the_replacements_made_after_it)
+{
+    TenonOperand *sum = input("sum", F32(NULL, 1)), *x = input("x", F32(NULL, 1));
+    TenonOperand *next = node("Add", sum, x), *other = node("Sub", sum, x);
+
+    tenon_graph_replace(bench.graph, next, other);
+    tenon_graph_add_state(bench.graph, sum, next, NULL);
+    /* Each turn ends with an edit that the next one undoes. */
+    for (int turn = 0; turn < 3; turn++) {
+        assert_ok(compile(NULL, NULL));
+        assert_ok(run(F32(FLOATS(2), 1)));
+        assert_state("sum", turn % 2 ? -2 : 2);
+        tenon_graph_replace(bench.graph, turn % 2 ? other : next, turn % 2 ? next : other);
+    }
+}
+
 TEST(a_saved_graph_has_its_state_as_an_input_and_an_output)
 {
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
@@ -225,6 +241,7 @@ int main(void)
         CASE(a_first_value_that_cannot_be_guessed_is_asked_for),
         CASE(states_that_trade_places_or_keep_an_input_hold_copies),
         CASE(a_graphs_own_state_has_its_initial_value_and_survives_a_choice_of_outputs),
+        CASE(state_follows_only_the_replacements_made_after_it),
         CASE(a_saved_graph_has_its_state_as_an_input_and_an_output),
         CASE(a_sequence_is_state_too),
     };
