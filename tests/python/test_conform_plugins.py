@@ -105,6 +105,10 @@ def test_an_override_is_held_against_the_models_own_function(tmp_path):
     assert "check override: " in only_failure(conform(case, "--filter", "case"))
 
 
+def test_an_operator_that_escapes_the_comparisons_is_named():
+    assert "no two runs were compared: broken::TakesFirst\n" in conform("--filter", "*TakesFirst")
+
+
 def test_a_hang_is_a_failure():
     assert "it hung" in only_failure(conform("--filter", "*::Hang", "--timeout", 1))
 

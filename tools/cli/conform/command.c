@@ -216,6 +216,20 @@ static void check_operator(Report *report, Job job, bool has_cases, GString *unr
         judge_all(report, job, checks + 1, check_samples);
 }
 
+static void note_impure(Report *report)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    const Probe *probe;
+
+    for (size_t i = 0; (probe = probe_at(i)); i++)
+        if (*probe->n_runs > 0 && !(probe->op.traits & TENON_PURE))
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", probe->opcode);
+    if (names->len > 0)
+        report_note(report, g_string_prepend(
+                                names, "These are not TENON_PURE, so no two runs were compared: ")
+                                ->str);
+}
+
 static void check_plugins(Report *report, const Trial *trial, const GPtrArray *cases)
 {
     g_autoptr(GString) unreached = g_string_new(NULL);
@@ -245,6 +259,7 @@ static void check_plugins(Report *report, const Trial *trial, const GPtrArray *c
             report,
             g_string_prepend(unreached, "No node could be made up for these, so give them cases: ")
                 ->str);
+    note_impure(report);
     report_note(report, runs);
     if (probes_n_runs() == 0 && report->n_failed == 0)
         report_add(report, trial->cli->plugins[0], "reach", "no run reached it", NULL);
