@@ -196,6 +196,12 @@ def test_each_row_of_packed_zero_points_starts_at_a_byte():
     assert_same(run_tenon(model, feeds), [np.float32([[3, 2, 1]]).repeat(16, 1)])
 
 
+def test_a_byte_holds_four_codes_of_two_bits():
+    inputs = [np.full((1, 4), 0b11100100, "B"), np.int64(0), np.float32([[0.5]])]
+    model, feeds = node_model(GATHER, inputs, opset=1, bits=2, block_size=16)
+    assert_same(run_tenon(model, feeds), [np.float32([-1, -0.5, 0, 0.5] * 4)])
+
+
 def test_gather_refuses_an_index_past_the_table(rng):
     model, feeds = gather(rng, np.uint8, (5, 32), np.int32([5]), quantize_axis=1)
     with pytest.raises(TenonError, match=r"index 5 is out of range for axis 0 of \[5,32\]"):
@@ -261,6 +267,17 @@ def test_one_table_serves_a_gather_and_transposed_products(rng, real):
     off = ["--set", "disable=fuse_block_matmul", "--set", "disable=fuse_block_gather"]
     assert not {PRODUCT, "tenon::BlockGather"} & set(compiled_opcodes(model, *off))
     check(model, feeds, *off, oracle=run_reference, **tolerance)
+
+
+def test_branches_share_the_packed_weights_of_their_graph(rng):
+    constants, line = linear(rng, ml_dtypes.int4, (64, 40), 0, 32)
+    text = f"""(bool c, float[1,64] x) => (y) {{ {line}
+        y = If(c) <then_branch = a () => (p) {{ p = MatMul(x, w) }},
+                   else_branch = b () => (n) {{ g = Gemm(x, w)  n = Neg(g) }}> }}"""
+    model = text_model(text, **constants)
+    assert not [opcode for opcode in compiled_opcodes(model) if "Dequantize" in opcode]
+    for condition in (True, False):
+        check(model, [np.array(condition), floats(rng, 1, 64)], oracle=run_reference)
 
 
 def test_weights_that_another_operator_reads_are_folded(rng):
