@@ -222,7 +222,7 @@ static void note_impure(Report *report)
     const Probe *probe;
 
     for (size_t i = 0; (probe = probe_at(i)); i++)
-        if (*probe->n_runs > 0 && !(probe->op.traits & TENON_PURE))
+        if (*probe->n_runs > 0 && probe->op.run && !(probe->op.traits & TENON_PURE))
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", probe->opcode);
     if (names->len > 0)
         report_note(report, g_string_prepend(
