@@ -1,7 +1,6 @@
 /* Quantises a model with one float32 input, on samples that lie end to end in a raw file.
  *
  *     quantize MODEL SAMPLES OUTPUT.onnx */
-#define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>
 #include <tenon/ext/quantizer.h>
@@ -44,8 +43,13 @@ static TenonStatus quantize(Job *job, const char *model, const char *output)
     TENON_TRY(tenon_value_new(job->runtime, job->graph->inputs[0]->type, &job->sample));
 
     TENON_TRY(tenon_graph_calibrate(job->graph, options, &samples, &job->ranges));
-    if (asprintf(&job->option, "ranges=%s", job->ranges) < 0)
+
+    size_t n_bytes = sizeof "ranges=" + strlen(job->ranges);
+
+    job->option = malloc(n_bytes);
+    if (!job->option)
         return tenon_fail(job->runtime, TENON_OUT_OF_MEMORY, "there is no memory for the ranges");
+    snprintf(job->option, n_bytes, "ranges=%s", job->ranges);
     options[1] = job->option;
     TENON_TRY(tenon_graph_measure_quantization(job->graph, options, &samples, print_error, NULL));
     TENON_TRY(tenon_graph_transform(job->graph, "quantize", options));

@@ -72,7 +72,7 @@ static TenonNode *find_sequel(const Plan *plan, const Layer *layer, const char *
 {
     TenonNode *user = layer->result->n_users == 1 ? layer->result->users[0] : NULL;
 
-    return node_is_among(user, opcodes) && user->inputs[0] == layer->result &&
+    return user && node_is_among(user, opcodes) && user->inputs[0] == layer->result &&
                    plan_range(plan, user->outputs[0]) && !is_kept_float(plan, user)
                ? user
                : NULL;

@@ -4,7 +4,7 @@
 #include "low_precision/opset.h"
 #include "low_precision/quantize.h"
 
-/* The first opsets whose Cast takes a number, and in which all below take bfloat16. */
+/* The first opsets whose Cast takes a number, and in which all below but Einsum take bfloat16. */
 enum { OPSET_FOR_CAST = 6, OPSET_FOR_BF16 = 22 };
 
 /* In mixed precision, unseen inputs may go this far beyond the calibrated ones. */
@@ -23,7 +23,7 @@ enum { OPSET_FOR_CAST = 6, OPSET_FOR_BF16 = 22 };
     "Unsqueeze|Where"
 /* These overflow, cancel or sum many terms. */
 #define SENSITIVE                                                                                  \
-    "Cos|CumSum|Div|Exp|GroupNormalization|InstanceNormalization|LRN|LayerNormalization|Log|"      \
+    "Cos|Div|Exp|GroupNormalization|InstanceNormalization|LRN|LayerNormalization|Log|"             \
     "LogSoftmax|LpNormalization|Pow|RMSNormalization|Reciprocal|ReduceL1|ReduceL2|"                \
     "ReduceLogSumExp|ReduceMean|ReduceProd|ReduceSum|ReduceSumSquare|Sin|Softmax|Softplus|Sqrt"
 
@@ -59,9 +59,11 @@ static bool is_data(const TenonNode *node, size_t index)
     return operand_is_f32(node->inputs[index]) && (index == 0 || !tenon_node_is(node, "Resize"));
 }
 
-static bool can_narrow(const TenonNode *node)
+static bool can_narrow(const TenonNode *node, TenonDType dtype)
 {
     if (!node_is_among(node, LEADERS "|" FOLLOWERS "|" SENSITIVE))
+        return false;
+    if (dtype == TENON_BF16 && tenon_node_is(node, "Einsum"))
         return false;
     /* Statistics have a type of their own. */
     if (g_str_has_suffix(node->opcode, "Normalization") && node->n_outputs > 1)
@@ -77,7 +79,7 @@ static bool can_narrow(const TenonNode *node)
 
 static bool suits(const TenonNode *node, int key)
 {
-    return dtypes[key] == TENON_F32 || can_narrow(node);
+    return dtypes[key] == TENON_F32 || can_narrow(node, dtypes[key]);
 }
 
 static TenonDType type_of(const Conversion *conversion, const TenonNode *node)
@@ -98,7 +100,7 @@ static bool varies(const Conversion *conversion, const TenonNode *node)
 /* Arithmetic on shapes stays as it is, since narrow floats skip integers. */
 static bool wants_narrow(const Conversion *conversion, const TenonNode *node)
 {
-    if (!can_narrow(node) || !varies(conversion, node))
+    if (!can_narrow(node, conversion->dtype) || !varies(conversion, node))
         return false;
     if (!conversion->is_mixed || node_is_among(node, LEADERS))
         return true;

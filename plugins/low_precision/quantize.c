@@ -19,15 +19,15 @@ static TenonOperand *add_constant(const Writer *writer, const TenonOperand *base
     return operand_name_after(tenon_graph_add_constant(writer->graph, NULL, value), base, suffix);
 }
 
-/* Adds a node that is named as its output is, and yields that. */
+/* Yields the node's output. The node has no name, since only operands' are made unique on saving.
+ */
 static TenonOperand *add_node(const Writer *writer, const char *opcode, const TenonOperand *base,
                               const char *suffix, size_t n_inputs, TenonOperand *const *inputs)
 {
     TenonNode *node = tenon_graph_add_node(writer->graph, opcode, writer->plan->opset, NULL,
                                            n_inputs, inputs, 1, NULL);
 
-    tenon_node_set_name(node, operand_name_after(node->outputs[0], base, suffix)->name);
-    return node->outputs[0];
+    return operand_name_after(node->outputs[0], base, suffix);
 }
 
 /* Quantises and dequantises @x, under names made from @base's. */

@@ -49,7 +49,7 @@ TenonStatus ranges_write(const Walk *walk, const Method *method, size_t n_sample
     GString *text = g_string_new(NULL);
 
     g_string_printf(text,
-                    FORMAT_LINE "\n# From %zu samples. A range is MIN MAX OPERAND, and may be "
+                    FORMAT_LINE "\n# Samples: %zu. A range is MIN MAX OPERAND, and may be "
                                 "edited.\nmodel %s\nmethod %s\n",
                     n_samples, model, method->text);
     FOR_EACH_IN (const TenonOperand, operand, walk->activations) {

@@ -88,7 +88,7 @@ def test_a_cache_that_is_edited_on_windows_is_obeyed(cache):
         ("3 x", "3 z", "line 5: the model has no float operand 'z'"),
         ("3 y", "3 x", "line 6: 'x' has a range already"),
         ("\nrange", "\n#", "has no range for 'x'"),
-        ("From", "\0", "is not UTF-8 text"),
+        ("Samples", "\0", "is not UTF-8 text"),
     ],
 )
 def test_a_damaged_cache_is_refused_with_its_line(cache, old, new, message):

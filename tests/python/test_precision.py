@@ -128,3 +128,11 @@ def test_shapes_scales_indices_and_subgraphs_keep_their_types():
     ours = convert(model, "fp16")
     assert types_of(ours)["Resize"] == F16
     assert_same(run_tenon(ours.model, feeds), run_onnxruntime(model, feeds), 0, 0)
+
+
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_a_node_gets_no_type_that_the_standard_denies_it(precision):
+    text = """(float[2, 2] x) => (float[2, 2] y) {
+        a = Relu(x)  b = Einsum<equation = "ij,jk->ik">(a, x)  y = CumSum(b, axis) }"""
+    types = types_of(convert(text_model(text, 12, axis=np.int64(0)), precision))
+    assert (types["Einsum"], types["CumSum"]) == (F16 if precision == "fp16" else F32, F32)

@@ -43,7 +43,7 @@ def test_no_sample_is_kept():
             assert len(alive) <= 3
             yield {"x": sample}
 
-    assert "From 50 samples" in quantization.calibrate(IDENTITY, samples(), method="percentile")
+    assert "Samples: 50." in quantization.calibrate(IDENTITY, samples(), method="percentile")
 
 
 def test_a_reader_for_onnx_runtime_gives_samples():

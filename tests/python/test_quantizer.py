@@ -222,6 +222,7 @@ def test_a_clip_goes_only_where_saturation_does_its_work(rng, args, n_clips):
         "y = ConvTranspose<group = 2>(x, w)",
         "y = Conv<group = 2>(x, half, b)",
         "y = MatMul(x, w)",
+        "a = Conv<pads = [1, 1, 1, 1]>(x, w, b)  y = Conv(a, w, b)",
         "v = Identity(w)  a = Conv(x, v)  y = BatchNormalization(a, b, b, b, one)",
         "a = Conv(x, w)  n = BatchNormalization(a, b, b, b, one)  y = Add(a, n)",
         "a = Conv(x, w)  n = BatchNormalization(a, b, b, b, one)  y = Relu(n)",

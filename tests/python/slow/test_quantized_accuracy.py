@@ -62,6 +62,11 @@ def samples_of(name):
     return samples[:N_CALIBRATION], held_out
 
 
+def meaningful(output, sample):
+    """Nobody reads the states of padding."""
+    return output[sample["attention_mask"] > 0] if "attention_mask" in sample else output
+
+
 def outputs_of(path, name, optimises=False):
     """Unoptimised, ONNX Runtime computes just what a file says; its AVX2 integer sums saturate."""
     options = onnxruntime.SessionOptions()
@@ -69,7 +74,7 @@ def outputs_of(path, name, optimises=False):
     if not optimises:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options)
-    return np.array([session.run(None, sample)[0] for sample in samples_of(name)[1]])
+    return np.concatenate([meaningful(session.run(None, x)[0], x) for x in samples_of(name)[1]])
 
 
 @functools.cache
@@ -143,4 +148,4 @@ def test_onnx_runtimes_integer_kernels_compute_what_the_file_says(name, tmp_path
 def test_mixed_fp16_halves_a_trained_model_and_stays_within_a_percent(name, tmp_path):
     tenon("save", model_path(name), "--precision", "mixed-fp16", "-o", tmp_path / "half.onnx")
     assert (tmp_path / "half.onnx").stat().st_size < 0.51 * model_path(name).stat().st_size
-    assert error_of(tmp_path / "half.onnx", name) < 0.01
+    assert 0 < error_of(tmp_path / "half.onnx", name) < 0.01
