@@ -233,6 +233,7 @@ TenonStatus plan_make(Plan *plan, const Walk *walk, const char *const *options)
     const TenonGraph *graph = walk->graph;
     size_t n_nested = count_products(graph, false);
     int opset = OPSET_FOR_CHANNELS;
+    bool raises_any = false;
     Method method;
 
     plan->walk = walk;
@@ -252,9 +253,14 @@ TenonStatus plan_make(Plan *plan, const Walk *walk, const char *const *options)
         return tenon_fail(graph, TENON_INVALID_ARGUMENT,
                           "there is nothing to quantise: no Conv, ConvTranspose, Gemm or MatMul "
                           "with constant float32 weights is left");
-    FOR_EACH_IN (const Layer, layer, plan->layers)
+    FOR_EACH_IN (const Layer, layer, plan->layers) {
+        raises_any |= layer->is_raised;
         if (layer->dtype == plan->settings.wide_dtype)
             opset = OPSET_FOR_16_BITS;
+    }
+    if (option_last(options, "int16") && !raises_any)
+        return tenon_fail(graph, TENON_NOT_FOUND, "'int16=%s' matches only layers that stay float",
+                          option_last(options, "int16"));
     return opset_choose(graph, opset, &plan->opset);
 }
 

@@ -4,7 +4,14 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from harness import TenonError, assert_same, run_onnxruntime, run_tenon, text_model
+from harness import (
+    TenonError,
+    assert_same,
+    compiled_opcodes,
+    run_onnxruntime,
+    run_tenon,
+    text_model,
+)
 from quantizing import normal, product, quantize, relative_error, residual_network
 
 
@@ -128,6 +135,7 @@ def test_raising_every_layer_to_16_bits_cuts_the_error_fiftyfold(rng):
         (["--float", "head"], "'float=head' matches no layer"),
         (["--float", ""], "'float=' matches no layer"),
         (["--int16", "relu1"], "no layer that can have that precision"),
+        (["--int16", "sum", "--float", "conv10"], "matches only layers that stay float"),
         (["--float", "conv("], "neither a layer's name nor a regular expression"),
         (["--float", "."], "nothing to quantise"),
         (["--activations", "int4"], "activations is 'int4', but must be"),
@@ -138,6 +146,12 @@ def test_raising_every_layer_to_16_bits_cuts_the_error_fiftyfold(rng):
 def test_a_wrong_option_is_named(rng, args, message):
     with pytest.raises(TenonError, match=message):
         quantize(*residual_network(rng), *args)
+
+
+def test_tenon_keeps_the_whole_network_in_integers(rng):
+    opcodes = compiled_opcodes(quantize(*residual_network(rng)).model)
+    assert opcodes.count("QuantizeLinear") == 1
+    assert not {"DequantizeLinear", "Conv", "Add", "Gemm"} & set(opcodes)
 
 
 def test_a_quantised_model_is_not_quantised_again(rng):
