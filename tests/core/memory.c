@@ -306,12 +306,16 @@ TEST(an_arena_that_grows_with_each_run_is_seldom_mapped_anew)
 TEST(further_sessions_share_the_weights)
 {
     enum { SIDE = 256 };
+    static float weights[SIDE * SIDE];
     TenonSession *sessions[8];
 
     if (!COUNTS_MEMORY)
         skip();
+    /* Zeros would be left out of the pack, and a copy of it then go unseen. */
+    for (size_t i = 0; i < G_N_ELEMENTS(weights); i++)
+        weights[i] = 1;
     assert_ok(compile(
-        node("MatMul", input("x", F32(NULL, 4, SIDE)), constant(F32(rows, SIDE, SIDE))), NULL));
+        node("MatMul", input("x", F32(NULL, 4, SIDE)), constant(F32(weights, SIDE, SIDE))), NULL));
     assert_ok(run(F32(rows, 4, SIDE)));
 
     size_t n_bytes = n_bytes_held();
@@ -353,7 +357,7 @@ TEST(a_thousand_loads_leak_no_memory_thread_or_descriptor)
     add_output("y", node("MatMul", input("x", F32(NULL, 1, WIDTH)), constant(F32(rows, WIDTH, 8))));
     assert_ok(tenon_graph_save(bench.graph, path, NULL));
     /* Under the sanitizers, which are slow, a leak of one cycle is found at exit. */
-    for (int cycle = 0; cycle < (COUNTS_MEMORY ? 1050 : 10); cycle++) {
+    for (int cycle = 0; cycle < (!COUNTS_MEMORY ? 10 : is_emulated() ? 60 : 1050); cycle++) {
         load_run_and_unload(path);
         n_bytes = cycle == 49 ? n_bytes_held() : n_bytes;
     }

@@ -31,6 +31,11 @@
 void expect_status(TenonStatus actual, TenonStatus expected, const char *words, const char *file,
                    int line);
 
+static inline bool is_emulated(void)
+{
+    return g_getenv("TENON_EMULATOR") != NULL;
+}
+
 /* Each test gets a runtime of four threads and an empty graph; all of this is freed after it. */
 typedef struct {
     TenonRuntime *runtime;

@@ -125,6 +125,8 @@ TEST(a_model_loaded_before_fork_runs_on_all_threads_after_it)
 #ifdef __SANITIZE_THREAD__
     skip(); /* it refuses threads in the child of a process that had some */
 #endif
+    if (is_emulated())
+        skip(); /* qemu aborts on those too */
     compile_muster();
     assert_ok(open_session("timeout_ms=60000"));
     assert_ok(tenon_session_bind(bench.session, "x", F32(FLOATS(0), 1)));
