@@ -27,6 +27,8 @@ add_project_arguments(
   ),
   language: 'c',
 )
+# Engine files tell builds apart by it.
+add_project_link_arguments('-Wl,--build-id', language: 'c')
 
 libm = cc.find_library('m')
 glib = dependency('glib-2.0', version: '>=2.72')

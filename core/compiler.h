@@ -11,6 +11,8 @@ struct Compiler {
     GHashTable *missing_set; /* the same */
     size_t n_unserved;       /* nodes with such an OpCode */
     int depth;               /* of subgraphs and patches being settled */
+    bool has_large_folds;    /* such as an engine saves */
+    GHashTable *folds;       /* a table of packs that gets those, or NULL */
 };
 
 /* settle.c */
@@ -58,6 +60,9 @@ TenonStatus patch_apply(Compiler *compiler, Graph *patch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, patch_free)
 
 /* rewrite.c */
+
+/* Fails unless each `disable` option names a rule. */
+TenonStatus rewrite_check_options(const Graph *graph, const char *const *options);
 
 /* Applies the plugins' rules to a settled graph, but for those that `disable` options name. */
 TenonStatus rewrite_graph(Compiler *compiler, Graph *graph, const char *const *options);

@@ -102,6 +102,8 @@ const char *tenon_status_name(TenonStatus status)
         [TENON_INTERNAL] = "internal error",
         [TENON_BUSY] = "busy",
         [TENON_TIMED_OUT] = "timed out",
+        [TENON_CORRUPT_ENGINE] = "corrupt engine",
+        [TENON_REFIT_MISMATCH] = "refit mismatch",
     };
 
     if (status == TENON_DECLINED)

@@ -1,9 +1,13 @@
 /* The simplifications that need only traits: constants, twins and dead code. */
 #include "compiler.h"
+#include "packs.h"
 
 /* Folding may make constants this large, or this many times the size of those that it uses up. */
 #define MAX_FOLDED_BYTES ((size_t)1 << 20)
 #define MAX_FOLDED_GROWTH 8
+
+/* Smaller results cost less to compute again than to keep track of. */
+#define MIN_SAVED_BYTES 16384
 
 static bool is_worth_folding(const Call *call)
 {
@@ -18,9 +22,67 @@ static bool is_worth_folding(const Call *call)
     return call_n_output_bytes(call) <= MAX(MAX_FOLDED_BYTES, MAX_FOLDED_GROWTH * n_source_bytes);
 }
 
+/* Whether the results are large numeric tensors, which the node's constants alone determine. */
+static bool is_worth_saving(const Call *call)
+{
+    for (size_t i = 0; i < call->pub.n_inputs; i++)
+        if (call->inputs[i] && !tenon_input_is_constant(&call->pub, i))
+            return false;
+    for (size_t i = 0; i < call->pub.n_outputs; i++) {
+        const TenonValue *output = call->pub.outputs[i];
+
+        if (output && (!tenon_shape_is_known(output) || output->dtype == TENON_STRING))
+            return false;
+    }
+    return call->node->store->inherited && call->node->candidate->plugin->has_build_id &&
+           call->pub.n_inputs > 0 && call_n_output_bytes(call) >= MIN_SAVED_BYTES;
+}
+
+static PackKey key_of_output(Digest node, size_t index)
+{
+    return (PackKey){node, {index}};
+}
+
+/* Gives @results the content that an engine has saved for them, if it has all. */
+static bool recall(const Node *node, Digest digest, Value *results)
+{
+    for (size_t i = 0; i < node->pub.n_outputs; i++) {
+        PackKey key = key_of_output(digest, i);
+        const Pack *saved = g_hash_table_lookup(node->store->inherited, &key);
+
+        if (!node->outputs[i])
+            continue;
+        if (!saved || saved->n_bytes != tenon_tensor_n_bytes(&results[i].pub)) {
+            while (i-- > 0)
+                value_drop_content(&results[i]);
+            return false;
+        }
+        value_view(&results[i], &(TenonValue){.data = (void *)saved->bytes, .owner = saved->owner});
+    }
+    return true;
+}
+
+/* A result is known by how it came about, so nobody need read it to find its packs. */
+static void remember(const Call *call, Digest digest, size_t index)
+{
+    Operand *result = call->node->outputs[index];
+    const TenonValue *value = &result->constant.pub;
+    PackKey key = key_of_output(digest, index);
+
+    result->identity = digest_of(&key, sizeof key);
+    if (node_has_trait(call->node, TENON_VIEW))
+        return;
+    call->compiler->has_large_folds = true;
+    if (call->compiler->folds)
+        pack_table_add(call->compiler->folds, &(Pack){key, call->node->candidate, value->owner,
+                                                      value->data, tenon_tensor_n_bytes(value)});
+}
+
 static TenonStatus evaluate(Call *call, Value *results)
 {
     Node *node = call->node;
+    bool is_saved = is_worth_saving(call);
+    Digest digest = is_saved ? node_digest(node) : (Digest){0};
 
     for (size_t i = 0; i < node->pub.n_outputs; i++) {
         if (!node->outputs[i])
@@ -28,13 +90,18 @@ static TenonStatus evaluate(Call *call, Value *results)
         TENON_TRY(value_set_type_and_shape(&results[i], node->outputs[i]->pub.type));
         call->outputs[i] = &results[i];
     }
-    TENON_TRY(call_create(call));
-    TENON_TRY(call_prepare(call));
-    TENON_TRY(call_run(call));
-
-    for (size_t i = 0; i < node->pub.n_outputs; i++)
-        if (node->outputs[i])
-            TENON_TRY(operand_set_constant(node->outputs[i], &results[i].pub));
+    if (!is_saved || !recall(node, digest, results)) {
+        TENON_TRY(call_create(call));
+        TENON_TRY(call_prepare(call));
+        TENON_TRY(call_run(call));
+    }
+    for (size_t i = 0; i < node->pub.n_outputs; i++) {
+        if (!node->outputs[i])
+            continue;
+        TENON_TRY(operand_set_constant(node->outputs[i], &results[i].pub));
+        if (is_saved)
+            remember(call, digest, i);
+    }
     return TENON_OK;
 }
 
@@ -98,7 +165,7 @@ void merge_twins(const GPtrArray *nodes)
         if (node->is_removed || !node_has_trait(node, TENON_PURE))
             continue;
 
-        GBytes *fingerprint = node_fingerprint(node, false, "");
+        GBytes *fingerprint = node_fingerprint(node);
         const Node *twin = g_hash_table_lookup(seen, fingerprint);
 
         if (!twin || twin->pub.graph != node->pub.graph) {

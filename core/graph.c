@@ -82,6 +82,8 @@ void tenon_graph_free(TenonGraph *graph)
     entries_clear(&store->metadata);
     entries_clear(&store->properties);
     g_hash_table_unref(store->tie_winners);
+    g_strfreev(store->options);
+    g_clear_pointer(&store->inherited, g_hash_table_unref);
     tenon_runtime_free(store->runtime);
     g_free(store->message);
     g_free(store);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "attr.h"
+#include "digest.h"
 
 /* How deep subgraphs, function calls and expansions nest. */
 #define MAX_NESTING 64
@@ -33,6 +34,10 @@ typedef struct {
     GHashTable *tie_winners; /* the Candidates whose ties have been reported */
     TenonStatus status;      /* the builder's first failure */
     char *message;
+
+    /* What an engine's graph and a model's source carry; else NULL. */
+    GStrv options;         /* lists of model options, with "" between them */
+    GHashTable *inherited; /* a table of packs, keyed by the identities of these constants */
 } Store;
 
 typedef struct Operand {
@@ -40,7 +45,8 @@ typedef struct Operand {
     Store *store;
     Graph *graph; /* where it is an input or is produced; NULL for a constant, seen everywhere */
     Value type;
-    Value constant; /* perhaps unaligned, until operand_value() */
+    Value constant;  /* perhaps unaligned, until operand_value() */
+    Digest identity; /* stands for a constant's content in the keys of packs; zero until known */
     GPtrArray *users;
     GArray *use_slots; /* for each user, which of its inputs this is */
     struct Operand *replacement;
@@ -154,15 +160,26 @@ void node_remove(Node *node);
 /* Yields @status, with the node's name and OpCode before the message of a failure. */
 TenonStatus node_blame(const Node *node, TenonStatus status);
 
-/* Bytes that two nodes share only if they have the same operator, attributes and inputs, or with
- * @only_constants the same constant inputs. */
-GBytes *node_fingerprint(const Node *node, bool only_constants, const char *key);
-
 Operand *operand_new(Store *store, const char *name);
 void operand_free(gpointer operand);
 TenonStatus operand_set_constant(Operand *operand, const TenonValue *value);
 TenonStatus operand_value(TenonOperand *operand, const TenonValue **out_value);
 void operand_redirect(Operand *old, Operand *replacement);
+
+/* fingerprint.c */
+
+/* Bytes that two nodes share only if they have the same operator, attributes and inputs. */
+GBytes *node_fingerprint(const Node *node);
+
+/* Stands, in any process, for the node's operator and its build, its attributes and its constant
+ * inputs. This may give those their identities, so it is for one thread at a time. */
+Digest node_digest(const Node *node);
+
+/* Gives a constant that has no identity the digest of its content. */
+void operand_identify(Operand *constant);
+
+/* Whether @value is a numeric tensor that is too large to be compared by its elements. */
+bool value_is_large(const TenonValue *value);
 
 /* graph_edit.c; for the host table. */
 

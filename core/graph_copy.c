@@ -87,6 +87,21 @@ void graph_copy_subgraph(Graph *subgraph, const Graph *body)
     copy_graph(&(Copier){subgraph->store, body, twins}, subgraph, body);
 }
 
+/* Identities mean nothing in another graph, so only a clone gets them. */
+static void copy_heritage(Store *clone, const Store *store, GHashTable *twins)
+{
+    clone->options = g_strdupv(store->options);
+    if (!store->inherited)
+        return;
+    clone->inherited = g_hash_table_ref(store->inherited);
+    FOR_EACH_IN (const Operand, operand, store->operands) {
+        Operand *twin = g_hash_table_lookup(twins, operand);
+
+        if (twin)
+            twin->identity = operand->identity;
+    }
+}
+
 Graph *graph_clone(const Graph *graph, GHashTable *twins)
 {
     Graph *clone = GRAPH(tenon_graph_new(graph->store->runtime));
@@ -111,6 +126,7 @@ Graph *graph_clone(const Graph *graph, GHashTable *twins)
 
         copy_graph(&copier, GRAPH(function), body);
     }
+    copy_heritage(clone->store, graph->store, map);
     return clone;
 }
 

@@ -8,6 +8,9 @@ core_sources = files(
   'cgroup.c',
   'dataflow.c',
   'dependence.c',
+  'digest.c',
+  'engine_read.c',
+  'engine_write.c',
   'error.c',
   'executor.c',
   'fingerprint.c',
@@ -35,12 +38,14 @@ core_sources = files(
   'pool.c',
   'profile.c',
   'program.c',
+  'refit.c',
   'registry.c',
   'rewrite.c',
   'runtime.c',
   'save.c',
   'schema_check.c',
   'schema_parse.c',
+  'sections.c',
   'services.c',
   'session.c',
   'session_memory.c',
@@ -54,6 +59,7 @@ core_sources = files(
   'value_type.c',
 )
 
+cc.has_header('xxhash.h', required: true)
 core_deps = [glib, dependency('dl'), dependency('threads')]
 
 # Public structs mirror private arrays under their public pointer types, hence the aliasing flag.

@@ -3,6 +3,7 @@
 
 #include "compiler.h"
 #include "options.h"
+#include "packs.h"
 #include "platform.h"
 #include "runtime.h"
 
@@ -46,13 +47,58 @@ static TenonStatus check_ends(const Graph *graph)
     return TENON_OK;
 }
 
-static TenonStatus verify(Graph *clone, const TenonGraph *source, const char *const *options)
+/* Appends @options to those that the graph carries, unless they begin by repeating those. */
+static TenonStatus carry_options(Store *store, const char *const *options)
+{
+    if (!options || !*options)
+        return TENON_OK;
+    TENON_TRY(options_check(options, tenon_option_keys(TENON_MODEL_OPTIONS)));
+
+    g_autoptr(GStrvBuilder) joined = g_strv_builder_new();
+    g_auto(GStrv) carried = store->options;
+    size_t n_same = 0;
+
+    while (carried && carried[n_same] && g_strcmp0(carried[n_same], options[n_same]) == 0)
+        n_same++;
+    if (carried && carried[n_same]) {
+        g_strv_builder_addv(joined, (const char **)carried);
+        g_strv_builder_add(joined, "");
+    }
+    g_strv_builder_addv(joined, (const char **)options);
+    store->options = g_strv_builder_end(joined);
+    return TENON_OK;
+}
+
+/* Applies each of the lists that @graph carries, and leaves it without. */
+static TenonStatus apply_options(Graph *graph)
+{
+    g_auto(GStrv) lists = g_steal_pointer(&graph->store->options);
+
+    for (char **start = lists, **end = lists; start && *start; start = *end ? ++end : end) {
+        while (*end && **end)
+            end++;
+
+        g_autofree const char **list = g_new0(const char *, end - start + 1);
+
+        memcpy(list, start, (size_t)(end - start) * sizeof *start);
+        TENON_TRY(options_check(list, tenon_option_keys(TENON_MODEL_OPTIONS)));
+        TENON_TRY(profile_apply(graph, list));
+    }
+    return TENON_OK;
+}
+
+static TenonStatus accept_clone(Graph *clone, const TenonGraph *source, const char *const *options)
 {
     if (GRAPH(source) != GRAPH(source)->store->root)
         return fail(TENON_INVALID_ARGUMENT, "only a top-level graph can be compiled");
     TENON_TRY(store_check(clone->store));
-    TENON_TRY(options_check(options, tenon_option_keys(TENON_MODEL_OPTIONS)));
-    TENON_TRY(profile_apply(clone, options));
+    return carry_options(clone->store, options);
+}
+
+static TenonStatus verify(Graph *clone, const TenonGraph *source, const char *const *options)
+{
+    TENON_TRY(accept_clone(clone, source, options));
+    TENON_TRY(apply_options(clone));
     graph_expose_states(clone);
     TENON_TRY(check_ends(clone));
     return graph_order(clone);
@@ -101,24 +147,71 @@ static void release_unused_constants(const Store *store)
             value_clear(&operand->constant);
 }
 
-static TenonStatus compile(TenonModel *model, const TenonGraph *source, const char *const *options)
+/* In a graph that inherits no packs, a constant's place tells it apart without its being read. */
+static void list_constants(TenonModel *model)
 {
-    Graph *graph = model->graph;
-    g_auto(Compilation) compilation = compilation_begin(graph->store->runtime);
-    Compiler *compiler = &compilation.compiler;
+    Store *store = model->source->store;
+
+    FOR_EACH_IN (Operand, operand, store->operands) {
+        if (!operand->pub.is_constant)
+            continue;
+        if (store->inherited)
+            operand_identify(operand);
+        else
+            operand->identity = (Digest){operand_at + 1};
+        if (*operand->pub.name)
+            g_ptr_array_add(model->weights, operand);
+    }
+    if (!store->inherited)
+        store->inherited = pack_table_new();
+}
+
+/* Settles and rewrites the verified @graph, a clone of @source. */
+static TenonStatus simplify(Compiler *compiler, Graph *graph, const Graph *source)
+{
+    const char *const *options = (const char *const *)source->store->options;
     int skips_rewrites;
 
-    TENON_TRY(verify(graph, source, options));
     TENON_TRY(options_choose(options, "rewrites", "on|off", &skips_rewrites));
+    TENON_TRY(report_missing(compiler, graph, settle_graph(compiler, graph)));
+    if (skips_rewrites)
+        return TENON_OK;
+    return report_missing(compiler, graph, rewrite_graph(compiler, graph, options));
+}
+
+static TenonStatus compile(TenonModel *model)
+{
+    Graph *graph = model->graph = graph_clone(model->source, NULL);
+    g_auto(Compilation) compilation = compilation_begin(graph->store->runtime);
+
+    TENON_TRY(verify(graph, &model->source->pub, NULL));
     for (size_t i = 0; i < graph->pub.n_outputs; i++)
         g_ptr_array_add(model->output_names, (gpointer)graph->pub.outputs[i]->name);
-
-    TENON_TRY(report_missing(compiler, graph, settle_graph(compiler, graph)));
-    if (!skips_rewrites)
-        TENON_TRY(report_missing(compiler, graph, rewrite_graph(compiler, graph, options)));
+    TENON_TRY(simplify(&compilation.compiler, graph, model->source));
+    model->has_large_folds = compilation.compiler.has_large_folds;
     release_unused_constants(graph->store);
+
+    /* What the model does not take now, such as the packs of replaced weights, it lets go of. */
+    TENON_TRY(packs_inherit(model->packs, graph));
+    g_clear_pointer(&graph->store->inherited, g_hash_table_unref);
+    g_hash_table_unref(model->source->store->inherited);
+    model->source->store->inherited = pack_table_new();
+
     TENON_TRY(create_nodes(model));
     return program_build(graph, NULL, &model->n_programs);
+}
+
+TenonStatus model_list_folds(const TenonModel *model, GHashTable *table)
+{
+    if (!model->has_large_folds)
+        return TENON_OK;
+
+    g_autoptr(TenonGraph) graph = &graph_clone(model->source, NULL)->pub;
+    g_auto(Compilation) compilation = compilation_begin(GRAPH(graph)->store->runtime);
+
+    compilation.compiler.folds = table;
+    TENON_TRY(verify(GRAPH(graph), &model->source->pub, NULL));
+    return simplify(&compilation.compiler, GRAPH(graph), model->source);
 }
 
 TenonStatus tenon_model_compile(const TenonGraph *graph, const char *const *options,
@@ -128,10 +221,14 @@ TenonStatus tenon_model_compile(const TenonGraph *graph, const char *const *opti
 
     *out_model = NULL;
     model->n_refs = 1;
-    model->graph = graph_clone(GRAPH(graph), NULL);
+    model->source = graph_clone(GRAPH(graph), NULL);
+    model->weights = g_ptr_array_new();
     model->output_names = g_ptr_array_new();
     model->packs = packs_new();
-    TENON_TRY(compile(model, graph, options));
+    TENON_TRY(accept_clone(model->source, graph, options));
+    TENON_TRY(rewrite_check_options(model->source, options));
+    list_constants(model);
+    TENON_TRY(compile(model));
     *out_model = g_steal_pointer(&model);
     return TENON_OK;
 }
@@ -150,9 +247,11 @@ void tenon_model_free(TenonModel *model)
 {
     if (!model || --model->n_refs > 0)
         return;
-    tenon_graph_free(&model->graph->pub);
-    g_ptr_array_unref(model->output_names);
+    tenon_graph_free((TenonGraph *)model->graph);
     packs_free(model->packs);
+    g_ptr_array_unref(model->output_names);
+    g_ptr_array_unref(model->weights);
+    tenon_graph_free(&model->source->pub);
     g_free(model);
 }
 

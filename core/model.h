@@ -5,11 +5,17 @@
 
 struct TenonModel {
     atomic_size_t n_refs;
+    Graph *source;      /* as the host gave it, carrying the options: for engines and refitting */
+    GPtrArray *weights; /* its named constants */
+    bool has_large_folds;
     Graph *graph;
     GPtrArray *output_names;
     Packs *packs;
     size_t n_programs;
 };
+
+/* Adds to a table of packs the large results of folding, which a model does not keep. */
+TenonStatus model_list_folds(const TenonModel *model, GHashTable *table);
 
 /* profile.c: applies the options that cut, shape and transform a graph. */
 TenonStatus profile_apply(Graph *graph, const char *const *options);

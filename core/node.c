@@ -2,6 +2,7 @@
 #include "call.h"
 #include "graph.h"
 #include "registry.h"
+#include "sections.h"
 
 Operand *operand_new(Store *store, const char *name)
 {
@@ -32,6 +33,7 @@ void operand_free(gpointer data)
 TenonStatus operand_set_constant(Operand *operand, const TenonValue *value)
 {
     TENON_TRY(value_assign(&operand->constant, value));
+    operand->identity = (Digest){0};
     operand->pub.is_constant = true;
     operand->graph = NULL;
     return value_set_type_and_shape(&operand->type, value);
@@ -43,6 +45,7 @@ TenonStatus operand_value(TenonOperand *operand, const TenonValue **out_value)
 
     if (!value_has_content(&constant->pub))
         return fail(TENON_INVALID_ARGUMENT, "operand '%s' is no constant", operand->name);
+    TENON_TRY(error_in(section_verify(constant->pub.owner), "constant '%s'", operand->name));
     *out_value = &constant->pub;
     return value_is_aligned(&constant->pub) ? TENON_OK : value_copy_content(constant);
 }

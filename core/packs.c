@@ -1,55 +1,128 @@
 /* A model's packed weights, each filled once and shared by the nodes and sessions that agree. */
+#include "packs.h"
+
 #include <pthread.h>
 
-#include "call.h"
+#include "runtime.h"
+#include "sections.h"
 
 /* Packs lie end to end in chunks, in the order of their use, so small ones share huge pages too.
  * The first chunk spares a small model the size of such a page. */
 #define FIRST_CHUNK_BYTES ((size_t)512 << 10)
 #define CHUNK_BYTES ((size_t)64 << 20)
 
-typedef struct {
-    const char *bytes;
-    size_t n_bytes;
-} Pack;
-
 struct Packs {
     pthread_mutex_t lock;
-    GHashTable *by_fingerprint; /* of Pack */
-    GPtrArray *chunks;          /* of TenonOwner */
-    char *spare;                /* the unused end of the last chunk */
+    GHashTable *table;
+    TenonOwner *chunk; /* the latest; each is held by the packs in it */
+    char *spare;       /* its unused end */
     size_t n_spare_bytes;
+    atomic_bool were_planned;
 };
+
+static guint key_hash(gconstpointer key)
+{
+    return (guint)digest_of(key, sizeof(PackKey)).low;
+}
+
+static gboolean keys_equal(gconstpointer a, gconstpointer b)
+{
+    return memcmp(a, b, sizeof(PackKey)) == 0;
+}
+
+static void pack_free(gpointer pack)
+{
+    owner_unref(((Pack *)pack)->owner);
+    g_free(pack);
+}
+
+GHashTable *pack_table_new(void)
+{
+    return g_hash_table_new_full(key_hash, keys_equal, pack_free, NULL);
+}
+
+void pack_table_add(GHashTable *table, const Pack *pack)
+{
+    owner_ref(pack->owner);
+    g_hash_table_add(table, g_memdup2(pack, sizeof *pack));
+}
 
 Packs *packs_new(void)
 {
     Packs *packs = g_new0(Packs, 1);
 
     pthread_mutex_init(&packs->lock, NULL);
-    packs->by_fingerprint =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
-    packs->chunks = g_ptr_array_new_with_free_func((GDestroyNotify)owner_unref);
+    packs->table = pack_table_new();
     return packs;
 }
 
 void packs_free(Packs *packs)
 {
-    g_hash_table_unref(packs->by_fingerprint);
-    g_ptr_array_unref(packs->chunks);
+    g_hash_table_unref(packs->table);
+    owner_unref(packs->chunk);
     pthread_mutex_destroy(&packs->lock);
     g_free(packs);
+}
+
+GHashTable *packs_list(Packs *packs)
+{
+    GHashTable *copy = pack_table_new();
+    GHashTableIter cursor;
+
+    pthread_mutex_lock(&packs->lock);
+    g_hash_table_iter_init(&cursor, packs->table);
+    for (gpointer pack; g_hash_table_iter_next(&cursor, &pack, NULL);)
+        pack_table_add(copy, pack);
+    pthread_mutex_unlock(&packs->lock);
+    return copy;
+}
+
+bool packs_were_planned(Packs *packs)
+{
+    return packs->were_planned;
+}
+
+static TenonStatus verify_packs(void *packs, size_t begin, size_t end, G_GNUC_UNUSED size_t worker)
+{
+    for (size_t i = begin; i < end; i++)
+        TENON_TRY(section_verify(((Pack **)packs)[i]->owner));
+    return TENON_OK;
+}
+
+TenonStatus packs_inherit(Packs *packs, const Graph *graph)
+{
+    if (g_hash_table_size(graph->store->inherited) == 0)
+        return TENON_OK;
+
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new(), taken = g_ptr_array_new();
+    g_autoptr(GHashTable) wanted = g_hash_table_new_full(key_hash, keys_equal, g_free, NULL);
+    GHashTableIter cursor;
+
+    graph_collect_nodes(graph, nodes);
+    FOR_EACH_IN (const Node, node, nodes)
+        g_hash_table_add(wanted, g_memdup2(&(PackKey){node_digest(node)}, sizeof(PackKey)));
+    g_hash_table_iter_init(&cursor, graph->store->inherited);
+    for (Pack *pack; g_hash_table_iter_next(&cursor, (gpointer *)&pack, NULL);) {
+        if (g_hash_table_contains(wanted, &(PackKey){pack->key.node})) {
+            pack_table_add(packs->table, pack);
+            g_ptr_array_add(taken, pack);
+        }
+    }
+    return pool_parallel_for(&graph->store->runtime->team, taken->len, 1, verify_packs,
+                             taken->pdata);
 }
 
 /* Zeroed. On failure, NULL with a message. */
 static char *packs_allocate(Packs *packs, size_t n_bytes)
 {
     if (n_bytes >= packs->n_spare_bytes) {
-        size_t least = IS_SANITIZED ? 0 : packs->chunks->len ? CHUNK_BYTES : FIRST_CHUNK_BYTES;
+        size_t least = IS_SANITIZED ? 0 : packs->chunk ? CHUNK_BYTES : FIRST_CHUNK_BYTES;
         TenonOwner *chunk = owner_new_pages(MAX(n_bytes, least));
 
         if (!chunk)
             return NULL;
-        g_ptr_array_add(packs->chunks, chunk);
+        owner_unref(packs->chunk);
+        packs->chunk = chunk;
         packs->spare = chunk->bytes;
         packs->n_spare_bytes = chunk->n_bytes;
     }
@@ -65,6 +138,8 @@ static char *packs_allocate(Packs *packs, size_t n_bytes)
 /* Points @view at a constant, or at a passing copy if it lies unaligned in its file. */
 static TenonStatus reveal(const Operand *constant, Value *view)
 {
+    TENON_TRY(error_in(section_verify(constant->constant.pub.owner), "constant '%s'",
+                       constant->pub.name));
     TENON_TRY(value_assign(view, &constant->constant.pub));
     return value_is_aligned(&view->pub) ? TENON_OK : value_copy_content(view);
 }
@@ -98,14 +173,15 @@ static TenonStatus fill_pack(const Call *call, TenonPackFill fill, const void *c
     return status;
 }
 
-static TenonStatus find_or_fill(const Call *call, GBytes *fingerprint, size_t n_bytes,
+static TenonStatus find_or_fill(const Call *call, const char *name, size_t n_bytes,
                                 TenonPackFill fill, const void *context, const void **out_bytes)
 {
-    const Pack *known = g_hash_table_lookup(call->packs->by_fingerprint, fingerprint);
+    PackKey key = {node_digest(call->node), digest_of(name, strlen(name))};
+    const Pack *known = g_hash_table_lookup(call->packs->table, &key);
 
     if (known && known->n_bytes != n_bytes)
-        return fail(TENON_PLUGIN_ERROR, "one key names packs of %zu and of %zu bytes",
-                    known->n_bytes, n_bytes);
+        return fail(is_section(known->owner) ? TENON_CORRUPT_ENGINE : TENON_PLUGIN_ERROR,
+                    "one key names packs of %zu and of %zu bytes", known->n_bytes, n_bytes);
     if (known) {
         *out_bytes = known->bytes;
         return TENON_OK;
@@ -117,8 +193,8 @@ static TenonStatus find_or_fill(const Call *call, GBytes *fingerprint, size_t n_
         return TENON_OUT_OF_MEMORY;
     TENON_TRY(fill_pack(call, fill, context, bytes));
     *out_bytes = bytes;
-    g_hash_table_insert(call->packs->by_fingerprint, g_bytes_ref(fingerprint),
-                        g_memdup2(&(Pack){bytes, n_bytes}, sizeof(Pack)));
+    pack_table_add(call->packs->table,
+                   &(Pack){key, call->node->candidate, call->packs->chunk, bytes, n_bytes});
     return TENON_OK;
 }
 
@@ -128,13 +204,12 @@ TenonStatus call_pack(TenonCall *pub, const char *key, size_t n_bytes, TenonPack
     Call *call = CALL(pub);
 
     TENON_TRY(call_require_stage(call, STAGE_CREATE | STAGE_PREPARE, "tenon_pack"));
-
-    g_autoptr(GBytes) fingerprint = node_fingerprint(call->node, true, key);
-
+    if (call->stage == STAGE_PREPARE)
+        call->packs->were_planned = true;
     pthread_mutex_lock(&call->packs->lock);
 
     Budget *sessions_budget = budget_enter(NULL); /* packs are the model's */
-    TenonStatus status = find_or_fill(call, fingerprint, n_bytes, fill, context, out_bytes);
+    TenonStatus status = find_or_fill(call, key, n_bytes, fill, context, out_bytes);
 
     budget_enter(sessions_budget);
     pthread_mutex_unlock(&call->packs->lock);

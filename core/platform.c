@@ -13,6 +13,7 @@
 #define HUGE_PAGE ((size_t)2 << 20)
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <xmmintrin.h>
 
 TenonIsa platform_best_isa(void)
@@ -24,6 +25,18 @@ TenonIsa platform_best_isa(void)
         !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
         return TENON_ISA_AVX2;
     return TENON_ISA_AVX512;
+}
+
+uint64_t platform_isa_extras(TenonIsa isa)
+{
+    enum { VNNI_AND_BF16 = 0x30, VBMI_AND_VNNI = 0x842, AMX_AND_FP16 = 0x3c00000 };
+    unsigned eax = 0, ecx = 0, edx = 0, unused;
+
+    if (isa >= TENON_ISA_AVX2)
+        __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused);
+    if (isa >= TENON_ISA_AVX512)
+        __get_cpuid_count(7, 0, &unused, &unused, &ecx, &edx);
+    return (eax & VNNI_AND_BF16) | (ecx & VBMI_AND_VNNI) | (edx & AMX_AND_FP16);
 }
 
 uint64_t platform_enter_float_mode(bool flushes_subnormals)
@@ -47,6 +60,13 @@ void platform_pause(void)
     _mm_pause();
 }
 #elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+uint64_t platform_isa_extras(G_GNUC_UNUSED TenonIsa isa)
+{
+    return (uint32_t)getauxval(AT_HWCAP) | getauxval(AT_HWCAP2) << 32;
+}
+
 TenonIsa platform_best_isa(void)
 {
     return TENON_ISA_BASELINE;
@@ -139,6 +159,56 @@ char *platform_library_folder(void)
     g_autofree char *path = realpath(library.dli_fname, NULL);
 
     return path && g_str_has_prefix(name, "libtenon") ? g_path_get_dirname(path) : NULL;
+}
+
+typedef struct {
+    uintptr_t code;
+    char *id;
+} BuildSearch;
+
+static char *find_build_id(const char *notes, const ElfW(Phdr) * segment)
+{
+    size_t slack = MAX(segment->p_align, 4) - 1;
+
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
+        const ElfW(Nhdr) *note = (const void *)(notes + at);
+        size_t start = (at + sizeof *note + note->n_namesz + slack) & ~slack;
+
+        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
+            memcmp(note + 1, "GNU", sizeof "GNU") == 0) {
+            GString *id = g_string_new(NULL);
+
+            for (size_t i = 0; i < note->n_descsz; i++)
+                g_string_append_printf(id, "%02x", (guint8)notes[start + i]);
+            return g_string_free(id, FALSE);
+        }
+        at = (start + note->n_descsz + slack) & ~slack;
+    }
+    return NULL;
+}
+
+static int search_object(struct dl_phdr_info *object, G_GNUC_UNUSED size_t size, void *context)
+{
+    const ElfW(Phdr) *first = object->dlpi_phdr, *end = first + object->dlpi_phnum;
+    BuildSearch *search = context;
+    bool has_code = false;
+
+    for (const ElfW(Phdr) *segment = first; segment < end; segment++)
+        has_code |= segment->p_type == PT_LOAD &&
+                    search->code - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz;
+    for (const ElfW(Phdr) *segment = first; has_code && segment < end; segment++)
+        if (segment->p_type == PT_NOTE && !search->id)
+            search->id =
+                find_build_id((const char *)(object->dlpi_addr + segment->p_vaddr), segment);
+    return has_code;
+}
+
+char *platform_build_id(const void *code)
+{
+    BuildSearch search = {(uintptr_t)code};
+
+    dl_iterate_phdr(search_object, &search);
+    return search.id;
 }
 
 const char *platform_library_flaw(const char *path)

@@ -15,6 +15,9 @@ size_t platform_n_cpus(void);
 
 TenonIsa platform_best_isa(void);
 
+/* Bits for the instructions beyond @isa that an operator may find, and pack its weights for. */
+uint64_t platform_isa_extras(TenonIsa isa);
+
 /* Rounds to nearest, with traps off and subnormals kept or flushed. Returns the mode to restore. */
 uint64_t platform_enter_float_mode(bool flushes_subnormals);
 void platform_restore_float_mode(uint64_t mode);
@@ -33,6 +36,9 @@ void platform_pause(void);
 
 /* The folder of libtenon, to be freed; NULL if Tenon is linked into the program. */
 char *platform_library_folder(void);
+
+/* The ELF build id of the program or library that holds @code, as text to be freed; or NULL. */
+char *platform_build_id(const void *code);
 
 /* Why dlopen() would hang or crash on the file @path, or NULL if it can be left to judge. */
 const char *platform_library_flaw(const char *path);

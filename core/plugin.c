@@ -62,7 +62,18 @@ void plugin_free(gpointer data)
     g_free(plugin->name);
     g_free(plugin->path);
     g_free(plugin->error);
+    g_free(plugin->build);
     g_free(plugin);
+}
+
+/* Operators that a host hands in may do anything, whatever its build: think of an interpreter's. */
+static void name_build(TenonPlugin *plugin, TenonPluginEntry entry)
+{
+    g_autofree char *id = entry == plugin_enter_given_ops ? NULL : platform_build_id(entry);
+
+    plugin->has_build_id = id != NULL;
+    id = id ? id : g_uuid_string_random();
+    plugin->build = g_strdup_printf("%s (build %s)", plugin->name, id);
 }
 
 static TenonStatus enter(TenonPlugin *plugin, TenonPluginEntry entry)
@@ -84,6 +95,7 @@ static TenonStatus enter(TenonPlugin *plugin, TenonPluginEntry entry)
 
     TenonStatus status = error_explain(entry(plugin));
 
+    name_build(plugin, entry);
     if (status == TENON_DECLINED)
         return fail(TENON_PLUGIN_ERROR, "it declined to load");
     if (status == TENON_OK && !plugin->has_begun)
@@ -155,6 +167,7 @@ TenonStatus plugin_add_op(TenonPlugin *plugin, const TenonOp *op)
     candidate->descriptor = op;
     candidate->opcode = opcode_of(op);
     candidate->plugin = plugin;
+    candidate->number = plugin->candidates->len;
     TENON_TRY(error_in(schema_parse(&candidate->op, &candidate->schema), "%s", candidate->opcode));
     TENON_TRY(
         error_in(check_callbacks(&candidate->op, candidate->schema), "%s", candidate->opcode));

@@ -10,6 +10,7 @@ struct Candidate {
     char *opcode;
     Schema *schema;
     const TenonPlugin *plugin;
+    guint number; /* among its plugin's */
 };
 
 struct TenonPlugin {
@@ -18,6 +19,8 @@ struct TenonPlugin {
     char *name, *path, *error;
     GHashTable *index; /* the lines of its index file, while it waits to be opened; else NULL */
     void *library;
+    char *build;       /* its name and build id, once it is open */
+    bool has_build_id; /* else one has been made up, which no other process will have */
     bool has_begun;
     const TenonOp *const *given_ops; /* by the host, until it is opened */
     GPtrArray *candidates, *ops, *rules, *transforms, *loaders, *extension_names, *extension_tables;

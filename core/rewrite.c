@@ -33,6 +33,14 @@ static bool rule_exists(Registry *registry, const char *name)
     return false;
 }
 
+TenonStatus rewrite_check_options(const Graph *graph, const char *const *options)
+{
+    for (const char *name; (name = options_next(&options, "disable"));)
+        if (!rule_exists(graph->store->runtime->registry, name))
+            return fail(TENON_NOT_FOUND, "no plugin has a rewrite called '%s'", name);
+    return TENON_OK;
+}
+
 static void push(Rewriter *rewriter, Node *node)
 {
     if (node->is_queued || !node->candidate)
@@ -105,11 +113,6 @@ TenonStatus rewrite_graph(Compiler *compiler, Graph *graph, const char *const *o
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
     Rewriter rewriter = {compiler, rules, stack,
                          .max_patches = MAX_PATCHES_PER_NODE * (size_t)graph->store->nodes->len};
-    const char *const *cursor = options;
-
-    for (const char *name; (name = options_next(&cursor, "disable"));)
-        if (!rule_exists(registry, name))
-            return fail(TENON_NOT_FOUND, "no plugin has a rewrite called '%s'", name);
 
     for (TenonPhase phase = TENON_PHASE_SIMPLIFY; phase <= TENON_PHASE_FUSE; phase++) {
         size_t n_earlier_patches;

@@ -5,7 +5,8 @@
 #include "options.h"
 #include "platform.h"
 
-const char runtime_option_keys[] = "plugin|bad_plugin|search|threads|isa|subnormals";
+const char runtime_option_keys[] =
+    "plugin|bad_plugin|search|threads|isa|subnormals|files|saved_packs";
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonRuntime, tenon_runtime_free)
 
@@ -66,10 +67,21 @@ static TenonStatus count_threads(const char *const *options, size_t *out_n_threa
     return TENON_OK;
 }
 
+static char *describe_target(const TenonRuntime *runtime)
+{
+    g_autofree char *build = platform_build_id(describe_target);
+
+    build = build ? build : g_uuid_string_random();
+    return g_strdup_printf("Tenon " TENON_VERSION " (build %s) on " PLATFORM_ARCHITECTURE
+                           " with %s+%" PRIx64 "%s",
+                           build, isa_names[runtime->isa], platform_isa_extras(runtime->isa),
+                           runtime->flushes_subnormals ? " and subnormals=flush" : "");
+}
+
 TenonStatus tenon_runtime_new(const char *const *options, TenonRuntime **out_runtime)
 {
     g_autoptr(TenonRuntime) runtime = g_new0(TenonRuntime, 1);
-    int flushes, skips_search;
+    int flushes, skips_search, copies, ignores_packs;
 
     *out_runtime = NULL;
     runtime->host = &host_table;
@@ -78,6 +90,11 @@ TenonStatus tenon_runtime_new(const char *const *options, TenonRuntime **out_run
     TENON_TRY(options_choose(options, "subnormals", "keep|flush", &flushes));
     runtime->flushes_subnormals = flushes;
     TENON_TRY(choose_isa(options, &runtime->isa));
+    runtime->target = describe_target(runtime);
+    TENON_TRY(options_choose(options, "files", "map|copy", &copies));
+    runtime->copies_files = copies;
+    TENON_TRY(options_choose(options, "saved_packs", "use|ignore", &ignores_packs));
+    runtime->ignores_saved_packs = ignores_packs;
     TENON_TRY(count_threads(options, &runtime->n_threads));
     TENON_TRY(options_choose(options, "search", "on|off", &skips_search));
     TENON_TRY(registry_new(options, !skips_search, &runtime->registry));
@@ -99,6 +116,7 @@ void tenon_runtime_free(TenonRuntime *runtime)
         return;
     g_clear_pointer(&runtime->team.pool, pool_free);
     g_clear_pointer(&runtime->registry, registry_free);
+    g_free(runtime->target);
     g_free(runtime);
 }
 

@@ -11,7 +11,8 @@ struct TenonRuntime {
     Team team; /* the whole pool */
     size_t n_threads;
     TenonIsa isa;
-    bool flushes_subnormals;
+    bool flushes_subnormals, copies_files, ignores_saved_packs;
+    char *target; /* in words: all that a pack may depend on, apart from its node */
     void (*log)(void *context, const char *message);
     void *log_context;
 };

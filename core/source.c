@@ -1,11 +1,14 @@
 /* From a file or from memory to a graph, through whichever loader recognises the bytes. */
 #include <errno.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
+#include "engine.h"
 #include "runtime.h"
 
 typedef struct {
     TenonSource pub;
+    const TenonRuntime *runtime;
     const char *folder; /* or NULL */
     GHashTable *opened; /* path to Source, for the model and all the files beside it */
 } Source;
@@ -16,9 +19,54 @@ static void source_free(gpointer source)
     g_free(source);
 }
 
-static TenonStatus map_file(const char *path, TenonOwner **out_owner)
+static TenonSource source_over(const void *bytes, size_t n_bytes, TenonOwner *owner)
+{
+    return (TenonSource){&host_table, sizeof(TenonSource), bytes, n_bytes, owner};
+}
+
+static TenonStatus map_file(const char *path, TenonSource *out_source)
 {
     g_autoptr(GError) error = NULL;
+    GMappedFile *file = g_mapped_file_new(path, FALSE, &error);
+
+    if (!file)
+        return fail(TENON_FILE_ERROR, "%s", error->message);
+
+    TenonOwner *owner = owner_new_mapped(file);
+
+    if (!owner)
+        return TENON_OUT_OF_MEMORY;
+    *out_source = source_over(owner->bytes, owner->n_bytes, owner);
+    return TENON_OK;
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
+
+/* Not by way of a mapping, which would fault if the file shrank meanwhile. */
+static TenonStatus copy_file(const char *path, TenonSource *out_source)
+{
+    g_autoptr(FILE) file = fopen(path, "rbe");
+    struct stat status;
+
+    if (!file || fstat(fileno(file), &status) != 0)
+        return fail(TENON_FILE_ERROR, "%s: %s", path, g_strerror(errno));
+
+    g_autoptr(TenonOwner) owner = owner_new_pages((size_t)status.st_size);
+
+    if (!owner)
+        return TENON_OUT_OF_MEMORY;
+
+    size_t n_bytes = fread(owner->bytes, 1, (size_t)status.st_size, file);
+
+    if (ferror(file))
+        return fail(TENON_FILE_ERROR, "%s: %s", path, g_strerror(errno));
+    *out_source = source_over(owner->bytes, n_bytes, owner_ref(owner));
+    return TENON_OK;
+}
+
+/* The caller gets a hold on the source's owner. */
+static TenonStatus open_file(const TenonRuntime *runtime, const char *path, TenonSource *out_source)
+{
     struct stat status;
 
     if (stat(path, &status) != 0)
@@ -27,18 +75,7 @@ static TenonStatus map_file(const char *path, TenonOwner **out_owner)
     if (!S_ISREG(status.st_mode))
         return fail(TENON_FILE_ERROR, "%s is %s", path,
                     S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
-
-    GMappedFile *file = g_mapped_file_new(path, FALSE, &error);
-
-    if (!file)
-        return fail(TENON_FILE_ERROR, "%s", error->message);
-    *out_owner = owner_new_mapped(file);
-    return *out_owner ? TENON_OK : TENON_OUT_OF_MEMORY;
-}
-
-static TenonSource source_over(const void *bytes, size_t n_bytes, TenonOwner *owner)
-{
-    return (TenonSource){&host_table, sizeof(TenonSource), bytes, n_bytes, owner};
+    return runtime->copies_files ? copy_file(path, out_source) : map_file(path, out_source);
 }
 
 static bool leaves_folder(const char *name)
@@ -63,11 +100,10 @@ TenonStatus source_open(TenonSource *pub, const char *name, TenonSource **out_so
     Source *source = g_hash_table_lookup(model->opened, path);
 
     if (!source) {
-        TenonOwner *owner = NULL;
+        Source beside = *model;
 
-        TENON_TRY(map_file(path, &owner));
-        source = g_memdup2(model, sizeof *model);
-        source->pub = source_over(owner->bytes, owner->n_bytes, owner);
+        TENON_TRY(open_file(model->runtime, path, &beside.pub));
+        source = g_memdup2(&beside, sizeof beside);
         g_hash_table_insert(model->opened, g_steal_pointer(&path), source);
     }
     *out_source = &source->pub;
@@ -121,16 +157,28 @@ static TenonStatus report_unknown(TenonRuntime *runtime, const TenonSource *sour
                 formats->str, start);
 }
 
+static TenonStatus load_engine(TenonRuntime *runtime, const TenonSource *source,
+                               TenonGraph **out_graph)
+{
+    g_autoptr(TenonGraph) graph = tenon_graph_new(runtime);
+
+    TENON_TRY(engine_read(source, GRAPH(graph)));
+    *out_graph = g_steal_pointer(&graph);
+    return TENON_OK;
+}
+
 static TenonStatus load(TenonRuntime *runtime, TenonSource bytes, const char *folder,
                         const char *suffix, TenonGraph **out_graph)
 {
     g_autoptr(GHashTable) opened =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_free);
-    Source source = {bytes, folder, opened};
+    Source source = {bytes, runtime, folder, opened};
     TenonStatus status = TENON_DECLINED;
 
     if (bytes.n_bytes == 0 || !bytes.bytes)
         return fail(TENON_EMPTY_FILE, "the model is empty: it has 0 bytes");
+    if (sections_recognise(&bytes))
+        return load_engine(runtime, &bytes, out_graph);
     if (suffix)
         status = try_loaders(runtime, &source, suffix, out_graph);
     if (status == TENON_DECLINED)
@@ -140,15 +188,15 @@ static TenonStatus load(TenonRuntime *runtime, TenonSource bytes, const char *fo
 
 TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path, TenonGraph **out_graph)
 {
-    g_autoptr(TenonOwner) owner = NULL;
+    TenonSource bytes = {0};
 
     *out_graph = NULL;
     if (!path)
         return fail(TENON_INVALID_ARGUMENT, "the model's path is NULL");
-    TENON_TRY(map_file(path, &owner));
+    TENON_TRY(open_file(runtime, path, &bytes));
 
+    G_GNUC_UNUSED g_autoptr(TenonOwner) owner = bytes.owner;
     g_autofree char *folder = g_path_get_dirname(path);
-    TenonSource bytes = source_over(owner->bytes, owner->n_bytes, owner);
 
     return error_in(load(runtime, bytes, folder, strrchr(path, '.'), out_graph), "%s", path);
 }

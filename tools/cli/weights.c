@@ -1,0 +1,61 @@
+/* `tenon weights`: lists the weights that can be refitted, or writes one to a file. */
+#include "files.h"
+
+static char *path;
+static gboolean prints_json;
+
+static const GOptionEntry options[] = {
+    {"to", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write the weight NAME, as .npy or .pb", "FILE"},
+    {"json", 0, 0, G_OPTION_ARG_NONE, &prints_json, "List them as JSON", NULL},
+    {NULL},
+};
+
+static void list(const TenonModel *model)
+{
+    g_autoptr(json_t) report = json_array();
+    const TenonOperand *weight;
+
+    for (size_t i = 0; (weight = tenon_model_weight(model, i)); i++) {
+        const char *type = tenon_graph_describe(tenon_model_graph(model), weight->type);
+
+        if (prints_json)
+            json_array_append_new(report, json_pack("{so so}", "name", json_text(weight->name),
+                                                    "type", json_text(type)));
+        else
+            print_line("%s: %s", weight->name, type);
+    }
+    if (prints_json)
+        print_json(report);
+}
+
+static TenonStatus weights(const Cli *cli, const char *name)
+{
+    g_autoptr(TenonModel) model = NULL;
+    g_autoptr(TenonValue) value = NULL;
+
+    TENON_TRY(
+        tenon_model_load(cli->runtime, cli->operands[0], option_list(cli->model_options), &model));
+    if (!name) {
+        list(model);
+        return TENON_OK;
+    }
+    TENON_TRY(tenon_model_get_weight(model, name, &value));
+    return value_write(cli, path, name, value);
+}
+
+static int weights_main(const Cli *cli)
+{
+    if (!cli->operands[1] != !path)
+        return cli_usage_error("NAME and -o FILE go together");
+    return cli_exit(weights(cli, cli->operands[1]));
+}
+
+const Command weights_command = {
+    .name = "weights",
+    .operands = "MODEL [NAME]",
+    .summary = "List a model's weights by their original names, or write one to a file",
+    .min_operands = 1,
+    .max_operands = 2,
+    .options = options,
+    .main = weights_main,
+};
