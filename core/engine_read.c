@@ -408,9 +408,9 @@ TenonStatus engine_read(const TenonSource *source, Graph *graph)
     if (sections->len < FIRST_DATA_SECTION)
         return fail(TENON_CORRUPT_ENGINE, "the engine is malformed: it has %u sections",
                     sections->len);
-    graph->store->inherited = pack_table_new();
     TENON_TRY(read_section(&reader, SECTION_GRAPH, take_graph));
     if (graph->store->runtime->ignores_saved_packs)
         return TENON_OK;
+    graph->store->inherited = pack_table_new();
     return read_section(&reader, SECTION_PACK_INDEX, take_packs);
 }

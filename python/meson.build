@@ -10,6 +10,7 @@ endif
 
 native_sources = files(
   'src/convert.c',
+  'src/engine.c',
   'src/handle.c',
   'src/interrupt.c',
   'src/model.c',

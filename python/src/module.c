@@ -5,6 +5,7 @@ static int module_fill(PyObject *module)
 {
     bool is_filled = PyModule_AddFunctions(module, runtime_methods) == 0 &&
                      PyModule_AddFunctions(module, model_methods) == 0 &&
+                     PyModule_AddFunctions(module, engine_methods) == 0 &&
                      PyModule_AddFunctions(module, quantizer_methods) == 0 &&
                      PyModule_AddFunctions(module, session_methods) == 0 &&
                      PyModule_AddStringConstant(module, "VERSION", tenon_version()) == 0;

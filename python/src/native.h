@@ -23,7 +23,8 @@ static inline void reference_drop(PyObject **reference)
         PyEval_RestoreThread(thread);                                                              \
     } while (0)
 
-extern PyMethodDef runtime_methods[], model_methods[], quantizer_methods[], session_methods[];
+extern PyMethodDef runtime_methods[], model_methods[], engine_methods[], quantizer_methods[],
+    session_methods[];
 
 /* convert.c */
 

@@ -36,6 +36,8 @@ class Status(enum.IntEnum):
     INTERNAL = 25
     BUSY = 26
     TIMED_OUT = 27
+    CORRUPT_ENGINE = 28
+    REFIT_MISMATCH = 29
 
 
 class Error(RuntimeError):
@@ -73,9 +75,10 @@ class Fail(Error):
 _CLASSES = {
     Status[name]: kind
     for kind, names in {
-        InvalidArgument: "INVALID_ARGUMENT TYPE_MISMATCH SHAPE_MISMATCH INVALID_DATA NOT_FOUND",
+        InvalidArgument: "INVALID_ARGUMENT TYPE_MISMATCH SHAPE_MISMATCH INVALID_DATA NOT_FOUND "
+        "REFIT_MISMATCH",
         NoSuchFile: "FILE_NOT_FOUND",
-        InvalidProtobuf: "EMPTY_FILE UNKNOWN_FORMAT TRUNCATED_MODEL MALFORMED_MODEL",
+        InvalidProtobuf: "EMPTY_FILE UNKNOWN_FORMAT TRUNCATED_MODEL MALFORMED_MODEL CORRUPT_ENGINE",
         InvalidGraph: "GRAPH_CYCLE UNDEFINED_OPERAND INVALID_GRAPH INVALID_ATTRIBUTE",
     }.items()
     for name in names.split()

@@ -1,13 +1,14 @@
 """A compiled model, and the types of its inputs and outputs."""
 
+import copy
 import os
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 from tenon import _native
 from tenon._errors import Status, error
 from tenon._options import Scope, SessionOptions, encode, for_scope, shape_option
-from tenon._values import Value
+from tenon._values import Value, from_value, to_value
 
 
 class Input(NamedTuple):
@@ -41,6 +42,23 @@ class Model:
         self.outputs = [(name, _merge(type_, declared.get(name))) for name, type_ in outputs]
         self._output_indices = {name: index for index, (name, _) in enumerate(outputs)}
         self.c_output_names = encode(name for name, _ in outputs)
+
+    def weights(self) -> dict[str, Value]:
+        return {os.fsdecode(name): type_ for name, type_ in _native.model_weights(self.handle)}
+
+    def weight(self, name: str) -> Any:
+        return from_value(_native.model_get_weight(self.handle, os.fsencode(name)))
+
+    def refit(self, weights: Mapping[str, Any]) -> Self:
+        if not weights:
+            return self
+        types = self.weights()
+        if unknown := weights.keys() - types.keys():
+            raise error(Status.REFIT_MISMATCH, f"the model has no weight {min(unknown)!r}")
+        values = [to_value(thing, types[name]) for name, thing in weights.items()]
+        refitted = copy.copy(self)
+        refitted.handle = _native.model_refit(self.handle, encode(weights), values)
+        return refitted
 
     def find_outputs(self, names: Sequence[str] | None) -> Sequence[int]:
         if not names:

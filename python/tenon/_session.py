@@ -40,29 +40,42 @@ class InferenceSession:
         require_type("sess_options", sess_options, SessionOptions)
         self._open(Source(path_or_bytes, sess_options._snapshot()))
 
-    def __getstate__(self) -> tuple[Source, Description]:
+    def __getstate__(self) -> tuple[Source, Description, dict[str, Any]]:
         # The source may have to write the model anew, which keeps less than the description has.
-        return self._source, (self._metadata, self._overridables)
+        return self._source, (self._metadata, self._overridables), self._new_weights()
 
-    def __setstate__(self, state: tuple[Source, Description]) -> None:
+    def __setstate__(self, state: tuple[Source, Description, dict[str, Any]]) -> None:
         self._open(*state)
 
-    def _open(self, source: Source, description: Description | None = None) -> None:
+    def _new_weights(self) -> dict[str, Any]:
+        return {name: self._model.weight(name) for name in self._refitted}
+
+    def _open(
+        self,
+        source: Source,
+        description: Description | None = None,
+        weights: Mapping[str, Any] | None = None,
+    ) -> None:
         options = source.options
         self._source = source
         self._graph = graph = source.load()
-        self._model = Model(graph, options)
+        self._refitted = set(weights or ())
+        self._start(Model(graph, options).refit(weights or {}))
         self._metadata, self._overridables = description or describe(graph)
         if options.optimized_model_filepath:
             applied = _native.graph_profile(graph, self._model.options)
             _native.graph_save(applied, os.fsencode(options.optimized_model_filepath))
+        if not self._overridables:  # it may hold a second copy of the weights
+            del self._graph
+
+    def _start(self, model: Model) -> None:
+        options = self._source.options
+        self._model = model
         self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
         self._lock = threading.Lock()
         # A pool is a model with its idle runners. There is one for each set of overrides.
-        self._pool = self._model, [Runner(self._model)]
+        self._pool = model, [Runner(model)]
         self._pools = {frozenset[str](): self._pool}
-        if not self._overridables:  # it may hold a second copy of the weights
-            del self._graph
 
     def run(
         self,
@@ -92,7 +105,8 @@ class InferenceSession:
             with self._lock:
                 if overridden not in self._pools:
                     shapes = [shape_option(x, self._overridables[x].shape) for x in overridden]
-                    self._pools[overridden] = Model(self._graph, self._source.options, shapes), []
+                    model = Model(self._graph, self._source.options, shapes)
+                    self._pools[overridden] = model.refit(self._new_weights()), []
         return self._pools[overridden]
 
     def run_async(
@@ -150,6 +164,29 @@ class InferenceSession:
         """Give back the working memory that no run is using."""
         for _, idle in list(self._pools.values()):
             idle.clear()
+
+    def save_engine(self, path: StrPath) -> None:
+        """Write an engine file, with the weights packed for the shapes that have run so far."""
+        _native.model_save(self._model.handle, os.fsencode(path))
+
+    def serialize_engine(self) -> bytes:
+        """Return what `save_engine` would write."""
+        return _native.model_save_memory(self._model.handle)
+
+    def get_weights(self) -> list[NodeArg]:
+        """Return the constants that `refit` can replace."""
+        return [NodeArg.of(name, type_) for name, type_ in self._model.weights().items()]
+
+    def get_weight(self, name: str) -> Any:
+        """Return a copy of a weight."""
+        return self._model.weight(name)
+
+    def refit(self, weights: Mapping[str, Any]) -> "InferenceSession":
+        """Return a session that has copies of these weights, and shares the rest with this one."""
+        refitted = object.__new__(type(self))
+        vars(refitted).update(vars(self), _refitted=self._refitted | weights.keys())
+        refitted._start(self._model.refit(weights))
+        return refitted
 
     def get_inputs(self) -> list[NodeArg]:
         return [NodeArg.of(name, type_) for name, (_, type_) in self._model.inputs.items()]

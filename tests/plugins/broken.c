@@ -272,6 +272,27 @@ static TenonStatus add_global(TenonCall *call)
     return TENON_OK;
 }
 
+static TenonStatus fill_with_address(TenonCall *call, const void *factor, void *bytes)
+{
+    (void)call;
+    *(const void **)bytes = factor;
+    return TENON_OK;
+}
+
+static TenonStatus pack_an_address(TenonCall *call)
+{
+    static const float two = 2;
+
+    return tenon_pack(call, "factor", sizeof(void *), fill_with_address, &two, &call->state);
+}
+
+static TenonStatus follow_address(TenonCall *call)
+{
+    for (size_t i = 0; i < N; i++)
+        Y[i] = **(const float *const *)call->state * X[i];
+    return TENON_OK;
+}
+
 static TenonStatus drop_neg(const TenonNode *node, TenonGraph *patch)
 {
     tenon_graph_replace(patch, node->outputs[0], node->inputs[0]);
@@ -312,6 +333,7 @@ static const TenonOp *const ops[] = {
     OP("Carries", carry, USUAL),
     OP("WritesState", write_state, USUAL, .create = create_a_float),
     OP("UsesGlobal", use_a_global, USUAL),
+    OP("PacksPointer", follow_address, USUAL, .create = pack_an_address),
     OP("TakesFirst", take_first, F32, .infer = infer_scalar),
     OP("TrustsAxis", sound, F32, .infer = infer_along_axis, .attributes = "axis?: int"),
     OP("TrustsRank", sound, F32, .infer = infer_rows),

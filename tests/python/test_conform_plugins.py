@@ -58,6 +58,7 @@ def only_failure(report):
         ("Carries", "threads", "element 1024 "),
         ("WritesState", "sessions", "read-only"),
         ("UsesGlobal", "sessions", "beside other sessions"),
+        ("PacksPointer", "packs", "loaded in a new process"),
         ("TakesFirst", "empty", "touched byte 0 of input 0, which has 0"),
         ("ShapeInCreate", "resizing", "with open dims.*element 0 "),
         ("PlanInGlobal", "resizing", "with open dims.*element 0 "),

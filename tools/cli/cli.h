@@ -35,9 +35,9 @@ typedef struct {
     int (*main)(const Cli *cli);
 } Command;
 
-extern const Command bench_command, compare_command, conform_command, info_command,
+extern const Command bench_command, compare_command, compile_command, conform_command, info_command,
     new_plugin_command, plugins_command, quantize_command, run_command, save_command,
-    version_command;
+    version_command, weights_command;
 
 /* Reports a failure on stderr, and yields the exit status. */
 int cli_exit(TenonStatus status);

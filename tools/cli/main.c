@@ -6,8 +6,9 @@
 #include "inputs.h"
 
 static const Command *const commands[] = {
-    &run_command,      &info_command,    &bench_command,   &compare_command,    &save_command,
-    &quantize_command, &plugins_command, &conform_command, &new_plugin_command, &version_command,
+    &run_command,     &info_command,    &bench_command,      &compare_command,
+    &save_command,    &compile_command, &weights_command,    &quantize_command,
+    &plugins_command, &conform_command, &new_plugin_command, &version_command,
 };
 
 static char **plugins, **threads, **settings, **cuts, **types, **shapes, **outputs, **transforms,

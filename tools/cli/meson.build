@@ -6,6 +6,7 @@ tenon_program = executable(
     'case.c',
     'cli.c',
     'compare.c',
+    'compile.c',
     'conform/checks.c',
     'conform/command.c',
     'conform/compare.c',
@@ -15,6 +16,7 @@ tenon_program = executable(
     'conform/mutate.c',
     'conform/probe.c',
     'conform/proxy.c',
+    'conform/reload.c',
     'conform/report.c',
     'conform/sample.c',
     'conform/staging.c',
@@ -43,6 +45,7 @@ tenon_program = executable(
     'text.c',
     'trace.c',
     'version.c',
+    'weights.c',
   ),
   c_args: ['-D_GNU_SOURCE', '-DTENON_INCLUDEDIR="@0@"'.format(get_option('includedir'))],
   dependencies: [

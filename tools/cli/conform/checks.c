@@ -154,6 +154,14 @@ static TenonStatus check_determinism(const Trial *trial)
                        "with other bytes in its outputs and scratch beforehand");
 }
 
+static TenonStatus check_packs(const Trial *trial)
+{
+    g_auto(Result) baseline = {0};
+
+    TENON_TRY(run_baseline(trial, &baseline));
+    return probing.has_packed ? reload_packs(trial) : TENON_DECLINED;
+}
+
 static TenonStatus check_threads(const Trial *trial)
 {
     g_autoptr(TenonRuntime) runtime = NULL;
@@ -490,6 +498,7 @@ const Check checks[] = {
     {"outputs", check_outputs},
     {"threads", check_threads},
     {"sessions", check_sessions, true},
+    {"packs", check_packs},
     {"override", check_override},
     {"empty", check_empty, true},
     {"refusals", check_refusals, true},

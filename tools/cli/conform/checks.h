@@ -19,5 +19,8 @@ TenonStatus check_outputs(const Trial *trial);
 /* Runs with guards. Declines if the trial is refused. */
 TenonStatus check_bounds(const Trial *trial);
 
+/* reload.c: the trial must give the same bits from an engine, in a new process. */
+TenonStatus reload_packs(const Trial *trial);
+
 /* descriptor.c */
 TenonStatus check_descriptor(const Cli *cli, const Probe *probe);

@@ -33,6 +33,7 @@ typedef struct {
     GPtrArray *unwritten;  /* for each output of each run: the bytes that have kept every poison */
     bool reports_unwritten;
     size_t n_outputs_seen;
+    atomic_bool has_packed; /* an operator under test has asked for a pack */
     Variant variant;
     bool counts_requests;               /* for memory */
     size_t n_requests, failing_request; /* counted from 1 */

@@ -190,6 +190,7 @@ static TenonStatus pack(TenonCall *call, const char *key, size_t n_bytes, TenonP
 
     if (request_fails(call))
         return TENON_OUT_OF_MEMORY;
+    probing.has_packed = true;
     TENON_TRY(tenon_pack(REAL(call), key, n_bytes, fill_pack, &filling, out_bytes));
 
     Guarded *copy =

@@ -11,8 +11,8 @@ static TenonStatus write_values(const Loaded *loaded, const char *folder, const 
                                 const GPtrArray *values, size_t n_each)
 {
     for (guint at = 0; at < values->len; at++) {
-        g_autofree char *path =
-            g_strdup_printf("%s/test_data_set_%zu/%s_%zu.pb", folder, at / n_each, stem, at % n_each);
+        g_autofree char *path = g_strdup_printf("%s/test_data_set_%zu/%s_%zu.pb", folder,
+                                                at / n_each, stem, at % n_each);
 
         TENON_TRY(value_write(loaded->trial->cli, path, "", values->pdata[at]));
     }
