@@ -7,6 +7,7 @@ foreach name : [
   'cgroup',
   'compile',
   'edit',
+  'engine',
   'dataflow',
   'memory',
   'parts',

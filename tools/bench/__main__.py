@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tools.bench import report, runner
+from tools.bench.engine import measure_engine
 from tools.bench.workloads import SUITES, BenchError, Workload, prepare
 from tools.zoo.cache import model_path
 
@@ -43,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=positive, default=12, help="turns for each side (default: 12)")
     add("--seconds", type=float, default=0.15, help="length of a turn (default: 0.15)")
     add("--tolerance", type=float, default=1e-4, help="share of the largest output (default: 1e-4)")
+    add("--engines", action="store_true", help="time all engine files (default: resnet50's)")
     add("--build", type=Path, default=ROOT / "build", help="Tenon's build folder")
     add("--chart", type=Path, default=ROOT / "build/bench.png", help="where to draw the chart")
     options = parser.parse_args()
@@ -77,7 +79,7 @@ def main() -> int:
         options.seconds,
         options.tolerance,
     )
-    results, remarks, status = [], [], 0
+    results, engines, remarks, status = [], [], [], 0
     peak_flops = runner.peak_flops(settings)
     for suite, workload, model in list(choose(options)):
         print(f"Measuring {workload.name}", file=sys.stderr)
@@ -91,6 +93,11 @@ def main() -> int:
                     figures, failures = runner.measure(settings, model, n_threads, folder, expected)
                     results.append(report.Result(suite, workload.name, n_threads, n_flops, figures))
                     remarks += [f"{workload.name}: {failure}" for failure in failures]
+                    if "onnxruntime" in figures and (
+                        options.engines or workload.name == "resnet50"
+                    ):
+                        loads = measure_engine(settings, model, n_threads, folder)
+                        engines.append((workload.name, n_threads, loads))
         except BenchError as error:
             remarks.append(f"{workload.name}: {error}")
             status = 1
@@ -98,6 +105,8 @@ def main() -> int:
 
     if results:
         print(report.markdown(results, settings.runtimes, peak_flops))
+        if engines:
+            print(report.engine_table(engines))
         report.draw_chart(results, peers, options.chart)
         print(f"The chart is {options.chart}", file=sys.stderr)
     for remark in dict.fromkeys(remarks):

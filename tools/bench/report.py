@@ -70,6 +70,16 @@ def detail_table(results: list[Result], runtimes: list[str]) -> str:
     return table(["model", "median ms", "p99 ms", "load ms", "first result ms", "peak MB"], rows)
 
 
+def engine_table(engines: list[tuple[str, int, list[float]]]) -> str:
+    """Each is a model's name, the threads, and the times from `measure_engine`."""
+    rows = [
+        [name, str(n_threads), *(number(load, 1e3) for load in loads), f"{loads[2] / loads[0]:.1f}"]
+        for name, n_threads, loads in engines
+    ]
+    head = ["model", "threads", "engine ms", "Tenon ms", "ORT ms", "engine x ORT"]
+    return "Loading an engine file, with bit-identical outputs:\n\n" + table(head, rows)
+
+
 def by_threads(results: list[Result]) -> dict[int, list[Result]]:
     counts = sorted({result.n_threads for result in results})
     return {n: [result for result in results if result.n_threads == n] for n in counts}

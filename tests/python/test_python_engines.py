@@ -1,0 +1,42 @@
+"""Engine files and refitting, through the Python package."""
+
+import pickle
+
+import numpy as np
+import pytest
+from package import COUNTER, session_of, tenon
+
+TEXT = "(float[N,20] x) => (float[N,20] y) { y = MatMul(x, w) }"
+W = np.arange(400, dtype=np.float32).reshape(20, 20)
+EYE = {"x": np.eye(20, dtype=np.float32)}
+
+
+def test_an_engine_loads_from_bytes():
+    session = tenon.InferenceSession(session_of(COUNTER).serialize_engine())
+    assert session.run(None, {"n": 5, "start": 2}) == [7]
+
+
+def test_a_copied_engine_outlives_its_file(tmp_path):
+    session_of(TEXT, {"w": W}).save_engine(tmp_path / "e")
+    session = tenon.InferenceSession(tmp_path / "e", tenon.SessionOptions(settings=["files=copy"]))
+    (tmp_path / "e").write_bytes(b"gone")
+    np.testing.assert_array_equal(session.run(None, EYE)[0], W)
+    np.testing.assert_array_equal(session.get_weight("w"), W)
+
+
+def test_refit_yields_a_session_that_pickles_and_leaves_the_old_one():
+    old = session_of(TEXT, {"w": W})
+    assert old.get_weights() == [tenon.NodeArg("w", "tensor(float)", [20, 20])]
+    weight = old.get_weight("w")
+    weight *= 2
+    new = old.refit({"w": weight})
+    weight[:] = 0
+    for session, factor in [(old, 1), (new, 2), (pickle.loads(pickle.dumps(new)), 2)]:
+        np.testing.assert_array_equal(session.run(None, EYE)[0], factor * W)
+
+
+@pytest.mark.parametrize("weights", [{"v": W}, {"w": W[1:]}, {"w": W.astype(np.float64)}])
+def test_a_mismatch_has_its_own_status(weights):
+    with pytest.raises(tenon.InvalidArgument) as caught:
+        session_of(TEXT, {"w": W}).refit(weights)
+    assert caught.value.status == tenon.Status.REFIT_MISMATCH
