@@ -103,6 +103,9 @@ TenonStatus call_subgraph_run(TenonCall *call, const TenonGraph *graph,
 TenonStatus call_subgraph_span(TenonCall *call, const TenonGraph *graph, TenonSpan *out_span,
                                const void **out_state);
 
+/* Whether call_subgraph_span() can make one function of @graph. */
+bool graph_is_span_chain(const TenonGraph *graph);
+
 /* packs.c: a model's packed weights. Any thread. */
 
 Packs *packs_new(void);

@@ -41,9 +41,15 @@ TenonStatus rewrite_check_options(const Graph *graph, const char *const *options
     return TENON_OK;
 }
 
+/* A subgraph that is a chain of spans stays one, since its holder may be able to run no other. */
+static bool is_in_span_chain(const Node *node)
+{
+    return node->pub.graph != &node->store->root->pub && graph_is_span_chain(node->pub.graph);
+}
+
 static void push(Rewriter *rewriter, Node *node)
 {
-    if (node->is_queued || !node->candidate)
+    if (node->is_queued || !node->candidate || is_in_span_chain(node))
         return;
     node->is_queued = true;
     g_ptr_array_add(rewriter->stack, node);

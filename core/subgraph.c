@@ -95,8 +95,20 @@ static bool is_span_of(const Node *node, const TenonOperand *x)
         if (other && (!other->is_constant || other->type->n_elements != 1))
             return false;
     }
-    return node->candidate->op.span && tenon_node_input(&node->pub, 0) == x &&
+    return node->candidate && node->candidate->op.span && tenon_node_input(&node->pub, 0) == x &&
            x->type->dtype == TENON_F32;
+}
+
+bool graph_is_span_chain(const TenonGraph *graph)
+{
+    const TenonOperand *x = graph->n_inputs == 1 ? graph->inputs[0] : NULL;
+
+    FOR_EACH_IN (const Node, node, GRAPH(graph)->nodes) {
+        if (!x || node->is_removed || !is_span_of(node, x))
+            return false;
+        x = node->pub.outputs[0];
+    }
+    return x && graph->n_outputs == 1 && graph->outputs[0] == x;
 }
 
 TenonStatus call_subgraph_span(TenonCall *pub, const TenonGraph *graph, TenonSpan *out_span,
@@ -104,12 +116,7 @@ TenonStatus call_subgraph_span(TenonCall *pub, const TenonGraph *graph, TenonSpa
 {
     TENON_TRY(call_require_stage(CALL(pub), STAGE_CREATE, "tenon_subgraph_span"));
     TENON_TRY(check_holder(CALL(pub), graph));
-
-    const TenonOperand *x = graph->n_inputs == 1 ? graph->inputs[0] : NULL;
-
-    FOR_EACH_IN (const Node, node, GRAPH(graph)->nodes)
-        x = x && is_span_of(node, x) ? node->pub.outputs[0] : NULL;
-    if (!x || graph->n_outputs != 1 || graph->outputs[0] != x)
+    if (!graph_is_span_chain(graph))
         return fail(TENON_INVALID_GRAPH, "its subgraph is no chain of operators with a span");
 
     const Node *only = graph->n_nodes == 1 ? NODE(graph->nodes[0]) : NULL;

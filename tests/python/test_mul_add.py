@@ -39,3 +39,13 @@ def test_a_rule_rests_when_switched_off_or_its_operand_is_read(rng, rule, shown,
         model, x = chain(rng, (37,), (37,), outputs)
         assert compiled_opcodes(model, *args) == left
         check(model, [x], *args)
+
+
+@pytest.mark.parametrize("last", ["Relu", "Tanh"])
+def test_the_activation_of_a_product_is_not_rewritten(rng, last):
+    body = f"p = MatMul(x, w) s = Sigmoid(p) a = Mul(s, two) b = Add(a, shift) y = {last}(b)"
+    x, w = rng.standard_normal((2, 5, 5), np.float32)
+    constants = {"w": w, "two": np.float32(2), "shift": np.float32(-1)}
+    model = text_model(f"(float[5,5] x) => (float[] y) {{ {body} }}", **constants)
+    assert compiled_opcodes(model) == ["tenon::MatMul"]
+    check(model, [x])
