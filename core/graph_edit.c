@@ -4,7 +4,8 @@
 #include "runtime.h"
 
 #define METADATA_KEYS                                                                              \
-    "name|description|graph_description|version|domain|producer|producer_version|overridable"
+    "name|description|graph_description|version|domain|producer|producer_version|overridable|"     \
+    "options"
 
 static TenonOperand *find_among(size_t n_operands, TenonOperand *const *operands, const char *name)
 {

@@ -140,6 +140,18 @@ static TenonStatus create_nodes(TenonModel *model)
     return TENON_OK;
 }
 
+/* So that hosts can see what an engine will apply. */
+static void show_options(Graph *source)
+{
+    GStrv options = source->store->options;
+
+    if (options && *options) {
+        g_autofree char *lines = g_strjoinv("\n", options);
+
+        graph_set_entry(&source->pub, false, "options", lines);
+    }
+}
+
 static void release_unused_constants(const Store *store)
 {
     FOR_EACH_IN (Operand, operand, store->operands)
@@ -227,6 +239,7 @@ TenonStatus tenon_model_compile(const TenonGraph *graph, const char *const *opti
     model->packs = packs_new();
     TENON_TRY(accept_clone(model->source, graph, options));
     TENON_TRY(rewrite_check_options(model->source, options));
+    show_options(model->source);
     list_constants(model);
     TENON_TRY(compile(model));
     *out_model = g_steal_pointer(&model);

@@ -35,11 +35,15 @@ class Model:
         self.options = encode(texts) + for_scope(options, Scope.MODEL)
         self.session_options = for_scope(options, Scope.SESSION)
         self.handle = _native.model_compile(graph, self.options)
+        saved = encode(_native.graph_entries(graph)[0].get("options", "").split("\n"))
+        is_transformed = any(option.startswith(b"transform=") for option in saved + self.options)
+        self._declared = {} if is_transformed else dict(declared_outputs)
+        self._read_ends()
+
+    def _read_ends(self) -> None:
         inputs, outputs = _native.model_ends(self.handle)
         self.inputs = {name: Input(os.fsencode(name), type_) for name, type_ in inputs}
-        is_transformed = any(option.startswith(b"transform=") for option in self.options)
-        declared = {} if is_transformed else dict(declared_outputs)
-        self.outputs = [(name, _merge(type_, declared.get(name))) for name, type_ in outputs]
+        self.outputs = [(name, _merge(type_, self._declared.get(name))) for name, type_ in outputs]
         self._output_indices = {name: index for index, (name, _) in enumerate(outputs)}
         self.c_output_names = encode(name for name, _ in outputs)
 
@@ -58,6 +62,7 @@ class Model:
         values = [to_value(thing, types[name]) for name, thing in weights.items()]
         refitted = copy.copy(self)
         refitted.handle = _native.model_refit(self.handle, encode(weights), values)
+        refitted._read_ends()  # a weight may be a shape
         return refitted
 
     def find_outputs(self, names: Sequence[str] | None) -> Sequence[int]:

@@ -183,6 +183,7 @@ class InferenceSession:
 
     def refit(self, weights: Mapping[str, Any]) -> "InferenceSession":
         """Return a session that has copies of these weights, and shares the rest with this one."""
+        require_type("weights", weights, Mapping)
         refitted = object.__new__(type(self))
         vars(refitted).update(vars(self), _refitted=self._refitted | weights.keys())
         refitted._start(self._model.refit(weights))

@@ -85,6 +85,8 @@ def test_compiling_an_engine_onto_itself_gives_the_same_file(engine):
 
 def test_saved_options_apply_first_and_only_once(model, engine):
     tenon("compile", model, "-o", engine, "--output", "r", "--shape", "x=1x3x8x8")
+    shown = json.loads(tenon("info", engine, "--json").stdout)["metadata"]["options"]
+    assert sorted(shown.split()) == ["output=r", "shape=x=1x3x8x8"]
     assert run(engine)[0].shape == (1, 4, 8, 8)
     assert run(engine, "--output", "f")[0].shape == (1, 256)
     assert "cannot be" in tenon("info", engine, "--shape", "x=2x3x8x8", status=1).stderr

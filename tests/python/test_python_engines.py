@@ -40,3 +40,20 @@ def test_a_mismatch_has_its_own_status(weights):
     with pytest.raises(tenon.InvalidArgument) as caught:
         session_of(TEXT, {"w": W}).refit(weights)
     assert caught.value.status == tenon.Status.REFIT_MISMATCH
+
+
+def test_refit_takes_only_a_mapping():
+    with pytest.raises(TypeError, match="weights"):
+        session_of(TEXT, {"w": W}).refit([("w", W)])
+
+
+def test_outputs_follow_a_refitted_shape():
+    old = session_of("(float[6] x) => (float[] y) { y = Reshape(x, s) }", {"s": [2, 3]})
+    new = old.refit({"s": np.array([3, 2])})
+    assert [session.get_outputs()[0].shape for session in (old, new)] == [[2, 3], [3, 2]]
+
+
+def test_outputs_follow_the_transforms_that_an_engine_carries():
+    text = "(float[N,3,H,W] x) => (float[N,3,H,W] y) { y = Relu(x) }"
+    engine = session_of(text, transforms=["layout host=nhwc"]).serialize_engine()
+    assert tenon.InferenceSession(engine).get_outputs()[0].shape == ["N", "H", "W", 3]
