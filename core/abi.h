@@ -11,7 +11,7 @@
 #define FIRST_SIZE_TenonLoader SIZE_THROUGH(TenonLoader, load)
 #define FIRST_SIZE_TenonOp SIZE_THROUGH(TenonOp, destroy)
 #define FIRST_SIZE_TenonRule SIZE_THROUGH(TenonRule, apply)
-#define FIRST_SIZE_TenonTransform SIZE_THROUGH(TenonTransform, apply)
+#define FIRST_SIZE_TenonTransform SIZE_THROUGH(TenonTransform, files)
 #define FIRST_SIZE_TenonValue SIZE_THROUGH(TenonValue, pitch)
 
 /* Accepts the @size of a @Type from any release up to this one. Fails with ABI_MISMATCH for a newer

@@ -9,6 +9,7 @@ core_sources = files(
   'dataflow.c',
   'dependence.c',
   'digest.c',
+  'engine_options.c',
   'engine_read.c',
   'engine_write.c',
   'error.c',

@@ -20,6 +20,9 @@ TenonStatus model_list_folds(const TenonModel *model, GHashTable *table);
 /* profile.c: applies the options that cut, shape and transform a graph. */
 TenonStatus profile_apply(Graph *graph, const char *const *options);
 
+/* engine_options.c: the options that @store carries, with texts in place of file names. */
+TenonStatus options_embed_files(const Store *store, GStrv *out_options);
+
 /* Gives @shape the dims of @text, such as "1x3x?x?". */
 TenonStatus parse_shape(const char *text, Value *shape);
 

@@ -143,7 +143,7 @@ static TenonStatus write_attribute(Unit *unit, Rope *parent, unsigned number, co
 {
     Onnx__AttributeProto proto = ONNX__ATTRIBUTE_PROTO__INIT;
     g_autoptr(Rope) rope = rope_new();
-    g_autoptr(Rope) subgraph = attr->graph ? rope_new() : NULL;
+    g_autoptr(Rope) subgraph = attr->kind == TENON_ATTR_GRAPH ? rope_new() : NULL;
 
     proto.name = (char *)attr->name;
     proto.has_type = true;

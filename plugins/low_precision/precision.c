@@ -367,6 +367,7 @@ const TenonTransform precision_transform = {
     .name = "precision",
     .summary = "Makes layers compute in float16 or bfloat16: all, those that are safe, or some",
     .options = "to|fp32|fp16|bf16|cache|ranges",
+    .files = "cache=ranges",
     .needs_types = true,
     .apply = precision_apply,
 };

@@ -205,6 +205,7 @@ const TenonTransform quantize_transform = {
     TENON_TRANSFORM_INIT,
     .name = "quantize",
     .summary = "Quantises weights and activations to integers, by calibrated ranges",
+    .files = "cache=ranges",
     .options = "cache|ranges|method|percentile|decay|activations|symmetric|per_channel|"
                "reduce_range|power_of_two|float|int16",
     .needs_types = true,

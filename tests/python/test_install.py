@@ -101,7 +101,7 @@ def test_a_cpp_host_finds_the_moved_install_with_cmake_shared_and_static(shell):
 
 
 def test_a_build_asks_only_for_the_libraries_of_the_parts_that_it_keeps(shell):
-    options = "-Dloaders= -Dplugins=transforms,ml_ops -Dcli=false"
+    options = "-Dloaders= -Dplugins=transforms,ml_ops -Dcli=false -Dpython=disabled"
     shell(f"meson setup small '{ROOT}' {options}")
     needs = {entry["name"] for entry in json.loads(shell("meson introspect small --dependencies"))}
     assert needs == {"glib-2.0", "dl", "threads"}

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from harness import TenonError, assert_same, run_onnxruntime, run_tenon, text_model
+from harness import TenonError, assert_same, run_onnxruntime, run_tenon, tenon, text_model
 from quantizing import normal, product, quantize, relative_error, residual_network, write
 
 F32, F16, BF16 = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16
@@ -136,3 +136,18 @@ def test_a_node_gets_no_type_that_the_standard_denies_it(precision):
         a = Relu(x)  b = Einsum<equation = "ij,jk->ik">(a, x)  y = CumSum(b, axis) }"""
     types = types_of(convert(text_model(text, 12, axis=np.int64(0)), precision))
     assert (types["Einsum"], types["CumSum"]) == (F16 if precision == "fp16" else F32, F32)
+
+
+@pytest.mark.parametrize("transform", ["precision to=mixed-fp16", "quantize"])
+def test_an_engine_outlives_the_cache_that_its_transform_read(rng, tmp_path, transform):
+    model, samples = residual_network(rng)
+    cache, engine = tmp_path / "it's a cache", tmp_path / "model.tenon"
+    options = "--transform", f'{transform} "cache={cache}"'
+    quantize(model, samples, "--cache", cache)
+    expected = run_tenon(model, samples[:1], *options)
+    onnx.save(model, tmp_path / "model.onnx")
+    np.save(tmp_path / "x.npy", samples[0])
+    tenon("compile", tmp_path / "model.onnx", "-o", engine, *options)
+    cache.unlink()
+    tenon("run", engine, "-i", tmp_path / "x.npy", "--save", tmp_path)
+    assert_same([np.load(tmp_path / "output_0.npy")], expected, 0, 0)

@@ -375,7 +375,8 @@ TENON_MUST_USE static inline TenonStatus tenon_graph_transform(TenonGraph *graph
 }
 
 /* Sets, or with a NULL @value removes, the model's name, description, graph_description, version,
- * domain, producer, producer_version or overridable (constants offered as inputs, one a line). */
+ * domain, producer, producer_version or overridable (constants offered as inputs, one a line).
+ * Tenon itself sets `options`: those that an engine was saved with, one a line. */
 static inline void tenon_graph_set_metadata(TenonGraph *graph, const char *key, const char *value)
 {
     graph->host->graph_set_entry(graph, false, key, value);

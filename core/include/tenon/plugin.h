@@ -49,6 +49,10 @@ struct TenonTransform {
     /* Edits the top-level @graph. @options is NULL-terminated, and its keys have been checked.
      * Check all else before the first edit: a failure must leave @graph as it was. */
     TenonStatus (*apply)(TenonGraph *graph, const char *const *options);
+
+    /* Each key that names a text file to read, with the key that takes the text itself, as
+     * "cache=ranges|a=b". An engine file gets the text, and so stands alone. */
+    const char *files;
 };
 
 #define TENON_TRANSFORM_INIT .struct_size = sizeof(TenonTransform)

@@ -148,8 +148,10 @@ TenonStatus blocks_read(const TenonCall *call, size_t codes, size_t scale, Block
     TenonDType dtype = TENON_NO_DTYPE;
 
     *blocks = (Blocks){.format = (BlockFormat)tenon_attr(call, "format")->i};
-    for (size_t i = 0; i < call->n_inputs; i++)
-        if ((i == codes || i >= scale) && call->inputs[i] && !tenon_shape_is_known(call->inputs[i]))
+    if (!tenon_shape_is_known(call->inputs[codes]))
+        return TENON_DECLINED;
+    for (size_t i = scale; i < call->n_inputs; i++)
+        if (call->inputs[i] && !tenon_shape_is_known(call->inputs[i]))
             return TENON_DECLINED;
     TENON_TRY(read_dims(call, call->inputs[codes], blocks, &dtype));
 

@@ -52,6 +52,8 @@ typedef enum TenonStatus {
     TENON_INTERNAL = 25,
     TENON_BUSY = 26, /* the session is running */
     TENON_TIMED_OUT = 27,
+    TENON_CORRUPT_ENGINE = 28, /* an engine file is damaged or cut short */
+    TENON_REFIT_MISMATCH = 29, /* a new weight has the wrong name, type or shape */
     /* From a plugin's callback alone, and no failure: "not mine, ask the next". */
     TENON_DECLINED = 100,
     TENON_STATUS_FORCE_32_BITS = 0x7fffffff

@@ -374,8 +374,9 @@ TENON_MUST_USE static inline TenonStatus tenon_graph_transform(TenonGraph *graph
     return graph->host->graph_transform(graph, name, options);
 }
 
-/* Sets what the model says of itself, or with a NULL @value removes it. The keys are `name`,
- * `description`, `graph_description`, `version`, `domain`, `producer` and `producer_version`. */
+/* Sets, or with a NULL @value removes, the model's name, description, graph_description, version,
+ * domain, producer, producer_version or overridable (constants offered as inputs, one a line).
+ * Tenon itself sets `options`: those that an engine was saved with, one a line. */
 static inline void tenon_graph_set_metadata(TenonGraph *graph, const char *key, const char *value)
 {
     graph->host->graph_set_entry(graph, false, key, value);

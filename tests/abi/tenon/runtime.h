@@ -28,7 +28,9 @@ TENON_API const char *tenon_error_message(void);
  *   threads=N              1 to 1024, the caller included; default: the CPUs that the affinity
  *                          mask and the cgroup's quota allow
  *   isa=baseline|avx2|avx512   caps the instruction set; default: TENON_ISA, else no cap
- *   subnormals=keep|flush  whether runs treat subnormal floats as zero; default: keep */
+ *   subnormals=keep|flush  whether runs treat subnormal floats as zero; default: keep
+ *   files=map|copy         `copy` reads model files into memory, so that they may be overwritten
+ *   saved_packs=use|ignore `ignore` takes only the graph and its weights from an engine file */
 TENON_API TENON_MUST_USE TenonStatus tenon_runtime_new(const char *const *options,
                                                        TenonRuntime **out_runtime);
 TENON_API void tenon_runtime_free(TenonRuntime *runtime);

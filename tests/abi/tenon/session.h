@@ -127,7 +127,7 @@ TENON_API TENON_MUST_USE TenonStatus tenon_session_set_arena(TenonSession *sessi
                                                              size_t n_bytes);
 
 /* The bytes that runs have allocated and that are still held: arenas, state, operands outside the
- * arena and operators' working memory. Not weights, nor the host's memory. Any thread. */
+ * arena and operators' working memory. Not weights, plans or the host's memory. Any thread. */
 TENON_API size_t tenon_session_memory_size(const TenonSession *session);
 
 /* Gives back the arenas, plans and outputs. Bindings and state stay. */

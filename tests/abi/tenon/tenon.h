@@ -7,6 +7,7 @@
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
 
+#include <tenon/engine.h>
 #include <tenon/model.h>
 #include <tenon/runtime.h>
 #include <tenon/session.h>

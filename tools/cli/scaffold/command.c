@@ -16,7 +16,7 @@ static const GOptionEntry options[] = {
 /* The headers that came with @program: above its folder, in an install as in a build tree. */
 static char *find_headers(const char *program)
 {
-    static const char *const places[] = {"../../" TENON_INCLUDEDIR, "../../../include",
+    static const char *const places[] = {("../../" TENON_INCLUDEDIR), "../../../include",
                                          TENON_INCLUDEDIR};
 
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
