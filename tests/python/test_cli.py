@@ -215,7 +215,8 @@ def test_a_model_is_recognised_whatever_its_name():
 
 def test_info_infers_shapes_and_names_plugins():
     model = save("(float[N,3] x) => (float[3,N] y) { t = Relu(x) y = Transpose(t) }")
-    report = json.loads(tenon("info", model, "--json", "--shape", "x=5x3").stdout)
+    options = "--shape", "x=5x3", "--set", "reuse=any"  # A sanitized build has no arena by default.
+    report = json.loads(tenon("info", model, "--json", *options).stdout)
     assert [(node["opcode"], node["plugin"]) for node in report["nodes"]] == [
         ("Relu", "std_ops"),
         ("Transpose", "std_ops"),

@@ -215,7 +215,8 @@ static void guess_attr(Guess *guess, const TenonAttrSpec *spec, TenonNode *node)
         attr.value = tensor;
         break;
     default:
-        attr.n_values = (size_t)CLAMP(ONE_OF(rand, 1, 2, guess->rank - 2, guess->rank), 1, 4);
+        attr.n_values =
+            (size_t)ONE_OF(rand, 1, 2, CLAMP(guess->rank - 2, 1, 4), CLAMP(guess->rank, 1, 4));
         attr.ints = spec->kind == TENON_ATTR_INTS ? ints : NULL;
         attr.floats = spec->kind == TENON_ATTR_FLOATS ? (const float[]){1, 1, 2, 2} : NULL;
         attr.strings = spec->kind == TENON_ATTR_STRINGS ? strings : NULL;
@@ -238,10 +239,12 @@ static Sample *guess_outputs(const Probe *probe, bool is_bare, GRand *rand)
     bool has_output[MAX_SAMPLE_PORTS] = {0};
     size_t n_outputs = 0;
 
-    for (guint i = 0; i < probe->outputs->len; i++)
-        for (size_t n = MAX(guess_count(probe->outputs->pdata[i], is_bare, rand), i == 0), j = 0;
-             j < n; j++)
+    for (guint i = 0; i < probe->outputs->len; i++) {
+        size_t n = guess_count(probe->outputs->pdata[i], is_bare, rand);
+
+        for (size_t j = 0; j < MAX(n, i == 0); j++)
             has_output[(n_outputs = i + j + 1) - 1] = true;
+    }
     return sample_new(probe, probe->op.until ? probe->op.until : TENON_NEWEST_OPSET, n_outputs,
                       has_output);
 }
