@@ -96,10 +96,12 @@ foreach name : ['build_graph', 'camera_frame', 'fixed_memory', 'quantize', 'watc
   executable(name, '../docs/examples' / name + '.c', dependencies: tenon_dep)
 endforeach
 
+# One of its faults is a misaligned read, which is for `tenon conform` to report.
 shared_module(
   'broken',
   'plugins/broken.c',
   name_prefix: '',
+  c_args: '-fno-sanitize=alignment',
   include_directories: public_headers,
   dependencies: libm,
 )
