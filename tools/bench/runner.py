@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -99,7 +99,8 @@ class Driver:
 
     def take_turn(self, seconds: float) -> list[float]:
         self.process.send_signal(signal.SIGCONT)
-        print(seconds, file=self.process.stdin)
+        with suppress(BrokenPipeError):  # It has died, which answer() reports.
+            print(seconds, file=self.process.stdin)
         return self.answer()
 
     def peak_bytes(self) -> int:
