@@ -1,9 +1,13 @@
 """Fixtures for all Python tests."""
 
+import os
 import zlib
 
 import numpy as np
 import pytest
+
+# Else importing openvino reports to Intel.
+os.environ["CI"] = "true"
 
 
 @pytest.fixture

@@ -1,0 +1,3 @@
+openvino_ops_sources += files(
+  'family.c',
+)
