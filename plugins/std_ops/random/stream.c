@@ -3,8 +3,8 @@
 
 #include <sys/random.h>
 
+#include "common/philox.h"
 #include "common/util.h"
-#include "std_ops/random/philox.h"
 
 static TenonStatus key_choose(const TenonCall *call, uint64_t *out_key)
 {
@@ -44,9 +44,7 @@ void stream_uniform(Stream stream, size_t first, size_t n, double *out_values)
     /* A block holds two numbers. */
     for (size_t at = first; at < first + n;) {
         uint64_t pair = at / 2;
-        PhiloxBlock counter = {{(uint32_t)pair, (uint32_t)(pair >> 32), (uint32_t)stream.run,
-                                (uint32_t)(stream.run >> 32)}};
-        PhiloxBlock block = philox(counter, stream.key);
+        PhiloxBlock block = philox_at(stream.key, stream.run, pair);
 
         for (; at < first + n && at / 2 == pair; at++) {
             const uint32_t *words = &block.word[at % 2 * 2];

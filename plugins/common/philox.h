@@ -23,3 +23,24 @@ static inline PhiloxBlock philox(PhiloxBlock counter, uint64_t key)
     }
     return counter;
 }
+
+/* Block @index of a stream, numbered as TensorFlow and OpenVINO do: @index is the lower half of the
+ * counter, and @stream the upper. */
+static inline PhiloxBlock philox_at(uint64_t key, uint64_t stream, uint64_t index)
+{
+    return philox((PhiloxBlock){{(uint32_t)index, (uint32_t)(index >> 32), (uint32_t)stream,
+                                 (uint32_t)(stream >> 32)}},
+                  key);
+}
+
+/* Their float32 in [0, 1), from the low 23 bits of @word. */
+static inline float philox_float(uint32_t word)
+{
+    return (float)(word & 0x7fffff) * 0x1p-23F;
+}
+
+/* Their float64 in [0, 1), from the low 20 bits of @high and all of @low. */
+static inline double philox_double(uint32_t high, uint32_t low)
+{
+    return (double)((uint64_t)(high & 0xfffff) << 32 | low) * 0x1p-52;
+}
