@@ -166,6 +166,10 @@ TenonStatus operand_set_constant(Operand *operand, const TenonValue *value);
 TenonStatus operand_value(TenonOperand *operand, const TenonValue **out_value);
 void operand_redirect(Operand *old, Operand *replacement);
 
+/* attr_text.c; for the host table. */
+
+TenonStatus node_parse_attr(TenonNode *node, const char *name, const char *text);
+
 /* fingerprint.c */
 
 /* Bytes that two nodes share only if they have the same operator, attributes and inputs. */

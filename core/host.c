@@ -18,6 +18,11 @@ static const void *graph_extension(const TenonGraph *graph, const char *name)
     return tenon_runtime_extension(GRAPH(graph)->store->runtime, name);
 }
 
+static const char *graph_find_opcode(const TenonGraph *graph, const char *domain, const char *name)
+{
+    return registry_find_opcode(GRAPH(graph)->store->runtime->registry, domain, name);
+}
+
 const TenonHost host_table = {
     .struct_size = sizeof(TenonHost),
     .set_message = error_set_valist,
@@ -77,4 +82,6 @@ const TenonHost host_table = {
     .operand_set_name = operand_set_name,
     .operand_set_type = operand_set_type,
     .plugin_add_transform = plugin_add_transform,
+    .graph_find_opcode = graph_find_opcode,
+    .node_parse_attr = node_parse_attr,
 };

@@ -2,6 +2,7 @@ core_sources = files(
   'arena.c',
   'async.c',
   'attr.c',
+  'attr_text.c',
   'binding.c',
   'buffer.c',
   'call.c',

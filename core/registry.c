@@ -45,10 +45,12 @@ static TenonStatus open_plugin(Registry *registry, TenonPlugin *plugin, TenonPlu
     return TENON_OK;
 }
 
-/* Takes the lock, and opens the waiting plugins whose index has the line "@kind @name". */
+/* Takes the lock, and opens the waiting plugins whose index has the line "@kind @name", in
+ * any case. */
 static void lock_and_open(Registry *registry, const char *kind, const char *name)
 {
-    g_autofree char *line = g_strjoin(" ", kind, name, NULL);
+    g_autofree char *words = g_strjoin(" ", kind, name, NULL);
+    g_autofree char *line = g_ascii_strdown(words, -1);
 
     pthread_mutex_lock(&registry->lock);
     FOR_EACH_IN (TenonPlugin, plugin, registry->plugins)
@@ -66,7 +68,8 @@ static GHashTable *read_index(const char *plugin_path)
         return NULL;
 
     GHashTable *index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autofree char **lines = g_strsplit(text, "\n", -1);
+    g_autofree char *lower_text = g_ascii_strdown(text, -1);
+    g_autofree char **lines = g_strsplit(lower_text, "\n", -1);
 
     for (char **line = lines; *line; line++)
         g_hash_table_add(index, *line);
@@ -190,6 +193,42 @@ GPtrArray *registry_candidates(Registry *registry, const char *opcode)
 
     pthread_mutex_unlock(&registry->lock);
     return candidates;
+}
+
+/* 0 if @candidate is not what tenon_graph_find_opcode() looks for; else higher is better. */
+static int likeness(const Candidate *candidate, const char *opcode, const char *name)
+{
+    if (g_ascii_strcasecmp(candidate->op.name, name) != 0)
+        return 0;
+    if (g_ascii_strcasecmp(candidate->opcode, opcode) == 0)
+        return 3;
+    if (candidate->plugin->info.rank != TENON_RANK_USER)
+        return 0;
+    return strcmp(candidate->op.name, name) == 0 ? 2 : 1;
+}
+
+const char *registry_find_opcode(Registry *registry, const char *domain, const char *name)
+{
+    g_autofree char *opcode = opcode_of(&(TenonOp){.domain = domain, .name = name});
+    gpointer found = NULL;
+    int best = 0;
+
+    lock_and_open(registry, "op", opcode);
+
+    bool is_exact = g_hash_table_lookup_extended(registry->candidates, opcode, &found, NULL);
+
+    for (guint i = 0; !is_exact && i < registry->plugins->len; i++) {
+        const TenonPlugin *plugin = registry->plugins->pdata[i];
+
+        FOR_EACH_IN (const Candidate, candidate, plugin->candidates) {
+            int score = likeness(candidate, opcode, name);
+
+            found = score > best ? candidate->opcode : found;
+            best = MAX(best, score);
+        }
+    }
+    pthread_mutex_unlock(&registry->lock);
+    return found;
 }
 
 GPtrArray *registry_rules(Registry *registry)

@@ -20,6 +20,9 @@ const TenonPlugin *registry_plugin(Registry *registry, size_t index);
 /* A new array of the Candidates for @opcode, in the order that they are asked. */
 GPtrArray *registry_candidates(Registry *registry, const char *opcode);
 
+/* See tenon_graph_find_opcode(). */
+const char *registry_find_opcode(Registry *registry, const char *domain, const char *name);
+
 /* A new array of the TenonRules of the plugins that are open. */
 GPtrArray *registry_rules(Registry *registry);
 

@@ -14,6 +14,9 @@ typedef struct {
 TenonStatus schema_parse(const TenonOp *op, Schema **out_schema);
 void schema_free(Schema *schema);
 
+/* The declaration of attribute @name, or NULL. */
+const TenonAttrSpec *schema_find_attr(const Schema *schema, const char *name);
+
 /* The port that describes input or output @index, or NULL if there is none. */
 const TenonPort *port_at(const GArray *ports, size_t index);
 bool port_accepts(const TenonPort *port, const TenonValue *type);

@@ -87,7 +87,7 @@ static TenonStatus check_attr(const TenonAttrSpec *spec, TenonAttr *attr)
     return TENON_OK;
 }
 
-static const TenonAttrSpec *find_spec(const Schema *schema, const char *name)
+const TenonAttrSpec *schema_find_attr(const Schema *schema, const char *name)
 {
     for (guint i = 0; i < schema->attrs->len; i++)
         if (strcmp(g_array_index(schema->attrs, TenonAttrSpec, i).name, name) == 0)
@@ -98,7 +98,7 @@ static const TenonAttrSpec *find_spec(const Schema *schema, const char *name)
 static TenonStatus check_attrs(const Schema *schema, const Node *node)
 {
     FOR_EACH_IN (TenonAttr, attr, node->attrs) {
-        const TenonAttrSpec *spec = find_spec(schema, attr->name);
+        const TenonAttrSpec *spec = schema_find_attr(schema, attr->name);
 
         if (!spec)
             return fail(TENON_INVALID_ATTRIBUTE, "the operator has no attribute '%s'", attr->name);

@@ -100,9 +100,11 @@ TenonStatus source_open(TenonSource *pub, const char *name, TenonSource **out_so
     Source *source = g_hash_table_lookup(model->opened, path);
 
     if (!source) {
+        const char *slash = strrchr(path, '/');
         Source beside = *model;
 
         TENON_TRY(open_file(model->runtime, path, &beside.pub));
+        beside.pub.name = slash ? slash + 1 : path;
         source = g_memdup2(&beside, sizeof beside);
         g_hash_table_insert(model->opened, g_steal_pointer(&path), source);
     }
@@ -197,7 +199,9 @@ TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path, TenonGraph
 
     G_GNUC_UNUSED g_autoptr(TenonOwner) owner = bytes.owner;
     g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *name = g_path_get_basename(path);
 
+    bytes.name = name;
     return error_in(load(runtime, bytes, folder, strrchr(path, '.'), out_graph), "%s", path);
 }
 

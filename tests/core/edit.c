@@ -234,6 +234,60 @@ TEST(a_users_transform_outranks_a_bundled_one_by_call_and_by_option)
     assert_output(-0.25F, -0.125F);
 }
 
+static const TenonOp blend = {
+    TENON_OP_INIT,
+    .domain = "com.acme",
+    .name = "Blend",
+    .attributes = "on?: int, gain?: float, axes?: ints, weights?: floats, tags?: strings, "
+                  "note?: string, mode?: soft|hard, table?: tensor",
+    .infer = tenon_infer_like_input,
+    .traits = TENON_VIEW,
+};
+
+TEST(a_bare_name_finds_its_own_domain_before_a_users_operator)
+{
+    static TenonOp relu;
+
+    relu = blend;
+    relu.name = "Relu";
+    assert_ok(add_ops(&blend, &relu));
+    assert_string_equal(tenon_graph_find_opcode(bench.graph, "ai.onnx.ml", "SCALER"),
+                        "ai.onnx.ml::Scaler");
+    assert_string_equal(tenon_graph_find_opcode(bench.graph, NULL, "ReLU"), "Relu");
+    assert_string_equal(tenon_graph_find_opcode(bench.graph, "other", "Relu"), "com.acme::Relu");
+    assert_string_equal(tenon_graph_find_opcode(bench.graph, "other", "blend"), "com.acme::Blend");
+    assert_null(tenon_graph_find_opcode(bench.graph, "other", "Conv"));
+}
+
+TEST(text_becomes_the_kind_of_attribute_that_the_operator_declares)
+{
+    static const char *const good[][2] = {
+        {"on", "True"},  {"gain", " -2.5e-1"}, {"axes", "3, -1,18446744073709551615"},
+        {"weights", ""}, {"tags", "a, b"},     {"note", " x,y"},
+        {"mode", "HARD"}};
+    static const char *const bad[][2] = {
+        {"on", "1,2"},    {"on", ""},      {"on", "1.5"},    {"gain", "1x"},
+        {"axes", "1,,2"}, {"mode", "har"}, {"table", "1,2"}, {"on", "-9223372036854775809"}};
+    TenonNode *n = node("com.acme::Blend", input("x", F32(NULL, 2)))->producer;
+
+    assert_fails(tenon_node_parse_attr(n, "on", "1"), TENON_NOT_FOUND, "'on'");
+    assert_ok(add_ops(&blend));
+    for (size_t i = 0; i < G_N_ELEMENTS(good); i++)
+        assert_ok(tenon_node_parse_attr(n, good[i][0], good[i][1]));
+    for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
+        assert_fails(tenon_node_parse_attr(n, bad[i][0], bad[i][1]), TENON_INVALID_ATTRIBUTE,
+                     bad[i][0]);
+    assert_int_equal(tenon_node_attr(n, "on")->i, 1);
+    assert_float_equal(tenon_node_attr(n, "gain")->f, -0.25, 0);
+    assert_int_equal(tenon_node_attr(n, "axes")->n_values, 3);
+    assert_memory_equal(tenon_node_attr(n, "axes")->ints, ((int64_t[]){3, -1, -1}), 24);
+    assert_int_equal(tenon_node_attr(n, "weights")->n_values, 0);
+    assert_string_equal(tenon_node_attr(n, "tags")->strings[1].bytes, "b");
+    assert_string_equal(tenon_node_attr(n, "note")->s, " x,y");
+    assert_string_equal(tenon_node_attr(n, "mode")->s, "hard");
+    assert_ok(compile(n->outputs[0], NULL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -249,6 +303,8 @@ int main(void)
         CASE(metadata_comes_back_from_memory),
         CASE(memory_holds_no_second_file),
         CASE(a_users_transform_outranks_a_bundled_one_by_call_and_by_option),
+        CASE(a_bare_name_finds_its_own_domain_before_a_users_operator),
+        CASE(text_becomes_the_kind_of_attribute_that_the_operator_declares),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

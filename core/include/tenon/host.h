@@ -98,6 +98,9 @@ struct TenonHost {
     void (*operand_set_name)(TenonOperand *operand, const char *name);
     void (*operand_set_type)(TenonOperand *operand, const TenonValue *type);
     TenonStatus (*plugin_add_transform)(TenonPlugin *plugin, const TenonTransform *transform);
+
+    const char *(*graph_find_opcode)(const TenonGraph *graph, const char *domain, const char *name);
+    TenonStatus (*node_parse_attr)(TenonNode *node, const char *name, const char *text);
 };
 
 static inline const TenonHost *tenon_host(const void *handle)

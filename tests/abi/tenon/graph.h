@@ -219,6 +219,15 @@ static inline const void *tenon_graph_extension(const TenonGraph *graph, const c
     return graph->host->graph_extension(graph, name);
 }
 
+/* The OpCode for a format that knows its operators by @name alone, in any case: that of @domain if
+ * a plugin serves it, else that of a user's plugin in whatever domain, else NULL. Good as long as
+ * @graph. */
+static inline const char *tenon_graph_find_opcode(const TenonGraph *graph, const char *domain,
+                                                  const char *name)
+{
+    return graph->host->graph_find_opcode(graph, domain, name);
+}
+
 /* The attribute as the node states it, else its operator's default, else one of kind
  * TENON_ATTR_NONE. Never NULL. */
 static inline const TenonAttr *tenon_node_attr(const TenonNode *node, const char *name)
@@ -274,6 +283,16 @@ static inline void tenon_node_set_ints(TenonNode *node, const char *name, size_t
     attr.n_values = n_values;
     attr.ints = values;
     tenon_node_set_attr(node, name, &attr);
+}
+
+/* Sets attribute @name to what @text means in the kind that the node's operator declares: commas
+ * part a list, `true` and `false` are the ints 1 and 0, and a choice may be in any case. Fails with
+ * NOT_FOUND if no operator for the node's OpCode and opset has that attribute, or with
+ * INVALID_ATTRIBUTE; the graph remembers neither. */
+TENON_MUST_USE static inline TenonStatus tenon_node_parse_attr(TenonNode *node, const char *name,
+                                                               const char *text)
+{
+    return node->host->node_parse_attr(node, name, text);
 }
 
 /* Sets input @index, leaving out any between the node's last and it. NULL leaves it out. */

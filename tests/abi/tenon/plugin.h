@@ -75,6 +75,7 @@ struct TenonSource {
     const uint8_t *bytes;
     size_t n_bytes;
     TenonOwner *owner; /* give it to constants that point into @bytes, and they are not copied */
+    const char *name;  /* of the file, without its folder; NULL for a model from memory */
 };
 
 /* A file being written. Good until the writer returns, and for its thread alone. */
