@@ -65,7 +65,7 @@ def type_code(dtype):
     return getattr(schema.TensorType, "STRING" if dtype.kind in "OSU" else dtype.name.upper())
 
 
-def record(name, **fields):
+def record(name, /, **fields):
     """An object for the schema's table `name`, with fields given in snake case."""
     table = getattr(schema, name + "T")()
     known = {key.lower(): key for key in vars(table)}
@@ -79,7 +79,7 @@ class CircleOptions:
     types: dict
     values: dict
 
-    def Pack(self, builder):  # noqa: N802
+    def Pack(self, builder):
         builder.StartObject(len(self.types))
         for slot, (name, kind) in enumerate(self.types.items()):
             getattr(builder, f"Prepend{kind}Slot")(slot, self.values.get(name, 0), 0)
@@ -151,7 +151,7 @@ class Subgraph:
     def variable(self, dtype, shape, quant=None, name=None):
         return self.tensor(dtype, shape, quant, name, is_variable=True)
 
-    def op(self, name, inputs, outputs=None, *, version=1, intermediates=None, **options):
+    def op(self, name, inputs, /, outputs=None, *, version=1, intermediates=None, **options):
         """Add a builtin, or a custom operator if `name` is none, and return its output(s).
 
         `outputs` is a tensor, an element type, or a list of those; by default it is one tensor of
