@@ -1,7 +1,9 @@
 /* What this folder adds to the plugin. */
-#include "openvino_ops/families.h"
+#include "openvino_ops/sequence/sequence.h"
 
 TenonStatus openvino_sequence_register(TenonPlugin *plugin)
 {
-    return tenon_plugin_add_ops(plugin, (const TenonOp *const[]){NULL});
+#define ADD_LIST(name) TENON_TRY(tenon_plugin_add_ops(plugin, openvino_##name##_ops));
+    FOR_EACH_SEQUENCE_LIST(ADD_LIST)
+    return TENON_OK;
 }
