@@ -43,6 +43,31 @@ TenonOperand *lower_transpose(TenonGraph *patch, TenonOperand *x, size_t rank, c
     return y;
 }
 
+TenonOperand *lower_dims(TenonGraph *patch, TenonOperand *x, int64_t begin, int64_t end)
+{
+    TenonOperand *dims = APPLY(patch, "Shape", x);
+
+    tenon_node_set_int(dims->producer, "start", begin);
+    tenon_node_set_int(dims->producer, "end", end);
+    return dims;
+}
+
+TenonOperand *lower_join(TenonGraph *patch, size_t n_parts, TenonOperand *const *parts)
+{
+    TenonOperand *whole = lower_apply(patch, "Concat", n_parts, parts);
+
+    tenon_node_set_int(whole->producer, "axis", 0);
+    return whole;
+}
+
+TenonOperand *lower_reshape(TenonGraph *patch, TenonOperand *x, TenonOperand *shape)
+{
+    TenonOperand *y = APPLY(patch, "Reshape", x, shape);
+
+    tenon_node_set_int(y->producer, "allowzero", 1);
+    return y;
+}
+
 void lower_output(const TenonCall *call, TenonGraph *patch, size_t index, TenonOperand *result)
 {
     if (tenon_output(call, index))

@@ -21,6 +21,16 @@ TenonOperand *lower_scalar(TenonGraph *patch, TenonDType dtype, double value);
 TenonOperand *lower_cast(TenonGraph *patch, TenonOperand *x, TenonDType dtype);
 TenonOperand *lower_transpose(TenonGraph *patch, TenonOperand *x, size_t rank, const int64_t *perm);
 
+/* The dims @begin to @end of @x as a vector, with Shape's rules for the bounds. */
+TenonOperand *lower_dims(TenonGraph *patch, TenonOperand *x, int64_t begin, int64_t end);
+
+/* Joins vectors: `JOIN(patch, batch, INTS(patch, -1))`. */
+#define JOIN(patch, ...) lower_join(patch, LIST(TenonOperand *, __VA_ARGS__))
+TenonOperand *lower_join(TenonGraph *patch, size_t n_parts, TenonOperand *const *parts);
+
+/* A Reshape for which a 0 in @shape is a dim of 0. */
+TenonOperand *lower_reshape(TenonGraph *patch, TenonOperand *x, TenonOperand *shape);
+
 /* Replaces output @index of the node being expanded, unless the node leaves it out. */
 void lower_output(const TenonCall *call, TenonGraph *patch, size_t index, TenonOperand *result);
 

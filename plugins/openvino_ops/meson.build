@@ -1,4 +1,4 @@
-openvino_ops_sources = []
+openvino_ops_sources = files('attributes.c')
 foreach family : ['detection', 'sequence', 'standard', 'tensor']
   subdir(family)
 endforeach

@@ -158,25 +158,10 @@ static const TenonOp deform_columns = {
     .run = columns_run,
 };
 
-/* The dims @begin to @end of @x, as a vector. */
-static TenonOperand *dims_of(TenonGraph *patch, TenonOperand *x, int64_t begin, int64_t end)
-{
-    TenonOperand *dims = APPLY(patch, "Shape", x);
-
-    tenon_node_set_int(dims->producer, "start", begin);
-    tenon_node_set_int(dims->producer, "end", end);
-    return dims;
-}
-
 static TenonOperand *reshape(TenonGraph *patch, TenonOperand *x, TenonOperand *outer,
                              TenonOperand *middle, TenonOperand *inner)
 {
-    TenonOperand *shape = APPLY(patch, "Concat", outer, middle, inner);
-    TenonOperand *y = APPLY(patch, "Reshape", x, shape);
-
-    tenon_node_set_int(shape->producer, "axis", 0);
-    tenon_node_set_int(y->producer, "allowzero", 1);
-    return y;
+    return lower_reshape(patch, x, JOIN(patch, outer, middle, inner));
 }
 
 static TenonStatus deform_conv_expand(TenonCall *call, TenonGraph *patch)
@@ -194,9 +179,10 @@ static TenonStatus deform_conv_expand(TenonCall *call, TenonGraph *patch)
 
     TenonOperand *columns =
         lower_apply(patch, PRIVATE_DOMAIN "::DeformColumns", node->n_inputs, node->inputs);
-    TenonOperand *n_groups = INTS(patch, group), *n_filters = dims_of(patch, w, 0, 1);
+    TenonOperand *n_groups = INTS(patch, group), *n_filters = lower_dims(patch, w, 0, 1);
     TenonOperand *n_per_group = APPLY(patch, "Div", n_filters, n_groups);
-    TenonOperand *filters = reshape(patch, w, n_groups, n_per_group, dims_of(patch, columns, 2, 3));
+    TenonOperand *filters =
+        reshape(patch, w, n_groups, n_per_group, lower_dims(patch, columns, 2, 3));
     TenonOperand *y = APPLY(patch, "MatMul", filters, columns);
 
     for (size_t i = 0; i < node->n_attrs; i++)
@@ -204,8 +190,8 @@ static TenonStatus deform_conv_expand(TenonCall *call, TenonGraph *patch)
     if (bias)
         y = APPLY(patch, "Add", y, reshape(patch, bias, n_groups, n_per_group, INTS(patch, 1)));
     lower_output(call, patch, 0,
-                 reshape(patch, y, dims_of(patch, offset, 0, 1), n_filters,
-                         dims_of(patch, offset, 2, TENON_MAX_RANK)));
+                 reshape(patch, y, lower_dims(patch, offset, 0, 1), n_filters,
+                         lower_dims(patch, offset, 2, TENON_MAX_RANK)));
     return TENON_OK;
 }
 
