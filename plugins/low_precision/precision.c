@@ -1,11 +1,16 @@
 /* The `precision` transform: layers compute in float16 or bfloat16, with a Cast wherever they meet
- * float32. The model's inputs and outputs keep their types. */
+ * float32. The model's inputs and outputs keep their types. In mixed bfloat16, the products stay
+ * float32, and only read operands that have been through bfloat16. */
 #include "common/convert.h"
 #include "low_precision/opset.h"
 #include "low_precision/quantize.h"
 
-/* The first opsets whose Cast takes a number, and in which all below but Einsum take bfloat16. */
-enum { OPSET_FOR_CAST = 6, OPSET_FOR_BF16 = 22 };
+/* The first opsets whose Cast takes a number, whose Cast takes bfloat16, and in which all below but
+ * Einsum do. */
+enum { OPSET_FOR_CAST = 6, OPSET_FOR_BF16_CAST = 13, OPSET_FOR_BF16 = 22 };
+
+/* A convolution with fewer input channels in a group would spend more on rounding than it saves. */
+enum { MIN_ROUNDED_CHANNELS = 16 };
 
 /* In mixed precision, unseen inputs may go this far beyond the calibrated ones. */
 #define HEADROOM 2
@@ -35,6 +40,7 @@ typedef struct {
     bool is_mixed;
     GHashTable *chosen, *ranges;
     GHashTable *types;                       /* a narrow node to its type */
+    GHashTable *rounded;                     /* the products of mixed bfloat16 */
     GHashTable *constants;                   /* a float32 literal to its content */
     GHashTable *twins[G_N_ELEMENTS(dtypes)]; /* a float32 operand to its copy in each type */
     int opset;
@@ -46,6 +52,7 @@ static void conversion_clear(Conversion *conversion)
     g_clear_pointer(&conversion->chosen, g_hash_table_unref);
     g_clear_pointer(&conversion->ranges, g_hash_table_unref);
     g_hash_table_unref(conversion->types);
+    g_hash_table_unref(conversion->rounded);
     g_hash_table_unref(conversion->constants);
     for (size_t i = 1; i < G_N_ELEMENTS(dtypes); i++)
         g_hash_table_unref(conversion->twins[i]);
@@ -97,10 +104,29 @@ static bool varies(const Conversion *conversion, const TenonNode *node)
     return false;
 }
 
+static bool only_rounds(const Conversion *conversion)
+{
+    return conversion->is_mixed && conversion->dtype == TENON_BF16;
+}
+
+static bool wants_rounding(const Conversion *conversion, const TenonNode *node)
+{
+    if (!only_rounds(conversion) || !node_is_among(node, "Conv|Gemm|MatMul") ||
+        !walk_varies(&conversion->walk, node->inputs[0]))
+        return false;
+
+    const TenonOperand *w = node->inputs[1];
+
+    return operand_is_f32(w) && !walk_varies(&conversion->walk, w) &&
+           (!tenon_node_is(node, "Conv") ||
+            (w->type->rank > 1 && w->type->dims[1] >= MIN_ROUNDED_CHANNELS));
+}
+
 /* Arithmetic on shapes stays as it is, since narrow floats skip integers. */
 static bool wants_narrow(const Conversion *conversion, const TenonNode *node)
 {
-    if (!can_narrow(node, conversion->dtype) || !varies(conversion, node))
+    if (only_rounds(conversion) || !can_narrow(node, conversion->dtype) ||
+        !varies(conversion, node))
         return false;
     if (!conversion->is_mixed || node_is_among(node, LEADERS))
         return true;
@@ -188,8 +214,9 @@ static TenonStatus plan_node(const Conversion *conversion, TenonNode *node)
                        : wants_narrow(conversion, node) ? conversion->dtype
                                                         : TENON_F32;
     bool may_stay = conversion->is_mixed && choice < 0;
+    bool rounds = choice < 0 && wants_rounding(conversion, node);
 
-    if (dtype == TENON_F32)
+    if (dtype == TENON_F32 && !rounds)
         return TENON_OK;
     for (size_t i = 0; i < node->n_inputs; i++) {
         const TenonTensor *tensor;
@@ -198,7 +225,9 @@ static TenonStatus plan_node(const Conversion *conversion, TenonNode *node)
         if (tensor)
             g_hash_table_insert(conversion->constants, node->inputs[i], (gpointer)tensor);
     }
-    if (!report_overflow(conversion, node, dtype, may_stay) || !may_stay)
+    if (rounds)
+        g_hash_table_add(conversion->rounded, node);
+    else if (!report_overflow(conversion, node, dtype, may_stay) || !may_stay)
         g_hash_table_insert(conversion->types, node, GINT_TO_POINTER(dtype));
     return TENON_OK;
 }
@@ -223,9 +252,10 @@ static void add_twin(const Conversion *conversion, TenonOperand *operand, TenonD
 /* Adds constants that nothing reads yet, so a failure leaves the graph as it was. */
 static TenonStatus narrow_constants(const Conversion *conversion, const TenonNode *node)
 {
-    TenonDType dtype = type_of(conversion, node);
+    bool rounds = g_hash_table_contains(conversion->rounded, node);
+    TenonDType dtype = rounds ? TENON_BF16 : type_of(conversion, node);
 
-    for (size_t i = 0; dtype != TENON_F32 && i < node->n_inputs; i++) {
+    for (size_t i = 0; dtype != TENON_F32 && i < (rounds ? 2 : node->n_inputs); i++) {
         const TenonTensor *tensor = g_hash_table_lookup(conversion->constants, node->inputs[i]);
         g_autoptr(TenonValue) narrow = NULL;
         double largest = largest_of(dtype), numbers[CONVERT_CHUNK];
@@ -260,24 +290,36 @@ static TenonOperand *add_cast(const Conversion *conversion, TenonOperand *x, Ten
     return cast->outputs[0];
 }
 
+static TenonOperand *twin_of(const Conversion *conversion, TenonOperand *x, TenonDType dtype)
+{
+    if (!g_hash_table_contains(twins_in(conversion, dtype), x))
+        add_twin(conversion, x, dtype, add_cast(conversion, x, dtype, NULL));
+    return g_hash_table_lookup(twins_in(conversion, dtype), x);
+}
+
+static void round_operands(const Conversion *conversion, TenonNode *product)
+{
+    for (size_t i = 0; i < 2; i++) {
+        TenonOperand *x = product->inputs[i];
+        TenonOperand *y = add_cast(conversion, twin_of(conversion, x, TENON_BF16), TENON_F32, NULL);
+
+        tenon_operand_set_type(y, &(TenonValue){TENON_VALUE_INIT, .dtype = TENON_F32,
+                                                .rank = x->type->rank, .dims = x->type->dims});
+        tenon_node_set_input(product, i, operand_name_after(y, x, "_rounded"));
+    }
+}
+
 /* Each float32 result is still made, by a Cast, for whoever has not been converted to do without.
  */
 static void narrow_node(const Conversion *conversion, TenonNode *node, TenonDType dtype)
 {
-    GHashTable *twins = twins_in(conversion, dtype);
     TenonNode *copy = tenon_graph_copy_node(node->graph, node);
     g_autofree TenonOperand **outputs = g_memdup2(node->outputs, node->n_outputs * sizeof *outputs);
 
     tenon_node_remove(node);
-    for (size_t i = 0; i < copy->n_inputs; i++) {
-        TenonOperand *x = copy->inputs[i];
-
-        if (!is_data(copy, i))
-            continue;
-        if (!g_hash_table_contains(twins, x))
-            add_twin(conversion, x, dtype, add_cast(conversion, x, dtype, NULL));
-        tenon_node_set_input(copy, i, g_hash_table_lookup(twins, x));
-    }
+    for (size_t i = 0; i < copy->n_inputs; i++)
+        if (is_data(copy, i))
+            tenon_node_set_input(copy, i, twin_of(conversion, copy->inputs[i], dtype));
     for (size_t i = 0; i < copy->n_outputs; i++) {
         if (operand_is_f32(outputs[i])) {
             add_twin(conversion, outputs[i], dtype, copy->outputs[i]);
@@ -314,6 +356,8 @@ static void write_nodes(const Conversion *conversion)
     FOR_EACH_IN (TenonNode, node, conversion->walk.nodes)
         if (type_of(conversion, node) != TENON_F32)
             narrow_node(conversion, node, type_of(conversion, node));
+        else if (g_hash_table_contains(conversion->rounded, node))
+            round_operands(conversion, node);
     FOR_EACH_IN (TenonOperand, result, results)
         retire_result(result);
     opset_raise(conversion->walk.graph, conversion->opset);
@@ -339,6 +383,7 @@ static TenonStatus precision_apply(TenonGraph *graph, const char *const *options
     g_auto(Conversion) conversion = {
         walk_new(graph),
         .types = g_hash_table_new(NULL, NULL),
+        .rounded = g_hash_table_new(NULL, NULL),
         .constants = g_hash_table_new(NULL, NULL),
         .twins = {NULL, g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
     };
@@ -350,7 +395,9 @@ static TenonStatus precision_apply(TenonGraph *graph, const char *const *options
         if (type_of(&conversion, node) == TENON_BF16)
             opset = OPSET_FOR_BF16;
     }
-    if (g_hash_table_size(conversion.types) == 0) {
+    if (g_hash_table_size(conversion.rounded) > 0) {
+        opset = MAX(opset, OPSET_FOR_BF16_CAST);
+    } else if (g_hash_table_size(conversion.types) == 0) {
         if (conversion.dtype != TENON_F32)
             tenon_graph_warn(graph, "no layer became %s", tenon_dtype_name(conversion.dtype));
         return TENON_OK;

@@ -14,6 +14,7 @@
 typedef struct {
     size_t m, n, k;
     size_t n_taps; /* 0 for plain rows */
+    bool is_paired;
 } Case;
 
 static double naive_sum(const Gemm *gemm, const GemmMatrix *b, size_t row, size_t column)
@@ -37,12 +38,34 @@ static void negate(const void *state, size_t n, const float *x, float *y)
         y[i] = -x[i];
 }
 
+/* Runs the paired form of @gemm, in which A and B are twice as deep, yet give the same sums: a pair
+ * of A is (a + 1, 1), and of B (b, -b). */
+static void run_paired(Gemm gemm, size_t a_length, GemmMatrix b)
+{
+    g_autofree uint32_t *a = g_malloc(MAX(a_length * sizeof *a, 1));
+    g_autofree float *deep = g_new(float, 2 * b.k * b.n + 1);
+
+    for (size_t i = 0; i < a_length; i++) {
+        memcpy(&a[i], &(float){gemm.a[i] + 1}, sizeof *a);
+        a[i] = a[i] >> 16 | 0x3f800000;
+    }
+    for (size_t i = 0; i < 2 * b.k * b.n; i++)
+        deep[i] = b.data[i / b.n / 2 * b.k_stride + i % b.n * b.n_stride] * (i / b.n % 2 ? -1 : 1);
+    gemm_pack(gemm.isa, &(GemmMatrix){deep, 2 * b.k, b.n, b.n, 1, .is_paired = true},
+              (float *)gemm.b);
+    gemm.a = (const float *)a;
+    gemm.epilogue.scales = b.scales;
+    gemm.is_paired = true;
+    gemm_run(&gemm);
+}
+
 /* Picks the orientation, the strides and the epilogue at random. */
 static void check_case(TenonIsa isa, Case c)
 {
     size_t a_stride = c.k + c.n_taps + coin(), c_stride = c.n + coin();
     size_t c_length = (c.m - 1) * c_stride + c.n;
-    g_autofree float *a = random_floats((c.m - 1) * a_stride + c.k + c.n_taps);
+    size_t a_length = (c.m - 1) * a_stride + c.k + c.n_taps;
+    g_autofree float *a = random_floats(a_length);
     g_autofree float *b = random_floats(c.k * c.n), *scales = random_floats(c.n);
     g_autofree float *bias = random_floats(c.n), *y = random_floats(c_length);
     g_autofree float *before = g_memdup2(y, c_length * sizeof *y);
@@ -73,8 +96,12 @@ static void check_case(TenonIsa isa, Case c)
         for (size_t i = 0; gemm.row_taps && i < c.n_taps; i++)
             taps[i]--;
     }
-    gemm_pack(isa, &matrix, packed);
-    gemm_run(&gemm);
+    if (c.is_paired) {
+        run_paired(gemm, a_length, matrix);
+    } else {
+        gemm_pack(isa, &matrix, packed);
+        gemm_run(&gemm);
+    }
 
     gemm.epilogue.addend = gemm.epilogue.addend ? before : NULL;
     for (size_t at = 0; at < c_length; at++) {
@@ -94,6 +121,9 @@ static void check_on_each_isa(Case c)
 {
     for (TenonIsa isa = TENON_ISA_BASELINE; isa <= best_isa(); isa++)
         check_case(isa, c);
+    c.is_paired = true;
+    if (gemm_can_pair(best_isa()))
+        check_case(best_isa(), c);
 }
 
 static void product_matches_plain_loops_at_every_tail(void **state)

@@ -4,7 +4,16 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from harness import TenonError, assert_same, run_onnxruntime, run_tenon, tenon, text_model
+from harness import (
+    TenonError,
+    assert_same,
+    check,
+    compiled_opcodes,
+    run_onnxruntime,
+    run_tenon,
+    tenon,
+    text_model,
+)
 from quantizing import normal, product, quantize, relative_error, residual_network, write
 
 F32, F16, BF16 = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16
@@ -151,3 +160,69 @@ def test_an_engine_outlives_the_cache_that_its_transform_read(rng, tmp_path, tra
     cache.unlink()
     tenon("run", engine, "-i", tmp_path / "x.npy", "--save", tmp_path)
     assert_same([np.load(tmp_path / "output_0.npy")], expected, 0, 0)
+
+
+def rounded(x):
+    return x.astype(ml_dtypes.bfloat16).astype(np.float32)
+
+
+@pytest.mark.parametrize("isa", [None, "baseline"])
+@pytest.mark.parametrize(
+    ("text", "x_shape", "w_shape"),
+    [
+        ("MatMul(x, w)", (1, 64), (64, 200)),
+        ("MatMul(x, w)", (2, 9, 1100), (1100, 3)),
+        ("MatMul(x, w)", (2, 3, 5, 16), (3, 16, 7)),
+        ("MatMul(x, w)", (7, 15), (15, 20)),
+        ("MatMul(x, w)", (12,), (12, 5)),
+        ("Gemm<transB = 1, alpha = 0.3>(x, w)", (5, 48), (70, 48)),
+        ("Conv(x, w)", (2, 32, 5, 6), (24, 32, 1, 1)),
+        ("Conv<pads = [1, 1, 1, 1]>(x, w)", (1, 18, 40, 40), (20, 18, 3, 3)),
+        ("Conv<pads = [1, 1, 1, 1], group = 2>(x, w)", (2, 128, 3, 3), (36, 64, 3, 3)),
+        ("Conv<strides = [2], dilations = [3]>(x, w)", (1, 16, 30), (5, 16, 4)),
+        ("Conv<pads = [2, 0]>(x, w)", (1, 17, 30), (8, 17, 3)),
+    ],
+)
+def test_mixed_bf16_is_the_product_of_rounded_operands(rng, isa, text, x_shape, w_shape):
+    x, w = normal(rng, *x_shape), normal(rng, *w_shape)
+    rank = len(x_shape)
+    graph = f"""(float{list(x_shape)} x) => (float[{", ".join("?" * rank)}] y) {{
+        p = {text}  q = Mul(p, k)  r = Add(q, k)  y = Relu(r) }}"""
+    model, exact = (text_model(graph, 12, w=v, k=np.float32(1.3)) for v in (w, rounded(w)))
+    expected = run_onnxruntime(exact, [rounded(x)])
+    options = ["--precision", "mixed-bf16"]
+    assert_same(run_tenon(model, [x], *options, isa=isa), expected, 1e-4, 2e-4)
+    if isa is None:
+        assert len(set(compiled_opcodes(model, *options)) - {"Transpose", "Reshape"}) == 1
+        assert_same(run_onnxruntime(convert(model, "mixed-bf16").model, [x]), expected)
+
+
+@pytest.mark.parametrize("isa", [None, "baseline"])
+def test_a_rounded_input_may_be_a_part_of_a_wider_tensor(rng, isa):
+    text = """(float[1, 3, 6, 6] x) => (float[1, 8, 6, 6] y) {
+        a = Conv(x, u)  b, c = Split<axis = 1, num_outputs = 2>(a)
+        d = Conv<pads = [1, 1, 1, 1]>(b, v)  e = Conv(c, w)  y = Add(d, e) }"""
+    u, x = (np.round(4 * normal(rng, *shape)) for shape in [(32, 3, 1, 1), (1, 3, 6, 6)])
+    model = text_model(text, u=9 * u, v=normal(rng, 8, 16, 3, 3), w=normal(rng, 8, 16, 1, 1))
+    ours = convert(model, "mixed-bf16").model
+    check(ours, [x], isa=isa, atol=0.01)
+
+
+def test_weights_that_are_no_bfloat16_are_not_rounded(rng):
+    text = """(float[4, 32] x) => (float[4, 8] y) {
+        a = Cast<to = 16>(x)  b = Cast<to = 1>(a)  y = MatMul(b, w) }"""
+    x, w = normal(rng, 4, 32), normal(rng, 32, 8)
+    assert_same(run_tenon(text_model(text, w=w), [x]), [rounded(x) @ w])
+
+
+def test_mixed_bf16_spares_narrow_convolutions_and_chosen_layers(rng):
+    text = """(float[1, 3, 4, 4] x) => (float[1, 16, 4, 4] y) {
+        a = Conv(x, u)  b = Conv(a, v)  [last] y = Conv(b, w) }"""
+    weights = {"u": normal(rng, 16, 3, 1, 1)} | {k: normal(rng, 16, 16, 1, 1) for k in "vw"}
+    ours = convert(text_model(text, **weights), "mixed-bf16 fp32=last")
+    assert [node.input for node in ours.nodes("Conv")] == [
+        ["x", "u"],
+        ["a_rounded", "v_rounded"],
+        ["b", "w"],
+    ]
+    assert sorted(tensor.data_type for tensor in ours.model.graph.initializer) == [F32, F32, BF16]

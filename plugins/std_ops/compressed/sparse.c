@@ -155,8 +155,9 @@ TenonStatus sparse_choose(TenonCall *call, size_t m, GemmMatrix matrix, Packing 
 {
     size_t n_weights = matrix.k * matrix.n;
 
-    if (!tenon_attr(call, "sparse")->i || !tenon_input_is_constant(call, FUSED_W) || m == 0 ||
-        n_weights == 0 || n_weights > UINT32_MAX / 2 || matrix.k > SPARSE_MAX_DEPTH ||
+    if (!tenon_attr(call, "sparse")->i || packing->is_paired ||
+        !tenon_input_is_constant(call, FUSED_W) || m == 0 || n_weights == 0 ||
+        n_weights > UINT32_MAX / 2 || matrix.k > SPARSE_MAX_DEPTH ||
         n_weights != call->inputs[FUSED_W]->n_elements || packing->length > SIZE_MAX / 8)
         return TENON_OK;
 

@@ -14,19 +14,12 @@ static TenonStatus allow_sparse(const TenonNode *node, TenonGraph *patch)
     if (!w || !w->is_constant || w->type->dtype != TENON_F32 || w->type->n_elements < MIN_WEIGHTS)
         return TENON_DECLINED;
 
-    bool is_plain = tenon_node_is(node, "MatMul");
-    bool is_matrix = (is_plain || tenon_node_is(node, FUSED_MATMUL)) && w->type->rank == 2 &&
-                     !tenon_node_attr(node, "a_perm")->kind;
+    bool is_matrix =
+        is_float_matmul(node) && w->type->rank == 2 && !tenon_node_attr(node, "a_perm")->kind;
 
     if ((!is_matrix && !pointwise_weights(node)) || tenon_node_attr(node, "sparse")->i)
         return TENON_DECLINED;
-
-    TenonNode *copy = is_plain ? tenon_graph_add_node(patch, FUSED_MATMUL, TENON_NEWEST_OPSET,
-                                                      node->name, 2, node->inputs, 1, NULL)
-                               : tenon_graph_copy_node(patch, node);
-
-    tenon_node_set_int(copy, "sparse", 1);
-    tenon_graph_replace(patch, node->outputs[0], copy->outputs[0]);
+    tenon_node_set_int(product_absorb(node, node, patch), "sparse", 1);
     return TENON_OK;
 }
 

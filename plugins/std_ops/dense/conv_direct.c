@@ -5,9 +5,13 @@
  * windows is padding, the product is told which taps each one has, and skips the others.
  * So it is for a transposed convolution, in which each output has only some of the taps. */
 #include "common/util.h"
+#include "std_ops/dense/bf16.h"
 #include "std_ops/dense/conv_method.h"
 
 typedef struct {
+    bool is_paired;
+    ConvSizes sizes; /* where the input is in pairs, its channels count those */
+    size_t x_pitch;
     bool is_framed;
     size_t frame_offset;
     size_t frame_dims[WINDOW_MAX_AXES];
@@ -46,6 +50,7 @@ static TenonStatus direct_pack(TenonCall *call, const void *context, void *bytes
         for (size_t tap = 0; tap < sizes->n_taps; tap++) {
             GemmMatrix weights = conv_tap_weights(call, sizes, group, tap);
 
+            weights.is_paired = direct->is_paired;
             gemm_pack_rows(call->isa, &weights, tap * sizes->group_in, k,
                            (float *)bytes + group * direct->packed_length);
         }
@@ -54,14 +59,13 @@ static TenonStatus direct_pack(TenonCall *call, const void *context, void *bytes
 }
 
 /* The input's row that lies in @row of the frame, or NULL. Rows run along the last spatial axis. */
-static const float *row_in_frame(const TenonCall *call, size_t row)
+static const float *row_in_frame(const Operands *operands, size_t row)
 {
-    const ConvPlan *plan = call->plan;
+    const ConvPlan *plan = operands->call->plan;
     const Direct *direct = plan->details;
     const Window *window = &plan->shape.window;
     size_t offset = 0;
-    size_t stride =
-        (size_t)window->axis[window->n_axes - 1].n_in * tenon_tensor_pitch(call->inputs[FUSED_X]);
+    size_t stride = (size_t)window->axis[window->n_axes - 1].n_in * direct->x_pitch;
 
     for (int i = window->n_axes - 2; i >= 0; i--) {
         int64_t at = (int64_t)(row % direct->frame_dims[i]) - window->axis[i].pad_begin;
@@ -72,25 +76,27 @@ static const float *row_in_frame(const TenonCall *call, size_t row)
         stride *= (size_t)window->axis[i].n_in;
         row /= direct->frame_dims[i];
     }
-    return fused_input(call, FUSED_X) + row * stride + offset;
+    return operands->x + row * stride + offset;
 }
 
 static TenonStatus frame_task(void *context, size_t begin, size_t end, size_t worker)
 {
-    const TenonCall *call = context;
+    const Operands *operands = context;
+    const TenonCall *call = operands->call;
     const ConvPlan *plan = call->plan;
     const Direct *direct = plan->details;
     int last = plan->shape.window.n_axes - 1;
     size_t length = direct->strides[last];
-    size_t n_before = (size_t)plan->shape.window.axis[last].pad_begin * plan->sizes.n_in_channels;
-    size_t n_inside = (size_t)plan->shape.window.axis[last].n_in * plan->sizes.n_in_channels;
-    size_t pitch = tenon_tensor_pitch(call->inputs[FUSED_X]);
-    size_t n_together = pitch == plan->sizes.n_in_channels ? n_inside : plan->sizes.n_in_channels;
+    size_t n_before = (size_t)plan->shape.window.axis[last].pad_begin * direct->sizes.n_in_channels;
+    size_t n_inside = (size_t)plan->shape.window.axis[last].n_in * direct->sizes.n_in_channels;
+    size_t pitch = direct->x_pitch;
+    size_t n_together =
+        pitch == direct->sizes.n_in_channels ? n_inside : direct->sizes.n_in_channels;
 
     (void)worker;
     for (size_t row = begin; row < end; row++) {
         float *to = (float *)tenon_scratch(call, direct->frame_offset) + row * length;
-        const float *from = row_in_frame(call, row);
+        const float *from = row_in_frame(operands, row);
         size_t n_copied = from ? n_inside : 0;
 
         memset(to, 0, n_before * sizeof *to);
@@ -105,9 +111,9 @@ static void select_group(const void *context, size_t group, Gemm *gemm)
 {
     const ConvPlan *plan = context;
     const Direct *direct = plan->details;
-    size_t column = group * plan->sizes.group_out;
+    size_t column = group * direct->sizes.group_out;
 
-    gemm->a += group * plan->sizes.group_in;
+    gemm->a += group * direct->sizes.group_in;
     gemm->b += group * direct->packed_length;
     gemm->c += column;
     gemm->epilogue = epilogue_at(gemm->epilogue, 0, column);
@@ -117,8 +123,8 @@ static TenonStatus direct_multiply(const Operands *operands)
 {
     const TenonCall *call = operands->call;
     const ConvPlan *plan = call->plan;
-    const ConvSizes *sizes = &plan->sizes;
     const Direct *direct = plan->details;
+    const ConvSizes *sizes = &direct->sizes;
     Gemm gemm = {
         .isa = call->isa,
         .m = sizes->n_images * sizes->n_out_pixels,
@@ -134,13 +140,14 @@ static TenonStatus direct_multiply(const Operands *operands)
         .tap_offsets = direct->tap_offsets,
         .n_taps = direct->n_runs,
         .row_taps = direct->row_taps,
+        .is_paired = direct->is_paired,
     };
 
     if (direct->is_framed) {
         size_t row_length = direct->strides[plan->shape.window.n_axes - 1];
 
         TENON_TRY(tenon_parallel_for(call, sizes->n_images * (direct->strides[0] / row_length),
-                                     grain_for(row_length), frame_task, (void *)call));
+                                     grain_for(row_length), frame_task, (void *)operands));
     }
     return gemm_run_batch(call, &gemm, sizes->n_groups, select_group, plan);
 }
@@ -158,7 +165,7 @@ static TenonStatus frame_prepare(TenonCall *call, const ConvPlan *plan, Direct *
     for (int i = 0; i < window->n_axes && !direct->row_taps; i++)
         direct->is_framed |= framed_size(&window->axis[i]) != window->axis[i].n_in;
     direct->strides[window->n_axes] =
-        direct->is_framed ? plan->sizes.n_in_channels : tenon_tensor_pitch(call->inputs[FUSED_X]);
+        direct->is_framed ? direct->sizes.n_in_channels : direct->x_pitch;
     for (int i = window->n_axes - 1; i >= 0; i--) {
         const WindowAxis *axis = &window->axis[i];
 
@@ -245,7 +252,7 @@ static size_t offsets_repeat(size_t *offsets, size_t n, Spacing spacing, size_t 
 
 static TenonStatus offsets_prepare(TenonCall *call, const ConvPlan *plan, Direct *direct)
 {
-    const ConvSizes *sizes = &plan->sizes;
+    const ConvSizes *sizes = &direct->sizes;
     const Window *window = &plan->shape.window;
     size_t n_rows = 1;
 
@@ -275,19 +282,30 @@ static TenonStatus offsets_prepare(TenonCall *call, const ConvPlan *plan, Direct
     return TENON_OK;
 }
 
-TenonStatus conv_direct(TenonCall *call, ConvPlan *plan, Packing *out_packing)
+static TenonStatus direct_prepare(TenonCall *call, ConvPlan *plan, bool is_paired,
+                                  Packing *out_packing)
 {
-    const ConvSizes *sizes = &plan->sizes;
     Direct *direct = tenon_alloc(call, 1, sizeof *direct);
 
     if (!direct)
         return TENON_OUT_OF_MEMORY;
+
+    ConvSizes *sizes = &direct->sizes;
+
+    *sizes = plan->sizes;
+    direct->is_paired = is_paired;
+    direct->x_pitch = tenon_tensor_pitch(call->inputs[FUSED_X]);
+    if (is_paired) {
+        sizes->group_in /= 2;
+        direct->x_pitch = sizes->n_in_channels /= 2;
+    }
     plan->details = direct;
     plan->product = direct_multiply;
     direct->packed_length =
         gemm_packed_length(call->isa, sizes->n_taps * sizes->group_in, sizes->group_out);
     *out_packing =
-        (Packing){"direct", size_times(sizes->n_groups, direct->packed_length), direct_pack, plan};
+        (Packing){is_paired ? "paired" : "direct",
+                  size_times(sizes->n_groups, direct->packed_length), direct_pack, plan, is_paired};
     if (sizes->n_in_channels == 0)
         return TENON_OK;
     if (plan->shape.is_transposed || conv_direct_share(plan) < 1) {
@@ -302,4 +320,16 @@ TenonStatus conv_direct(TenonCall *call, ConvPlan *plan, Packing *out_packing)
         sizes->n_out_pixels == sizes->n_in_pixels)
         return TENON_OK;
     return offsets_prepare(call, plan, direct);
+}
+
+TenonStatus conv_direct(TenonCall *call, ConvPlan *plan, Packing *out_packing)
+{
+    return direct_prepare(call, plan, false, out_packing);
+}
+
+TenonStatus conv_paired(TenonCall *call, ConvPlan *plan, Packing *out_packing)
+{
+    if (!bf16_can_pair(call, plan->sizes.group_in))
+        return TENON_DECLINED;
+    return direct_prepare(call, plan, true, out_packing);
 }

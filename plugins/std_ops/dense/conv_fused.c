@@ -26,7 +26,7 @@ static TenonStatus conv_create(TenonCall *call)
 static TenonStatus conv_prepare(TenonCall *call)
 {
     /* The last takes whatever is left. */
-    static ConvMethod *const methods[] = {conv_scattered, conv_expanded, conv_gated,
+    static ConvMethod *const methods[] = {conv_scattered, conv_expanded, conv_gated, conv_paired,
                                           conv_depthwise, conv_winograd, conv_direct};
     ConvPlan *plan = tenon_alloc(call, 1, sizeof *plan);
     TenonStatus status = TENON_DECLINED;
@@ -72,7 +72,7 @@ static const TenonOp conv = {
     .name = "Conv",
     .signature = FUSED_CONV_INPUTS ", expansion_w?: T packed, expansion_bias?: T, "
                                    "expansion_scale?: T, gate?: T -> y: T pitched",
-    .attributes = CONV_ATTRIBUTES ", winograd: int = 0, sparse?: int, " FUSED_ATTRIBUTES
+    .attributes = CONV_ATTRIBUTES ", winograd: int = 0, sparse?: int, bf16?: int, " FUSED_ATTRIBUTES
                                   ", expansion_low?: float, "
                                   "expansion_high?: float, expansion_activation?: graph",
     .data = &(const ConvForm){.is_channels_last = true},

@@ -43,7 +43,7 @@ static TenonStatus part_task(void *context, size_t item, size_t end, size_t work
     const float *factors = (const float *)gate->data + (gate->dims[0] > 1 ? image * gemm.k : 0);
 
     (void)end;
-    gemm_kernels(call->isa)->scale_rows(gemm.k, gemm.n, operands->w, factors, weights);
+    gemm_packing_kernels(call->isa)->scale_rows(gemm.k, gemm.n, operands->w, factors, weights);
     gemm_run_block(&gemm, (GemmBlock){n_pixels * part / gated->n_parts,
                                       n_pixels * (part + 1) / gated->n_parts, 0, gemm.n});
     return TENON_OK;

@@ -22,7 +22,8 @@ typedef struct {
  * `details`, and says how the weights are packed. Its fill gets @plan as the context. */
 typedef TenonStatus ConvMethod(TenonCall *call, ConvPlan *plan, Packing *out_packing);
 
-ConvMethod conv_depthwise, conv_direct, conv_expanded, conv_gated, conv_scattered, conv_winograd;
+ConvMethod conv_depthwise, conv_direct, conv_expanded, conv_gated, conv_paired, conv_scattered,
+    conv_winograd;
 
 /* A fill, given the plan: the weights of a depthwise convolution as [taps, channels]. */
 TenonStatus conv_depthwise_pack(TenonCall *call, const void *context, void *bytes);

@@ -17,7 +17,7 @@ static bool is_float32(const TenonOperand *x)
     return x && x->type->kind == TENON_TENSOR && x->type->dtype == TENON_F32;
 }
 
-static bool is_matmul(const TenonNode *node)
+bool is_float_matmul(const TenonNode *node)
 {
     return (tenon_node_is(node, "MatMul") || tenon_node_is(node, FUSED_MATMUL)) &&
            is_float32(node->outputs[0]);
@@ -37,15 +37,14 @@ static bool can_take(const TenonNode *product, Step step)
 static const TenonNode *product_before(const TenonNode *node, size_t index, Step step)
 {
     const TenonNode *source = tenon_node_sole_source(node, index);
-    bool is_product = is_matmul(source) || tenon_node_is(source, FUSED_CONV) ||
+    bool is_product = is_float_matmul(source) || tenon_node_is(source, FUSED_CONV) ||
                       tenon_node_is(source, FUSED_CONV_TRANSPOSE) ||
                       (tenon_node_is(source, BLOCK_MATMUL) && step != STEP_SCALE);
 
     return is_product && can_take(source, step) ? source : NULL;
 }
 
-/* Replaces @node by a copy of @product, in its private form, and returns that to be added to. */
-static TenonNode *product_absorb(const TenonNode *product, const TenonNode *node, TenonGraph *patch)
+TenonNode *product_absorb(const TenonNode *product, const TenonNode *node, TenonGraph *patch)
 {
     TenonNode *copy = tenon_node_is(product, "MatMul")
                           ? tenon_graph_add_node(patch, FUSED_MATMUL, TENON_NEWEST_OPSET,
@@ -66,7 +65,7 @@ static int64_t product_channels(const TenonNode *product)
         return block_matmul_n_columns(product);
     if (w->rank < 2)
         return TENON_UNKNOWN;
-    if (is_matmul(product))
+    if (is_float_matmul(product))
         return w->dims[perm->n_values == (size_t)w->rank ? perm->ints[w->rank - 1] : w->rank - 1];
     if (tenon_node_is(product, FUSED_CONV))
         return w->dims[0];
@@ -269,7 +268,7 @@ static TenonStatus fuse_transpose(const TenonNode *node, TenonGraph *patch)
 {
     static const char *const names[] = {"a_perm", "b_perm"};
 
-    for (size_t side = 0; side < 2 && is_matmul(node); side++) {
+    for (size_t side = 0; side < 2 && is_float_matmul(node); side++) {
         const TenonNode *source = tenon_node_sole_source(node, side);
         Perm perm;
 

@@ -7,6 +7,7 @@
 #include "common/shape.h"
 #include "common/util.h"
 #include "std_ops/compressed/sparse.h"
+#include "std_ops/dense/bf16.h"
 
 TenonStatus fused_infer(TenonCall *call, int rank, const int64_t *dims, int64_t n_channels)
 {
@@ -73,6 +74,7 @@ TenonStatus fused_prepare(TenonCall *call, int rank, const int64_t *dims, size_t
         TENON_TRY(
             tenon_reserve_scratch(call, n_products, sizeof(float), &out_plan->product_offset));
     }
+    TENON_TRY(bf16_prepare(call, out_plan));
     if (!tenon_input_is_constant(call, FUSED_W) || packing.length == 0)
         return tenon_reserve_scratch(call, packing.length, sizeof(float), &out_plan->pack_offset);
     return tenon_pack(call, packing.key, size_times(packing.length, sizeof(float)), packing.fill,
@@ -133,6 +135,8 @@ TenonStatus fused_run(TenonCall *call, FusedProduct product)
             operands.epilogue.addend_stride = residual->pitch ? residual->pitch : plan->n_channels;
         }
     }
+    if (plan->rounds)
+        TENON_TRY(bf16_round_input(&operands));
     operands.epilogue.bias = fused_input(call, FUSED_BIAS);
     TENON_TRY(plan->packing.sparse ? sparse_multiply(&operands) : product(&operands));
     return plan->broadcasts ? broadcast_walk(call, &plan->walk, add_residual, call) : TENON_OK;

@@ -7,7 +7,8 @@
  *
  * A depthwise Conv may also take an expansion: a pointwise convolution, with all those steps but
  * the residual, that is applied to x first. A pointwise Conv may take a gate that multiplies x
- * first, with a factor for each image and channel. */
+ * first, with a factor for each image and channel. Instead of either, the attribute `bf16` has x
+ * rounded to bfloat16 first, and promises that w needs no rounding. */
 #pragma once
 
 #include "common/broadcast.h"
@@ -43,6 +44,7 @@ typedef struct {
     size_t length; /* in floats */
     TenonPackFill fill;
     const void *context;
+    bool is_paired;           /* then the product gets x in dense pairs too: see gemm_can_pair() */
     const SparsePlan *sparse; /* from sparse_choose(), whose product then stands in for any other */
 } Packing;
 
@@ -51,6 +53,8 @@ typedef struct {
     Packing packing;
     const void *pack;   /* NULL if w is no constant, */
     size_t pack_offset; /* and so is packed in scratch in each run */
+    bool rounds;        /* x to bfloat16, */
+    size_t x_offset;    /* in scratch */
     /* Where the residual or the product repeats, the product is made in scratch first. */
     bool broadcasts;
     size_t product_offset;

@@ -1,6 +1,8 @@
 /* Cuts matrix products into blocks that fit the cache, and shares them among threads. */
 #include "std_ops/dense/gemm.h"
 
+#include <sys/auxv.h>
+
 #include "common/util.h"
 #include "std_ops/dense/gemm_kernels.h"
 
@@ -13,6 +15,16 @@ enum {
     MIN_TASK_COST = 256 * 1024,
     TASKS_PER_WORKER = 4,
 };
+
+bool gemm_can_pair(TenonIsa isa)
+{
+#ifdef __x86_64__
+    return isa == TENON_ISA_AVX512 && __builtin_cpu_supports("avx512bf16");
+#else
+    (void)isa;
+    return getauxval(AT_HWCAP2) & HWCAP2_BF16;
+#endif
+}
 
 size_t gemm_packed_length(TenonIsa isa, size_t k, size_t n)
 {
@@ -32,7 +44,7 @@ void gemm_pack(TenonIsa isa, const GemmMatrix *b, float *packed)
 void gemm_pack_rows(TenonIsa isa, const GemmMatrix *b, size_t first_row, size_t n_rows,
                     float *packed)
 {
-    gemm_kernels(isa)->pack_rows(b, first_row, n_rows, packed);
+    gemm_packing_kernels(isa)->pack_rows(b, first_row, n_rows, packed);
 }
 
 void epilogue_apply_span(const Epilogue *epilogue, size_t n_rows, size_t n_columns, float *y,
@@ -66,7 +78,7 @@ static inline void run_block(const Gemm *gemm, size_t row, size_t end, size_t co
     for (; row < end && n_columns > 0; row += step) {
         GemmBlock part = {row, MIN(row + step, end), column, column + n_columns};
 
-        gemm_kernels(gemm->isa)->multiply(gemm, &part);
+        (gemm->is_paired ? &gemm_kernels_paired : gemm_kernels(gemm->isa))->multiply(gemm, &part);
         if (gemm->epilogue.span)
             epilogue_apply_span(&gemm->epilogue, part.row_end - row, n_columns,
                                 gemm->c + row * gemm->c_stride + column, gemm->c_stride);

@@ -7,6 +7,11 @@
 
 #include <tenon/plugin.h>
 
+/* Whether the CPU multiplies bfloat16. In a paired product, each "float" of A and of the packed B
+ * is two bfloat16 that are neighbours along k; so k, and the strides and offsets of A, count pairs.
+ * The sums are float32, and subnormals count as zero. */
+bool gemm_can_pair(TenonIsa isa);
+
 /* B before packing: element (i, j) is data[i * k_stride + j * n_stride]. So a row-major [k,n]
  * matrix has the strides n and 1, and a row-major [n,k] one, to be transposed, 1 and k. */
 typedef struct {
@@ -14,6 +19,9 @@ typedef struct {
     size_t k, n;
     size_t k_stride, n_stride;
     const float *scales; /* NULL, or a factor for each column */
+    /* To be packed in pairs, of which there are k / 2. The floats must be exact as bfloat16, and
+     * their scales are left to the epilogue. */
+    bool is_paired;
 } GemmMatrix;
 
 /* The floats that a packed [k,n] matrix takes. They are a multiple of 64 bytes, and should start at
@@ -29,6 +37,7 @@ void gemm_pack_rows(TenonIsa isa, const GemmMatrix *b, size_t first_row, size_t 
 
 /* What happens to each sum before it leaves the cache, in this order. All zeros is nothing. */
 typedef struct {
+    const float *scales;  /* one for each column, in a paired product alone */
     const float *bias;    /* one for each column */
     const float *addend;  /* a matrix like C; it may be C itself, to accumulate */
     size_t addend_stride; /* from row to row; 0 repeats one row */
@@ -41,6 +50,8 @@ typedef struct {
 /* @epilogue for the part of its matrix that starts at @row and @column. */
 static inline Epilogue epilogue_at(Epilogue epilogue, size_t row, size_t column)
 {
+    if (epilogue.scales)
+        epilogue.scales += column;
     if (epilogue.bias)
         epilogue.bias += column;
     if (epilogue.addend)
@@ -74,6 +85,7 @@ typedef struct {
     const uint64_t *row_taps;
 
     bool is_cached; /* B was used just now, so fetching ahead would only be in the way */
+    bool is_paired; /* see gemm_can_pair() */
 } Gemm;
 
 /* A B with at least so many columns is not narrow. */

@@ -1,17 +1,19 @@
-/* The packed form of B, and the register tiles that multiply by it.
- *
- * B is cut into panels of PANEL_COLUMNS, the last only as many vectors wide as it must be, and each
- * is stored row by row. A B of very few columns would leave most lanes idle, so it is stored column
- * by column instead, and its vectors run along k. */
+/* The register tiles that multiply by a packed B. A further build, with GEMM_IS_PAIRED, takes each
+ * float of A and B for a pair of bfloat16. */
 #include "std_ops/dense/gemm_kernels.h"
 
 #include "common/util.h"
 #include "std_ops/dense/epilogue_vf32.h"
-#include "std_ops/movement/transpose_kernels.h"
+#include "std_ops/dense/gemm_panels.h"
+
+#ifdef GEMM_IS_PAIRED
+#include "common/simd/vbf16.h"
+#else
+#define GEMM_IS_PAIRED 0
+#endif
 
 enum {
     TILE_VECTORS = GEMM_TILE_VECTORS,
-    PANEL_COLUMNS = TILE_VECTORS * VF32_LANES,
     /* The rows of a panel that all tiles of a block use before any moves on. */
     SLICE_DEPTH = 512,
     LINE_FLOATS = 64 / sizeof(float),
@@ -23,72 +25,14 @@ enum {
     ROW_COLUMNS = ROW_VECTORS * VF32_LANES,
 };
 
-_Static_assert(GEMM_COLUMN_STEP % PANEL_COLUMNS == 0, "a block starts at a panel");
-
-static bool is_narrow(size_t k, size_t n)
+/* @sum plus the element of A at @a times each lane of @b. */
+SPECIALISED vf32 multiply_add(vf32 sum, const float *a, vf32 b)
 {
-    return GEMM_WIDE_COLUMNS * n < VF32_LANES && k >= VF32_LANES;
-}
-
-static size_t panel_width(size_t n, size_t column)
-{
-    return MIN(round_up(n - column, VF32_LANES), (size_t)PANEL_COLUMNS);
-}
-
-static void pack_narrow(const GemmMatrix *b, size_t n_rows, float *packed)
-{
-    for (size_t j = 0; j < b->n; j++)
-        for (size_t i = 0; i < b->k; i++)
-            packed[j * n_rows + i] =
-                b->data[i * b->k_stride + j * b->n_stride] * (b->scales ? b->scales[j] : 1);
-}
-
-/* Packs one vector's worth of columns into rows that are @width apart. */
-static void pack_strip(const GemmMatrix *b, size_t column, size_t width, float *packed)
-{
-    size_t n = MIN(b->n - column, (size_t)VF32_LANES), stride = b->k_stride;
-    const float *from = b->data + column * b->n_stride;
-    vf32 scale = b->scales ? vf32_load_n(b->scales + column, n) : vf32_splat(1);
-
-    if (b->n_stride != 1) {
-        if (b->k_stride == 1)
-            ISA_NAME(transpose_kernels).transpose_32(n, b->k, from, b->n_stride, packed, width);
-        else
-            for (size_t i = 0; i < b->k; i++)
-                for (size_t j = 0; j < n; j++)
-                    packed[i * width + j] = from[i * b->k_stride + j * b->n_stride];
-        from = packed;
-        stride = width;
-    }
-    for (size_t i = 0; i < b->k; i++)
-        vf32_store(packed + i * width, lanes_load_f32(from + i * stride, n) * scale);
-}
-
-static void pack_rows(const GemmMatrix *b, size_t first_row, size_t n_rows, float *packed)
-{
-    if (is_narrow(n_rows, b->n)) {
-        pack_narrow(b, n_rows, packed + first_row);
-        return;
-    }
-    for (size_t column = 0; column < b->n; column += PANEL_COLUMNS) {
-        size_t width = panel_width(b->n, column);
-
-        for (size_t j = 0; j < width; j += VF32_LANES)
-            pack_strip(b, column + j, width, packed + column * n_rows + first_row * width + j);
-    }
-}
-
-static void scale_rows(size_t k, size_t n, const float *packed, const float *factors, float *scaled)
-{
-    if (is_narrow(k, n)) {
-        for (size_t at = 0; at < k * n; at++)
-            scaled[at] = packed[at] * factors[at % k];
-        return;
-    }
-    for (size_t column = 0, at = 0; column < n; column += PANEL_COLUMNS)
-        for (size_t i = 0; i < k; i++)
-            for (size_t end = at + panel_width(n, column); at < end; at += VF32_LANES)
-                vf32_store(scaled + at, vf32_load(packed + at) * factors[i]);
+#if GEMM_IS_PAIRED
+    return vf32_add_bf16_pairs(sum, a, b);
+#else
+    return sum + *a * b;
+#endif
 }
 
 /* A run of memory to fetch into the cache, moving on so many floats with each step of k. */
@@ -118,7 +62,8 @@ typedef struct {
     size_t addend_stride;
     bool is_last;
     size_t n_vectors;
-    vf32 bias[ROW_VECTORS]; /* what the sums start from */
+    vf32 bias[ROW_VECTORS];
+    vf32 scales[ROW_VECTORS]; /* of a paired product alone */
 } Slice;
 
 static const size_t whole_row = 0;
@@ -128,7 +73,13 @@ static const size_t whole_row = 0;
         UNROLLED_FOR (v, n_vectors)
 #define SUM(r, v) sums[(r)*n_vectors + (v)]
 
-/* All of the epilogue but the bias and the span. */
+/* The bias, unless the sum is still to be scaled. */
+SPECIALISED vf32 sum_start(const Slice *slice, size_t v)
+{
+    return GEMM_IS_PAIRED ? (vf32){0} : slice->bias[v];
+}
+
+/* The rest of the epilogue, but for the span. */
 SPECIALISED void tile_finish(const Slice *slice, const Row *rows, size_t n_rows, size_t n_vectors,
                              size_t n_last_lanes, vf32 *sums)
 {
@@ -136,6 +87,9 @@ SPECIALISED void tile_finish(const Slice *slice, const Row *rows, size_t n_rows,
     size_t c_stride = slice->gemm->c_stride;
 
 #define LANES(v) ((v) + 1 < n_vectors ? VF32_LANES : n_last_lanes)
+    if (GEMM_IS_PAIRED)
+        FOR_EACH_IN_TILE (r, v)
+            SUM(r, v) = SUM(r, v) * slice->scales[v] + slice->bias[v];
     if (slice->addend)
         FOR_EACH_IN_TILE (r, v)
             SUM(r, v) += lanes_load_f32(
@@ -166,7 +120,7 @@ SPECIALISED const float *tile_step(const float *const *a, ptrdiff_t i, const flo
                                    size_t n_rows, size_t n_vectors, vf32 *sums)
 {
     FOR_EACH_IN_TILE (r, v)
-        SUM(r, v) += a[r][i] * vf32_load(b + v * VF32_LANES);
+        SUM(r, v) = multiply_add(SUM(r, v), a[r] + i, vf32_load(b + v * VF32_LANES));
     return b + n_vectors * VF32_LANES;
 }
 
@@ -181,7 +135,7 @@ SPECIALISED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t
     UNROLLED_FOR (r, n_rows)
         a[r] = rows[r].a;
     FOR_EACH_IN_TILE (r, v)
-        SUM(r, v) = slice->bias[v];
+        SUM(r, v) = sum_start(slice, v);
     for (size_t tap = 0; tap < slice->n_taps; tap++) {
         /* Signed, since a tap may lie before its row's start. */
         ptrdiff_t i = (ptrdiff_t)(slice->tap_offsets[tap] + slice->skip);
@@ -215,19 +169,20 @@ SPECIALISED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t
 /* The hardware follows these few streams best without any prefetch. */
 static void row_multiply(Slice *restrict slice)
 {
-    const float *a = slice->rows->a, *b = slice->b;
+    const float *b = slice->b;
     size_t panel_length = slice->gemm->k * PANEL_COLUMNS;
     vf32 sums[ROW_VECTORS];
 
     UNROLLED_FOR (v, ROW_VECTORS)
-        sums[v] = slice->bias[v];
+        sums[v] = sum_start(slice, v);
     for (size_t tap = 0; tap < slice->n_taps; tap++) {
-        size_t begin = slice->tap_offsets[tap] + slice->skip, end = begin + slice->depth;
+        const float *a = slice->rows->a + (ptrdiff_t)(slice->tap_offsets[tap] + slice->skip);
 
-        for (size_t i = begin; i < end; i++, b += PANEL_COLUMNS)
+        for (size_t i = 0; i < slice->depth; i++, b += PANEL_COLUMNS)
             UNROLLED_FOR (v, ROW_VECTORS)
-                sums[v] += a[i] * vf32_load(b + v / TILE_VECTORS * panel_length +
-                                            v % TILE_VECTORS * VF32_LANES);
+                sums[v] = multiply_add(
+                    sums[v], a + i,
+                    vf32_load(b + v / TILE_VECTORS * panel_length + v % TILE_VECTORS * VF32_LANES));
     }
     tile_finish(slice, slice->rows, 1, ROW_VECTORS, VF32_LANES, sums);
 }
@@ -306,6 +261,14 @@ static void multiply_slice(Slice *slice, size_t end, size_t width)
     }
 }
 
+/* The vector at @column of @values, which has one for each column of C or is NULL. */
+static vf32 column_values(const Gemm *gemm, const float *values, size_t column, float otherwise)
+{
+    if (!values || column >= gemm->n)
+        return vf32_splat(otherwise);
+    return lanes_load_f32(values + column, MIN(gemm->n - column, (size_t)VF32_LANES));
+}
+
 /* The first slice of a sum brings in the bias and the addend, and the last one clamps. */
 static void choose_epilogue(Slice *slice, size_t column, bool is_first, bool is_last)
 {
@@ -316,11 +279,11 @@ static void choose_epilogue(Slice *slice, size_t column, bool is_first, bool is_
     if (slice->addend)
         slice->addend += column;
     slice->is_last = is_last;
-    for (size_t v = 0; v < slice->n_vectors; v++, column += VF32_LANES)
-        slice->bias[v] = is_first && gemm->epilogue.bias && column < gemm->n
-                             ? lanes_load_f32(gemm->epilogue.bias + column,
-                                              MIN(gemm->n - column, (size_t)VF32_LANES))
-                             : (vf32){0};
+    for (size_t v = 0; v < slice->n_vectors; v++, column += VF32_LANES) {
+        slice->bias[v] = column_values(gemm, is_first ? gemm->epilogue.bias : NULL, column, 0);
+        if (GEMM_IS_PAIRED)
+            slice->scales[v] = column_values(gemm, gemm->epilogue.scales, column, 1);
+    }
 }
 
 /* The depth of nearly equal slices that together make @depth. */
@@ -450,7 +413,7 @@ static void multiply(const Gemm *gemm, const GemmBlock *block)
     for (size_t r = 0, row = block->row_begin; r < n_rows; r++, row++)
         rows[r] = (Row){
             gemm->a + (gemm->row_offsets ? gemm->row_offsets[row] : row * gemm->a_stride), row};
-    if (!is_narrow(gemm->k, gemm->n)) {
+    if (GEMM_IS_PAIRED || !is_narrow(gemm->k, gemm->n)) {
         for (size_t column = block->column_begin; column < block->column_end;)
             column = multiply_panel(gemm, rows, n_rows, column, block->column_end);
         return;
@@ -460,4 +423,4 @@ static void multiply(const Gemm *gemm, const GemmBlock *block)
             multiply_column(gemm, rows + r, MIN(n_rows - r, GEMM_TILE_ROWS), column);
 }
 
-const GemmKernels ISA_NAME(gemm_kernels) = {VF32_LANES, pack_rows, scale_rows, multiply};
+const GemmKernels ISA_NAME(gemm_kernels) = {VF32_LANES, multiply};

@@ -3,6 +3,7 @@
 #include "common/lower.h"
 #include "common/shape.h"
 #include "std_ops/compressed/sparse.h"
+#include "std_ops/dense/bf16.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
 #include "std_ops/families.h"
@@ -167,6 +168,7 @@ static TenonStatus pack_task(void *context, size_t begin, size_t end, size_t wor
             .k_stride = b->row_stride,
             .n_stride = b->column_stride,
             .scales = fused_input(job->call, FUSED_SCALE),
+            .is_paired = plan->gemm.is_paired,
         };
 
         gemm_pack_rows(job->call->isa, &part, row, plan->k,
@@ -202,6 +204,12 @@ static TenonStatus matmul_plan(TenonCall *call, MatMulPlan **out_plan)
     return TENON_OK;
 }
 
+/* What so many elements of A take. */
+static size_t in_floats(const MatMulPlan *plan, size_t n_elements)
+{
+    return plan->gemm.is_paired ? n_elements / 2 : n_elements;
+}
+
 static TenonStatus matmul_prepare(TenonCall *call)
 {
     MatMulPlan *plan;
@@ -216,12 +224,15 @@ static TenonStatus matmul_prepare(TenonCall *call)
         plan->m *= plan->n_products;
         plan->n_products = 1;
     }
-    plan->packed_length = gemm_packed_length(call->isa, plan->k, plan->n);
-    plan->gemm =
-        (Gemm){call->isa,          plan->m, plan->n, plan->k, .a_stride = product->a.row_stride,
-               .c_stride = plan->n};
+    plan->gemm = (Gemm){call->isa, plan->m, plan->n, .c_stride = plan->n,
+                        .is_paired = bf16_can_pair(call, plan->k)};
+    plan->gemm.k = in_floats(plan, plan->k);
+    plan->gemm.a_stride = in_floats(plan, product->a.row_stride);
+    plan->packed_length = gemm_packed_length(call->isa, plan->gemm.k, plan->n);
 
-    Packing packing = {"matmul", size_times(n_matrices, plan->packed_length), matmul_pack, plan};
+    Packing packing = {plan->gemm.is_paired ? "paired" : "matmul",
+                       size_times(n_matrices, plan->packed_length), matmul_pack, plan,
+                       plan->gemm.is_paired};
     GemmMatrix weights = {NULL, plan->k, plan->n, product->b.row_stride, product->b.column_stride};
 
     if (plan->n_products == 1)
@@ -234,7 +245,8 @@ static void matmul_select(const void *context, size_t index, Gemm *gemm)
     const MatMulPlan *plan = context;
     const Product *product = &plan->product;
 
-    gemm->a += matrices_offset(&product->a, matrices_source(&product->a, product, index));
+    gemm->a +=
+        in_floats(plan, matrices_offset(&product->a, matrices_source(&product->a, product, index)));
     gemm->b += matrices_source(&product->b, product, index) * plan->packed_length;
     gemm->c += index * plan->m * plan->n;
     gemm->epilogue = epilogue_at(gemm->epilogue, index * plan->m, 0);
@@ -341,7 +353,7 @@ static const TenonOp fused_matmul = {
     .domain = PRIVATE_DOMAIN,
     .name = "MatMul",
     .signature = "x: T, w: T packed, bias?: T, scale?: T, residual?: T in_place -> y: T",
-    .attributes = "a_perm?: ints, b_perm?: ints, sparse?: int, " FUSED_ATTRIBUTES,
+    .attributes = "a_perm?: ints, b_perm?: ints, sparse?: int, bf16?: int, " FUSED_ATTRIBUTES,
     .dtypes = TENON_DTYPES(TENON_F32),
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = matmul_infer,

@@ -19,7 +19,7 @@ static bool all_are(const TenonNode *node, const char *name, int64_t value)
 static const TenonValue *constant_weights(const TenonNode *node)
 {
     if (!tenon_node_is(node, FUSED_CONV) || tenon_node_input(node, EXPANSION_W) ||
-        tenon_node_input(node, CONV_GATE))
+        tenon_node_input(node, CONV_GATE) || tenon_node_attr(node, "bf16")->i)
         return NULL;
 
     const TenonOperand *w = node->inputs[FUSED_W];
@@ -40,10 +40,9 @@ const TenonValue *pointwise_weights(const TenonNode *node)
 /* Replaces @node by a copy that reads @x, and returns that to be added to. */
 static TenonNode *copy_on(const TenonNode *node, TenonOperand *x, TenonGraph *patch)
 {
-    TenonNode *copy = tenon_graph_copy_node(patch, node);
+    TenonNode *copy = product_absorb(node, node, patch);
 
     tenon_node_set_input(copy, FUSED_X, x);
-    tenon_graph_replace(patch, node->outputs[0], copy->outputs[0]);
     return copy;
 }
 
