@@ -41,6 +41,7 @@ static void check_cell(CellStep fast, CellStep plain, size_t n_gates, size_t n, 
                      squash,
                      squash,
                      variant & CLIPS ? 1.5F : INFINITY,
+                     variant & CLIPS ? 0.75F : INFINITY,
                      variant & COUPLES,
                      variant & IS_LINEAR};
     g_autoptr(GRand) random = g_rand_new_with_seed(n * N_VARIANTS + variant);
@@ -82,7 +83,7 @@ static void infinite_sums_saturate_and_nan_stays(void **state)
 {
     /* Two cells: i, o, f and c of each. The first forgets all and takes in -1. */
     const float gates[] = {INFINITY, NAN, INFINITY, 0, -INFINITY, 0, -INFINITY, 0};
-    const Gating gating = {.clip = INFINITY};
+    const Gating gating = {.clip = INFINITY, .memory_clip = INFINITY};
 
     (void)state;
     for (TenonIsa isa = TENON_ISA_BASELINE; isa <= best_isa(); isa++) {

@@ -97,6 +97,7 @@ static void lstm_step(const Cell *cell)
             gating->couples_forget_gate ? 1 - input : peeping_gate(cell, LSTM_FORGET, i, memory);
 
         memory = forget * memory + input * gate(cell, &gating->g, LSTM_CANDIDATE, i, 0);
+        memory = clamp(memory, -gating->memory_clip, gating->memory_clip);
         store(cell, cell->memory, i, memory);
         store(cell, cell->hidden, i,
               peeping_gate(cell, LSTM_OUTPUT, i, memory) * activate(&gating->h, memory));

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     Activation f, g, h; /* as the specification names them */
     float clip;         /* the bound on each gate's sum; infinite for none */
+    float memory_clip;  /* likewise, on an LSTM's cell state */
     bool couples_forget_gate;
     bool is_linear_before_reset;
 } Gating;

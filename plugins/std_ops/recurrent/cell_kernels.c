@@ -59,6 +59,7 @@ SPECIALISED void lstm_lanes(Lanes lanes)
         cell->gating->couples_forget_gate ? 1 - input : peeping_gate(lanes, LSTM_FORGET, memory);
 
     memory = forget * memory + input * vf32_tanh(clipped(lanes, gate_sum(lanes, LSTM_CANDIDATE)));
+    memory = vf32_clamp(memory, -cell->gating->memory_clip, cell->gating->memory_clip);
     store(lanes, cell->memory, memory);
     store(lanes, cell->hidden, peeping_gate(lanes, LSTM_OUTPUT, memory) * vf32_tanh(memory));
 }

@@ -5,6 +5,7 @@
 
 #include "common/lower.h"
 #include "common/shape.h"
+#include "std_ops/families.h"
 
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
 
@@ -77,12 +78,13 @@ static TenonStatus activations_read(const TenonCall *call, Layer *layer)
 static TenonStatus layer_read(const TenonCall *call, Layer *layer)
 {
     const LayerInfo *info = call->op->data;
-    const TenonAttr *clip = tenon_attr(call, "clip");
+    const TenonAttr *clip = tenon_attr(call, "clip"), *cell_clip = tenon_attr(call, "cell_clip");
     int64_t direction = tenon_attr(call, "direction")->i, layout = tenon_attr(call, "layout")->i;
     const CellKernels *kernels =
         call->inputs[IN_X]->dtype == TENON_F32 ? cell_kernels(call->isa) : &plain_cell_kernels;
     Gating gating = {
         .clip = clip->kind == TENON_ATTR_NONE ? INFINITY : clip->f,
+        .memory_clip = cell_clip->f > 0 ? cell_clip->f : INFINITY,
         .couples_forget_gate = tenon_attr(call, "input_forget")->i != 0,
         .is_linear_before_reset = tenon_attr(call, "linear_before_reset")->i != 0,
     };
@@ -205,12 +207,26 @@ static const TenonOp gru_op = {
     .data = &(const LayerInfo){LAYER_GRU, GRU_N_GATES, 2, {"Sigmoid", "Tanh"}},
 };
 
+#define LSTM_SIGNATURE SHARED_INPUTS ", initial_c?: T, P?: T -> Y?: T, Y_h?: T, Y_c?: T"
+
+static const LayerInfo lstm_info = {LAYER_LSTM, LSTM_N_GATES, 3, {"Sigmoid", "Tanh", "Tanh"}};
+
 static const TenonOp lstm_op = {
     SHARED_FIELDS,
     .name = "LSTM",
-    .signature = SHARED_INPUTS ", initial_c?: T, P?: T -> Y?: T, Y_h?: T, Y_c?: T",
+    .signature = LSTM_SIGNATURE,
     .attributes = SHARED_ATTRIBUTES ", input_forget: int = 0",
-    .data = &(const LayerInfo){LAYER_LSTM, LSTM_N_GATES, 3, {"Sigmoid", "Tanh", "Tanh"}},
+    .data = &lstm_info,
 };
 
-const TenonOp *const recurrent_ops[] = {&rnn_op, &gru_op, &lstm_op, NULL};
+/* An LSTM that keeps its cell state within plus or minus `cell_clip`, if that is positive. */
+static const TenonOp clipped_lstm_op = {
+    SHARED_FIELDS,
+    .domain = PRIVATE_DOMAIN,
+    .name = "ClippedLSTM",
+    .signature = LSTM_SIGNATURE,
+    .attributes = SHARED_ATTRIBUTES ", cell_clip: float",
+    .data = &lstm_info,
+};
+
+const TenonOp *const recurrent_ops[] = {&rnn_op, &gru_op, &lstm_op, &clipped_lstm_op, NULL};
