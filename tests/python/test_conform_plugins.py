@@ -159,6 +159,6 @@ def test_progress_is_shown_on_a_terminal_alone():
     assert subprocess.run(command, capture_output=True, check=True).stderr == b""
 
 
-@pytest.mark.parametrize("name", ["std_ops", "ml_ops", "contrib_ops", "transforms"])
+@pytest.mark.parametrize("name", ["std_ops", "ml_ops", "contrib_ops", "tflite_ops", "transforms"])
 def test_bundled_plugins_pass_on_generated_inputs(name):
     assert conform(plugin=BUILD / f"{name}.so", status=0).endswith(" passed, 0 failed\n")

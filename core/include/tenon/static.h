@@ -12,6 +12,7 @@ TENON_API TenonStatus tenon_plugin_entry_std_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_contrib_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_ml_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_openvino_ops(TenonPlugin *plugin);
+TENON_API TenonStatus tenon_plugin_entry_tflite_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_image_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_transforms(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_low_precision(TenonPlugin *plugin);

@@ -1,0 +1,31 @@
+/* What the files of tflite_ops share.
+ *
+ * A node has the builtin's inputs in their order, as real values, and the fields of its options as
+ * attributes. After the builtin's outputs comes the new value of each input that is a variable. */
+#pragma once
+
+#include "common/lower.h"
+
+/* Starts the descriptor of an operator in TFLite's domain. */
+#define TFLITE_OP(op_name) TENON_OP_INIT, .domain = "tflite", .name = (op_name)
+
+extern const TenonOp *const tflite_arithmetic_ops[];
+extern const TenonOp *const tflite_detection_ops[];
+extern const TenonOp *const tflite_lookup_ops[];
+extern const TenonOp *const tflite_lstm_ops[];
+extern const TenonOp *const tflite_random_ops[];
+extern const TenonOp *const tflite_rnn_ops[];
+extern const TenonOp *const tflite_spatial_ops[];
+
+/* Dims @begin to @end of @x, @end excluded, as an int64 vector. */
+TenonOperand *tflite_dims(TenonGraph *patch, TenonOperand *x, int64_t begin, int64_t end);
+
+#define JOIN(patch, axis, ...) tflite_join(patch, axis, LIST(TenonOperand *, __VA_ARGS__))
+TenonOperand *tflite_join(TenonGraph *patch, int64_t axis, size_t n_parts,
+                          TenonOperand *const *parts);
+
+/* Cuts the last axis of @x into equal parts. */
+TenonOperand *const *tflite_split(TenonGraph *patch, TenonOperand *x, size_t n_parts);
+
+/* A Reshape in which 0 is a size like any other. */
+TenonOperand *tflite_reshape(TenonGraph *patch, TenonOperand *x, TenonOperand *dims);
