@@ -162,7 +162,7 @@ static TenonStatus rope_expand(TenonCall *call, TenonGraph *patch)
                           "mode %" PRId64 " is not supported, only 0 (GPT_NEOX)", mode);
 
     TenonOperand *const *halves = tflite_split(patch, inputs[0], 2);
-    TenonOperand *turned = JOIN(patch, -1, APPLY(patch, "Neg", halves[1]), halves[0]);
+    TenonOperand *turned = CONCAT(patch, -1, APPLY(patch, "Neg", halves[1]), halves[0]);
 
     lower_output(call, patch, 0,
                  APPLY(patch, "Add", APPLY(patch, "Mul", inputs[0], inputs[2]),

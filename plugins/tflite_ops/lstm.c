@@ -88,7 +88,7 @@ static TenonStatus layer_read(const TenonCall *call, size_t first, size_t first_
 /* The parameters of all the layer's gates, one below the other. */
 static TenonOperand *stack_gates(const Layer *layer, TenonGraph *graph, TenonOperand *const *parts)
 {
-    return tflite_join(graph, 0, N_GATES - layer->first_gate, parts + layer->first_gate);
+    return lower_join(graph, N_GATES - layer->first_gate, parts + layer->first_gate);
 }
 
 /* What gate @gate is before its activation. */
@@ -154,7 +154,7 @@ static TenonOperand *standard_form(TenonGraph *patch, TenonOperand *const *parts
         parts[INPUT_GATE] ? parts[INPUT_GATE] : APPLY(patch, "Neg", parts[FORGET_GATE]);
     TenonOperand *ordered[] = {input, parts[OUTPUT_GATE], parts[FORGET_GATE], parts[CELL_GATE]};
 
-    return APPLY(patch, "Unsqueeze", tflite_join(patch, 0, N_GATES - !parts[CELL_GATE], ordered),
+    return APPLY(patch, "Unsqueeze", lower_join(patch, N_GATES - !parts[CELL_GATE], ordered),
                  INTS(patch, 0));
 }
 
@@ -167,7 +167,7 @@ static TenonOperand *sweep_standard(const Layer *layer, TenonGraph *patch, Tenon
         x,
         standard_form(patch, layer->weights),
         standard_form(patch, layer->recurrent_weights),
-        JOIN(patch, 1, bias, zeros),
+        CONCAT(patch, 1, bias, zeros),
         NULL,
         APPLY(patch, "Unsqueeze", states[HIDDEN], first),
         APPLY(patch, "Unsqueeze", states[CELL], first),
@@ -206,9 +206,9 @@ static TenonOperand *layer_sweep(const Layer *layer, TenonGraph *patch, TenonOpe
 {
     const TenonCall *call = layer->call;
     TenonOperand *const *variables = call->node->inputs + layer->first_state;
-    TenonOperand *n_cells = tflite_dims(patch, layer->weights[FORGET_GATE], 0, 1);
+    TenonOperand *n_cells = lower_dims(patch, layer->weights[FORGET_GATE], 0, 1);
     TenonOperand *n_outputs =
-        layer->projection ? tflite_dims(patch, layer->projection, 0, 1) : n_cells;
+        layer->projection ? lower_dims(patch, layer->projection, 0, 1) : n_cells;
     TenonOperand *states[] = {state_open(patch, variables[HIDDEN], n_outputs),
                               state_open(patch, variables[CELL], n_cells)};
     bool is_standard = !aux && !layer->projection && !layer->norm_scales[FORGET_GATE] &&
@@ -287,7 +287,7 @@ static TenonStatus bidirectional_expand(TenonCall *call, TenonGraph *patch)
                         weighs_aux ? time_first(call, patch, aux) : NULL, n_results + 2 * side);
     }
     if (n_results == 1)
-        y[0] = JOIN(patch, 2, y[0], y[1]);
+        y[0] = CONCAT(patch, 2, y[0], y[1]);
     for (size_t i = 0; i < n_results; i++)
         lower_output(call, patch, i, time_first(call, patch, y[i]));
     return TENON_OK;

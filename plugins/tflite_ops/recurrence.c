@@ -55,7 +55,7 @@ TenonOperand *time_first(const TenonCall *call, TenonGraph *patch, TenonOperand 
 
 TenonOperand *state_open(TenonGraph *patch, TenonOperand *variable, TenonOperand *width)
 {
-    return APPLY(patch, "Reshape", variable, JOIN(patch, 0, INTS(patch, -1), width));
+    return APPLY(patch, "Reshape", variable, JOIN(patch, INTS(patch, -1), width));
 }
 
 void state_close(const TenonCall *call, TenonGraph *patch, size_t index, size_t variable,
@@ -63,7 +63,7 @@ void state_close(const TenonCall *call, TenonGraph *patch, size_t index, size_t 
 {
     TenonOperand *dims = APPLY(patch, "Shape", call->node->inputs[variable]);
 
-    lower_output(call, patch, index, tflite_reshape(patch, value, dims));
+    lower_output(call, patch, index, lower_reshape(patch, value, dims));
 }
 
 TenonOperand *steps_scan(TenonGraph *patch, StepBuilder step, const void *context,

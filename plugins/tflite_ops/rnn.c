@@ -94,10 +94,10 @@ static TenonStatus svdf_expand(TenonCall *call, TenonGraph *patch)
         APPLY(patch, "Slice", memory, INTS(patch, 1), INTS(patch, INT64_MAX), INTS(patch, 2));
     TenonOperand *newest = weigh(patch, inputs[X], inputs[WEIGHTS], NULL);
 
-    memory = JOIN(patch, 2, kept, APPLY(patch, "Unsqueeze", newest, INTS(patch, 2)));
+    memory = CONCAT(patch, 2, kept, APPLY(patch, "Unsqueeze", newest, INTS(patch, 2)));
 
     TenonOperand *terms = APPLY(patch, "Mul", memory, inputs[TIME_WEIGHTS]);
-    TenonOperand *dims = JOIN(patch, 0, INTS(patch, 0, -1, rank), tflite_dims(patch, terms, 2, 3));
+    TenonOperand *dims = JOIN(patch, INTS(patch, 0, -1, rank), lower_dims(patch, terms, 2, 3));
     TenonOperand *y =
         APPLY(patch, "ReduceSum", APPLY(patch, "Reshape", terms, dims), INTS(patch, 2, 3));
 

@@ -108,8 +108,8 @@ static TenonStatus blocks_lower(const TenonCall *call, TenonGraph *patch, Blocks
         .n_spatial = n,
         .rank = (size_t)(x->rank + n),
         .block = lower_cast(patch, inputs[BLOCK], TENON_I64),
-        .margins = tflite_reshape(patch, APPLY(patch, "Transpose", margins), INTS(patch, 2 * n)),
-        .rest = tflite_dims(patch, inputs[X], 1 + n, x->rank),
+        .margins = lower_reshape(patch, APPLY(patch, "Transpose", margins), INTS(patch, 2 * n)),
+        .rest = lower_dims(patch, inputs[X], 1 + n, x->rank),
     };
     for (int64_t i = 0; i < x->rank + n; i++)
         out_blocks->to_batched[i] = i < n ? 2 + 2 * i : i > 2 * n ? i : MAX(2 * (i - n) - 1, 0);
@@ -127,16 +127,16 @@ static TenonStatus space_to_batch_expand(TenonCall *call, TenonGraph *patch)
     TENON_TRY(blocks_lower(call, patch, &b));
 
     TenonOperand *x = APPLY(patch, "Pad", call->node->inputs[X], b.margins, NULL, b.axes);
-    TenonOperand *batch = tflite_dims(patch, x, 0, 1);
-    TenonOperand *grid = APPLY(patch, "Div", tflite_dims(patch, x, 1, 1 + b.n_spatial), b.block);
-    TenonOperand *pairs = JOIN(patch, 1, APPLY(patch, "Unsqueeze", grid, INTS(patch, 1)),
-                               APPLY(patch, "Unsqueeze", b.block, INTS(patch, 1)));
+    TenonOperand *batch = lower_dims(patch, x, 0, 1);
+    TenonOperand *grid = APPLY(patch, "Div", lower_dims(patch, x, 1, 1 + b.n_spatial), b.block);
+    TenonOperand *pairs = CONCAT(patch, 1, APPLY(patch, "Unsqueeze", grid, INTS(patch, 1)),
+                                 APPLY(patch, "Unsqueeze", b.block, INTS(patch, 1)));
 
-    pairs = tflite_reshape(patch, pairs, INTS(patch, 2 * b.n_spatial));
-    x = tflite_reshape(patch, x, JOIN(patch, 0, batch, pairs, b.rest));
+    pairs = lower_reshape(patch, pairs, INTS(patch, 2 * b.n_spatial));
+    x = lower_reshape(patch, x, JOIN(patch, batch, pairs, b.rest));
     x = lower_transpose(patch, x, b.rank, b.to_batched);
     batch = APPLY(patch, "Mul", batch, b.n_places);
-    lower_output(call, patch, 0, tflite_reshape(patch, x, JOIN(patch, 0, batch, grid, b.rest)));
+    lower_output(call, patch, 0, lower_reshape(patch, x, JOIN(patch, batch, grid, b.rest)));
     return TENON_OK;
 }
 
@@ -150,14 +150,14 @@ static TenonStatus batch_to_space_expand(TenonCall *call, TenonGraph *patch)
     for (size_t i = 0; i < b.rank; i++)
         to_image[b.to_batched[i]] = (int64_t)i;
 
-    TenonOperand *batch = APPLY(patch, "Div", tflite_dims(patch, x, 0, 1), b.n_places);
-    TenonOperand *grid = tflite_dims(patch, x, 1, 1 + b.n_spatial);
+    TenonOperand *batch = APPLY(patch, "Div", lower_dims(patch, x, 0, 1), b.n_places);
+    TenonOperand *grid = lower_dims(patch, x, 1, 1 + b.n_spatial);
     TenonOperand *space = APPLY(patch, "Mul", grid, b.block);
     TenonOperand *const *crops = tflite_split(patch, b.margins, 2);
 
-    x = tflite_reshape(patch, x, JOIN(patch, 0, b.block, batch, grid, b.rest));
+    x = lower_reshape(patch, x, JOIN(patch, b.block, batch, grid, b.rest));
     x = lower_transpose(patch, x, b.rank, to_image);
-    x = tflite_reshape(patch, x, JOIN(patch, 0, batch, space, b.rest));
+    x = lower_reshape(patch, x, JOIN(patch, batch, space, b.rest));
     lower_output(call, patch, 0,
                  APPLY(patch, "Slice", x, crops[0], APPLY(patch, "Sub", space, crops[1]), b.axes));
     return TENON_OK;

@@ -17,15 +17,10 @@ extern const TenonOp *const tflite_random_ops[];
 extern const TenonOp *const tflite_rnn_ops[];
 extern const TenonOp *const tflite_spatial_ops[];
 
-/* Dims @begin to @end of @x, @end excluded, as an int64 vector. */
-TenonOperand *tflite_dims(TenonGraph *patch, TenonOperand *x, int64_t begin, int64_t end);
-
-#define JOIN(patch, axis, ...) tflite_join(patch, axis, LIST(TenonOperand *, __VA_ARGS__))
-TenonOperand *tflite_join(TenonGraph *patch, int64_t axis, size_t n_parts,
-                          TenonOperand *const *parts);
+/* Concatenates along @axis. */
+#define CONCAT(patch, axis, ...) tflite_concat(patch, axis, LIST(TenonOperand *, __VA_ARGS__))
+TenonOperand *tflite_concat(TenonGraph *patch, int64_t axis, size_t n_parts,
+                            TenonOperand *const *parts);
 
 /* Cuts the last axis of @x into equal parts. */
 TenonOperand *const *tflite_split(TenonGraph *patch, TenonOperand *x, size_t n_parts);
-
-/* A Reshape in which 0 is a size like any other. */
-TenonOperand *tflite_reshape(TenonGraph *patch, TenonOperand *x, TenonOperand *dims);
