@@ -1,6 +1,7 @@
 # Static helpers that the bundled plugins share. A plugin links only the files that it uses.
 common_sources = files(
   'boxes.c',
+  'boxes_suppress.c',
   'broadcast.c',
   'convert.c',
   'lower.c',
@@ -10,4 +11,20 @@ common_sources = files(
   'window.c',
 )
 
-common_lib = static_library('tenon_common', common_sources, kwargs: plugin_build)
+# Nothing is contracted, so that every instruction set finds the same overlaps.
+common_objects = []
+foreach isa, flags : instruction_sets
+  common_objects += static_library(
+    'tenon_common_' + isa,
+    'boxes_kernels.c',
+    c_args: flags + kernel_args + ['-ffp-contract=off', '-DISA=' + isa],
+    kwargs: plugin_build,
+  ).extract_all_objects(recursive: false)
+endforeach
+
+common_lib = static_library(
+  'tenon_common',
+  common_sources,
+  objects: common_objects,
+  kwargs: plugin_build,
+)

@@ -9,13 +9,12 @@ enum { BOXES, SCORES, MAX_KEPT, MAX_OVERLAP, SCORE_THRESHOLD };
 
 typedef struct {
     size_t n_lists, n_classes, n_boxes;
-    size_t boxes_offset, candidates_offset, counts_offset; /* in the scratch */
+    size_t boxes_offset, candidates_offset, counts_offset, room_offset; /* in the scratch */
 } NmsPlan;
 
 typedef struct {
     const TenonCall *call;
-    size_t max_kept;
-    float max_overlap;
+    BoxRule rule;
     const float *score_threshold; /* NULL if there is none */
 } Nms;
 
@@ -52,6 +51,9 @@ static TenonStatus nms_prepare(TenonCall *call)
                                     &plan->boxes_offset));
     TENON_TRY(tenon_reserve_scratch(call, scores->n_elements, sizeof(BoxCandidate),
                                     &plan->candidates_offset));
+    TENON_TRY(tenon_reserve_scratch(call, plan->n_lists ? plan->n_boxes : 0,
+                                    call->n_workers * BOX_ROOM * sizeof(float),
+                                    &plan->room_offset));
     return tenon_reserve_scratch(call, plan->n_lists, sizeof(size_t), &plan->counts_offset);
 }
 
@@ -86,19 +88,19 @@ static TenonStatus suppress_task(void *context, size_t begin, size_t end, size_t
     const NmsPlan *plan = nms->call->plan;
     const Box *boxes = tenon_scratch(nms->call, plan->boxes_offset);
     size_t *counts = tenon_scratch(nms->call, plan->counts_offset);
+    float *room = tenon_scratch(nms->call, plan->room_offset);
 
-    (void)worker;
     for (size_t list = begin; list < end; list++) {
         const float *scores = (const float *)nms->call->inputs[SCORES]->data + list * plan->n_boxes;
-        BoxCandidate *candidates = candidates_of(nms->call, list);
-        size_t n = 0;
+        BoxList kept = {boxes + list / plan->n_classes * plan->n_boxes,
+                        candidates_of(nms->call, list), 0,
+                        room + worker * BOX_ROOM * plan->n_boxes};
 
-        TENON_TRY(tenon_check_cancelled(nms->call));
         for (uint32_t i = 0; i < plan->n_boxes; i++)
             if (nms->score_threshold ? scores[i] > *nms->score_threshold : !isnan(scores[i]))
-                candidates[n++] = (BoxCandidate){scores[i], i};
-        counts[list] = boxes_suppress(boxes + list / plan->n_classes * plan->n_boxes, candidates, n,
-                                      nms->max_overlap, nms->max_kept);
+                kept.candidates[kept.n_candidates++] = (BoxCandidate){scores[i], i};
+        TENON_TRY(boxes_suppress_hard(nms->call, nms->rule, &kept));
+        counts[list] = kept.n_candidates;
     }
     return TENON_OK;
 }
@@ -132,14 +134,15 @@ static TenonStatus nms_run(TenonCall *call)
     const float *max_overlap = limit_at(call, MAX_OVERLAP);
     Nms nms = {
         .call = call,
-        .max_kept = max_kept ? (size_t)MAX(*max_kept, 0) : 0,
-        .max_overlap = max_overlap ? *max_overlap : 0,
+        .rule.max_tried = SIZE_MAX,
+        .rule.max_kept = max_kept ? (size_t)MAX(*max_kept, 0) : 0,
+        .rule.max_overlap = max_overlap ? *max_overlap : 0,
         .score_threshold = limit_at(call, SCORE_THRESHOLD),
     };
 
-    if (!(nms.max_overlap >= 0 && nms.max_overlap <= 1))
+    if (!(nms.rule.max_overlap >= 0 && nms.rule.max_overlap <= 1))
         return tenon_fail(call, TENON_INVALID_DATA, "iou_threshold is %g, but must be from 0 to 1",
-                          nms.max_overlap);
+                          nms.rule.max_overlap);
     read_boxes(call, tenon_scratch(call, plan->boxes_offset));
     TENON_TRY(
         tenon_parallel_for(call, plan->n_lists, grain_for(plan->n_boxes), suppress_task, &nms));
