@@ -1,7 +1,14 @@
 /* What this folder adds to the plugin. */
 #include "openvino_ops/families.h"
 
+#define FOR_EACH_LIST(X) X(detection_output) X(prior_box)
+
+#define DECLARE_LIST(name) extern const TenonOp *const openvino_##name##_ops[];
+FOR_EACH_LIST(DECLARE_LIST)
+
 TenonStatus openvino_detection_register(TenonPlugin *plugin)
 {
-    return tenon_plugin_add_ops(plugin, (const TenonOp *const[]){NULL});
+#define ADD_LIST(name) TENON_TRY(tenon_plugin_add_ops(plugin, openvino_##name##_ops));
+    FOR_EACH_LIST(ADD_LIST)
+    return TENON_OK;
 }
