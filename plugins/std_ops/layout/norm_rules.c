@@ -64,6 +64,39 @@ static TenonStatus sink_through_group_norm(const TenonNode *node, TenonGraph *pa
     return sink_norm(node, node, tenon_node_attr(node, "num_groups")->i, node->outputs[0], patch);
 }
 
+static bool comes_from_channels_last(const TenonNode *node)
+{
+    Perm perm;
+
+    return perm_of_input(node, 0, &perm) && perm_equal(perm, perm_to_channels_first(perm.rank));
+}
+
+/* Formats that have one norm for all purposes write an instance norm, or a group norm of one group,
+ * as a layer norm without weights. Among convolutions, the rules here are to see it as such. */
+static TenonStatus layer_norm_as_group_norm(const TenonNode *node, TenonGraph *patch)
+{
+    TenonOperand *x = node->inputs[0], *scale = node->inputs[1];
+    const TenonNode *reader = reshape_is_fixed(x->producer) ? x->producer : node;
+    int64_t axis = tenon_node_attr(node, "axis")->i, n_channels = channels_of(x);
+
+    axis += axis < 0 ? x->type->rank : 0;
+    if (node->n_outputs != 1 || tenon_node_input(node, 2) || scale->type->rank != 0 ||
+        x->type->rank < 3 || (axis != 1 && axis != 2) || n_channels < 1 ||
+        x->type->dtype != TENON_F32 || !comes_from_channels_last(reader))
+        return TENON_DECLINED;
+
+    TenonOperand *length = INTS(patch, n_channels);
+    TenonOperand *y =
+        APPLY(patch, axis == 1 ? "GroupNormalization" : "InstanceNormalization", x,
+              APPLY(patch, "Expand", scale, length), APPLY(patch, "ConstantOfShape", length));
+
+    if (axis == 1)
+        tenon_node_set_int(y->producer, "num_groups", 1);
+    tenon_node_set_attr(y->producer, "epsilon", tenon_node_attr(node, "epsilon"));
+    tenon_graph_replace(patch, node->outputs[0], y);
+    return TENON_OK;
+}
+
 /* Whether @list is the Shape of @x, a Transpose's output, as shape_before_transpose leaves it. */
 static bool is_shape_of(const TenonOperand *list, const TenonOperand *x)
 {
@@ -179,6 +212,7 @@ static TenonStatus scale_as_convolution(const TenonNode *node, TenonGraph *patch
 }
 
 const TenonRule *const norm_sink_rules[] = {
+    RULE(layer_norm_as_group_norm, "LayerNormalization", TENON_PHASE_LAYOUT),
     RULE(sink_through_instance_norm, "InstanceNormalization", TENON_PHASE_LAYOUT),
     RULE(sink_through_group_norm, "GroupNormalization", TENON_PHASE_LAYOUT),
     RULE(sink_through_reshaped_norm, "Reshape", TENON_PHASE_LAYOUT),

@@ -265,6 +265,12 @@ static TenonStatus sink_through_resize(const TenonNode *node, TenonGraph *patch)
     return sink_with_lists(node, patch, SIZE_MAX, BIT(1) | BIT(2) | BIT(3));
 }
 
+static TenonStatus sink_through_resample(const TenonNode *node, TenonGraph *patch)
+{
+    return enlarges_for_host(node) ? TENON_DECLINED
+                                   : sink_with_lists(node, patch, 4, BIT(2) | BIT(3));
+}
+
 static TenonStatus sink_through_upsample(const TenonNode *node, TenonGraph *patch)
 {
     return sink_with_lists(node, patch, SIZE_MAX, BIT(1));
@@ -311,8 +317,8 @@ static Perm perm_without(Perm perm, const IntList *axes)
 
 static TenonStatus sink_through_reduction(const TenonNode *node, TenonGraph *patch)
 {
-    static const char *const opcodes[] = {"ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin",
-                                          "ReduceL2"};
+    static const char *const opcodes[] = {"ReduceMean", "ReduceSum", "ReduceMax",
+                                          "ReduceMin",  "ReduceL2",  "ReduceSumSquare"};
     bool is_reduction = false;
     IntList axes;
     Perm perm;
@@ -338,7 +344,9 @@ const TenonRule *const sink_rules[] = {
     RULE(sink_through_concat, "Concat", TENON_PHASE_LAYOUT),
     RULE(sink_through_split, "Split", TENON_PHASE_LAYOUT),
     RULE(sink_through_pad, "Pad", TENON_PHASE_LAYOUT),
+    RULE(sink_through_pad, PRIVATE_DOMAIN "::Pad", TENON_PHASE_LAYOUT),
     RULE(sink_through_resize, "Resize", TENON_PHASE_LAYOUT),
+    RULE(sink_through_resample, PRIVATE_DOMAIN "::Resample", TENON_PHASE_LAYOUT),
     RULE(sink_through_upsample, "Upsample", TENON_PHASE_LAYOUT),
     RULE(sink_through_slice, "Slice", TENON_PHASE_LAYOUT),
     RULE(sink_through_roi_align, "RoiAlign", TENON_PHASE_LAYOUT),

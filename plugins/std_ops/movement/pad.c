@@ -1,9 +1,10 @@
 /* Operators that add or remove elements at the ends of axes: Pad and CenterCropPad. */
+#include "std_ops/families.h"
 #include "std_ops/movement/movement.h"
 
 enum { DATA, PADS, VALUE, AXES };
 
-typedef enum { MODE_CONSTANT, MODE_REFLECT, MODE_EDGE, MODE_WRAP } PadMode;
+typedef enum { MODE_CONSTANT, MODE_REFLECT, MODE_EDGE, MODE_WRAP, MODE_SYMMETRIC } PadMode;
 
 /* Along one axis, @n_kept elements go from @src_first in the input to @dst_first in the output. */
 typedef struct {
@@ -129,12 +130,13 @@ static TenonStatus pad_end(const TenonCall *call, int axis, int64_t edge, int64_
     }
 
     /* Each round adds whole periods, all that have been written, so the rounds are few. */
-    bool reflects = plan->mode == MODE_REFLECT;
+    int64_t n_skipped = plan->mode == MODE_REFLECT;
 
-    for (int64_t n_ready = reflects ? n_kept - 1 : n_kept; n_left > 0; n_ready *= 2) {
+    for (int64_t n_ready = n_kept - n_skipped; n_left > 0; n_ready *= 2) {
         Positions to = {edge + outwards, outwards, MIN(n_ready, n_left)};
-        Positions from = reflects ? (Positions){edge - outwards, -outwards}
-                                  : (Positions){to.first - outwards * n_ready, outwards};
+        Positions from = plan->mode == MODE_WRAP
+                             ? (Positions){to.first - outwards * n_ready, outwards}
+                             : (Positions){edge - outwards * n_skipped, -outwards};
 
         TENON_TRY(copy_slices(call, axis, from, to, NULL));
         edge += outwards * to.n;
@@ -199,18 +201,21 @@ static TenonStatus pad_prepare(TenonCall *call)
 
 #define MODE_ATTRIBUTE "mode: constant|reflect|edge|wrap = constant"
 
+#define PAD_FIELDS                                                                                 \
+    .signature = "data: T, pads: int32|int64 value, constant_value?: T, axes?: int32|int64 value " \
+                 "-> output: T",                                                                   \
+    .traits = TENON_PURE | TENON_PARTIAL_INPUTS, .infer = pad_infer, .prepare = pad_prepare,       \
+    .run = padding_run, .expand = lower_unpack
+
 static const TenonOp pad = {
-    TENON_OP_INIT,
-    .name = "Pad",
-    .since = 11,
-    .signature = "data: T, pads: int32|int64 value, constant_value?: T, axes?: int32|int64 value "
-                 "-> output: T",
-    .attributes = MODE_ATTRIBUTE,
-    .traits = TENON_PURE | TENON_PARTIAL_INPUTS,
-    .infer = pad_infer,
-    .prepare = pad_prepare,
-    .run = padding_run,
-    .expand = lower_unpack,
+    TENON_OP_INIT, .name = "Pad", .since = 11, .attributes = MODE_ATTRIBUTE, PAD_FIELDS,
+};
+
+/* For other formats: `symmetric` mirrors like `reflect`, but repeats the element at the edge. */
+static const TenonOp private_pad = {
+    TENON_OP_INIT, .domain = PRIVATE_DOMAIN,
+    .name = "Pad", .attributes = "mode: constant|reflect|edge|wrap|symmetric = constant",
+    PAD_FIELDS,
 };
 
 static TenonStatus pad_1_expand(TenonCall *call, TenonGraph *patch)
@@ -293,4 +298,4 @@ static const TenonOp center_crop_pad = {
     .expand = lower_unpack,
 };
 
-const TenonOp *const pad_ops[] = {&pad, &pad_1, &center_crop_pad, NULL};
+const TenonOp *const pad_ops[] = {&pad, &pad_1, &private_pad, &center_crop_pad, NULL};

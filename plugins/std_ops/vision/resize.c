@@ -3,6 +3,7 @@
 #include "common/shape.h"
 #include "common/strided.h"
 #include "common/util.h"
+#include "std_ops/families.h"
 #include "std_ops/vision/resize_kernels.h"
 #include "std_ops/vision/sampling.h"
 
@@ -254,5 +255,8 @@ const TenonOp *const resize_ops[] = {
     RESIZE_OP("Upsample", .signature = "X: T pitched, scales?: float32 value -> Y: T pitched",
               .attributes = RESIZE_MODE_ATTRIBUTE
               ", scales?: floats, height_scale?: float, width_scale?: float"),
+    RESIZE_OP("Resample", .domain = PRIVATE_DOMAIN, .attributes = RESAMPLE_ATTRIBUTES,
+              .signature = "X: T pitched, roi?: floats value, scales?: float32 value, "
+                           "sizes?: int64 value, axes?: int64 value -> Y: T pitched"),
     NULL,
 };

@@ -6,7 +6,7 @@
 #include "common/util.h"
 #include "std_ops/vision/sampling.h"
 
-enum { X, ROI, SCALES, SIZES };
+enum { X, ROI, SCALES, SIZES, AXES };
 
 /* In the order of the attributes' choices. The forms before opset 11 are asymmetric. */
 typedef enum {
@@ -18,7 +18,7 @@ typedef enum {
     ALIGN_CORNERS,
     TF_CROP_AND_RESIZE,
 } Transform;
-typedef enum { ROUND_PREFER_FLOOR, ROUND_PREFER_CEIL, FLOOR, CEIL } Rounding;
+typedef enum { ROUND_PREFER_FLOOR, ROUND_PREFER_CEIL, FLOOR, CEIL, BY_SCALE } Rounding;
 typedef enum { STRETCH, NOT_LARGER, NOT_SMALLER } AspectPolicy;
 
 /* A scale is a float32 that stands for a ratio such as 0.7, so a length or a nearest position
@@ -31,6 +31,11 @@ static double as_float32(double x)
 static bool is_old_form(const TenonCall *call)
 {
     return tenon_attr(call, "nearest_mode")->kind == TENON_ATTR_NONE;
+}
+
+static bool is_resample(const TenonCall *call)
+{
+    return tenon_attr(call, "whole_scales")->kind != TENON_ATTR_NONE;
 }
 
 static Transform transform_of(const TenonCall *call)
@@ -148,7 +153,7 @@ static TenonStatus apply_old_scales(const TenonCall *call, const IntList *listed
                         LIST(float, 1, 1, height->f, tenon_attr(call, "width_scale")->f), axes);
 }
 
-TenonStatus resize_axes_read(const TenonCall *call, ResizeAxis *out_axes)
+static TenonStatus lengths_read(const TenonCall *call, ResizeAxis *out_axes)
 {
     const TenonTensor *x = call->inputs[X];
     const TenonTensor *scales = stated_input(call, SCALES), *sizes = stated_input(call, SIZES);
@@ -157,7 +162,7 @@ TenonStatus resize_axes_read(const TenonCall *call, ResizeAxis *out_axes)
 
     for (int i = 0; i < x->rank; i++)
         out_axes[i] = (ResizeAxis){x->dims[i], x->dims[i], .scale = 1, .roi_end = 1};
-    TENON_TRY(int_list_read(call, SIZE_MAX, "axes", &listed));
+    TENON_TRY(int_list_read(call, AXES, "axes", &listed));
     TENON_TRY(axes_resolve(call, &listed, x->rank, &mask));
     for (; mask == 0 && listed.n < x->rank; listed.n++)
         listed.at[listed.n] = listed.n;
@@ -172,6 +177,25 @@ TenonStatus resize_axes_read(const TenonCall *call, ResizeAxis *out_axes)
                  : apply_scales(call, &listed, scales->n_elements, scales->data, out_axes);
 }
 
+TenonStatus resize_axes_read(const TenonCall *call, ResizeAxis *out_axes)
+{
+    ResizeAxis *end = out_axes + call->inputs[X]->rank;
+    bool has_whole_scales = tenon_attr(call, "whole_scales")->i != 0, shrinks = false;
+    double max_sharpness = 1;
+
+    TENON_TRY(lengths_read(call, out_axes));
+    for (ResizeAxis *axis = out_axes; axis < end; axis++) {
+        if (is_resample(call) && axis->n_in > 0 && (has_whole_scales || axis->n_out == axis->n_in))
+            axis->scale = (double)axis->n_out / (double)axis->n_in;
+        shrinks |= axis->scale < 1;
+    }
+    if (shrinks && tenon_attr(call, "antialias_all")->i)
+        max_sharpness = INFINITY;
+    for (ResizeAxis *axis = out_axes; axis < end; axis++)
+        axis->sharpness = tenon_attr(call, "antialias")->i ? MIN(axis->scale, max_sharpness) : 1;
+    return TENON_OK;
+}
+
 /* How one axis is sampled. */
 typedef struct {
     ResizeAxis axis;
@@ -180,8 +204,8 @@ typedef struct {
     Rounding rounding;
     bool excludes_outside;
     double cubic_a;
-    double sharpness; /* below 1, the filter is stretched against aliasing */
-    double radius;    /* of the filter, in input positions */
+    double n_exact; /* the output's length before it is cut to a whole number */
+    double radius;  /* of the filter, in input positions */
 } Filter;
 
 static Filter filter_read(const TenonCall *call, const ResizeAxis *axis)
@@ -193,16 +217,18 @@ static Filter filter_read(const TenonCall *call, const ResizeAxis *axis)
         .rounding = (Rounding)tenon_attr(call, "nearest_mode")->i,
         .excludes_outside = tenon_attr(call, "exclude_outside")->i != 0,
         .cubic_a = tenon_attr(call, "cubic_coeff_a")->f,
-        .sharpness = tenon_attr(call, "antialias")->i ? MIN(axis->scale, 1) : 1,
+        .n_exact = as_float32((double)axis->n_in * axis->scale),
     };
 
-    if (is_old_form(call)) {
+    if (is_old_form(call) || filter.rounding == BY_SCALE)
         filter.rounding = axis->scale < 1 ? CEIL : FLOOR;
+    if (is_old_form(call))
         filter.cubic_a = -0.75;
-    }
+    if (is_resample(call))
+        filter.n_exact = (double)axis->n_out;
     if (filter.mode == RESIZE_NEAREST)
         filter.axis.scale = as_float32(axis->scale);
-    filter.radius = (filter.mode == RESIZE_CUBIC ? 2 : 1) / filter.sharpness;
+    filter.radius = (filter.mode == RESIZE_CUBIC ? 2 : 1) / axis->sharpness;
     return filter;
 }
 
@@ -211,7 +237,7 @@ static double source_of(const Filter *filter, double at)
 {
     const ResizeAxis *axis = &filter->axis;
     double n_in = (double)axis->n_in, n_out = (double)axis->n_out;
-    double n_exact = as_float32(n_in * axis->scale), centred = (at + 0.5) / axis->scale;
+    double n_exact = filter->n_exact, centred = (at + 0.5) / axis->scale;
 
     if (filter->mode == RESIZE_NEAREST)
         centred = as_float32(centred);
@@ -253,7 +279,8 @@ static ResizeSpan nearest_span(const Filter *filter, double source)
     return (ResizeSpan){clamp_position(filter, nearest), 1};
 }
 
-/* Adds the filter's weights to the zeroed @weights; those beyond an edge go to the edge. */
+/* Adds the filter's weights to the zeroed @weights; those beyond an edge go to the edge. The span
+ * is empty if a narrow filter meets no position. */
 static ResizeSpan blended_span(const Filter *filter, double source, size_t max_taps,
                                double *weights)
 {
@@ -264,7 +291,7 @@ static ResizeSpan blended_span(const Filter *filter, double source, size_t max_t
     double total = 0;
 
     for (int64_t at = low; at <= high; at++) {
-        double distance = fabs((double)at - source) * filter->sharpness;
+        double distance = fabs((double)at - source) * filter->axis.sharpness;
         double weight =
             filter->mode == RESIZE_CUBIC ? cubic_weight(distance, filter->cubic_a) : 1 - distance;
 
@@ -273,6 +300,8 @@ static ResizeSpan blended_span(const Filter *filter, double source, size_t max_t
         weights[MIN(clamp_position(filter, (double)at) - first, n_taps - 1)] += weight;
         total += weight;
     }
+    if (total == 0)
+        return (ResizeSpan){0};
     for (size_t t = 0; t < n_taps; t++)
         weights[t] /= total;
     return (ResizeSpan){first, n_taps};
@@ -293,13 +322,12 @@ TenonStatus resize_taps_make(TenonCall *call, const ResizeAxis *axis, ResizeTaps
     for (size_t at = 0; at < n_out; at++) {
         double source = source_of(&filter, (double)at);
 
-        if (filter.transform == TF_CROP_AND_RESIZE &&
-            !(source >= 0 && source <= (double)axis->n_in - 1))
-            out_taps->extrapolates = true;
-        else if (is_nearest)
-            spans[at] = nearest_span(&filter, source);
-        else
-            spans[at] = blended_span(&filter, source, max_taps, weights + at * max_taps);
+        if (filter.transform != TF_CROP_AND_RESIZE ||
+            (source >= 0 && source <= (double)axis->n_in - 1))
+            spans[at] = is_nearest
+                            ? nearest_span(&filter, source)
+                            : blended_span(&filter, source, max_taps, weights + at * max_taps);
+        out_taps->extrapolates |= spans[at].n_taps == 0;
     }
     return TENON_OK;
 }
