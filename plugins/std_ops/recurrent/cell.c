@@ -96,6 +96,8 @@ static void lstm_step(const Cell *cell)
         double forget =
             gating->couples_forget_gate ? 1 - input : peeping_gate(cell, LSTM_FORGET, i, memory);
 
+        if (gating->couples_input_gate)
+            input = 1 - forget;
         memory = forget * memory + input * gate(cell, &gating->g, LSTM_CANDIDATE, i, 0);
         memory = clamp(memory, -gating->memory_clip, gating->memory_clip);
         store(cell, cell->memory, i, memory);
@@ -116,7 +118,7 @@ static void gru_update(const Cell *cell)
     const Gating *gating = cell->gating;
 
     for (size_t i = 0; i < cell->n; i++) {
-        double update = gate(cell, &gating->f, GRU_UPDATE, i, 0);
+        double update = (1 - cell->attention) * gate(cell, &gating->f, GRU_UPDATE, i, 0);
         double recurrence = load(cell, cell->recurrence, 0, i);
 
         if (gating->is_linear_before_reset)

@@ -16,10 +16,11 @@ typedef struct {
 
 /* What the attributes say about one direction. */
 typedef struct {
-    Activation f, g, h; /* as the specification names them */
-    float clip;         /* the bound on each gate's sum; infinite for none */
-    float memory_clip;  /* likewise, on an LSTM's cell state */
-    bool couples_forget_gate;
+    Activation f, g, h;       /* as the specification names them */
+    float clip;               /* the bound on each gate's sum; infinite for none */
+    float memory_clip;        /* likewise, on an LSTM's cell state */
+    bool couples_forget_gate; /* f = 1 - i */
+    bool couples_input_gate;  /* i = 1 - f */
     bool is_linear_before_reset;
 } Gating;
 
@@ -31,6 +32,7 @@ typedef struct {
     const void *gates;      /* the sums */
     const void *peepholes;  /* LSTM: for the first three gates, or NULL */
     const void *recurrence; /* GRU: the candidate's sum through R, which @gates lacks */
+    double attention;       /* GRU: the share that the update gate loses */
     void *hidden;
     void *memory; /* LSTM: the cell state. GRU: where `gru_reset` puts the reset hidden state */
 } Cell;

@@ -58,6 +58,8 @@ SPECIALISED void lstm_lanes(Lanes lanes)
     vf32 forget =
         cell->gating->couples_forget_gate ? 1 - input : peeping_gate(lanes, LSTM_FORGET, memory);
 
+    if (cell->gating->couples_input_gate)
+        input = 1 - forget;
     memory = forget * memory + input * vf32_tanh(clipped(lanes, gate_sum(lanes, LSTM_CANDIDATE)));
     memory = vf32_clamp(memory, -cell->gating->memory_clip, cell->gating->memory_clip);
     store(lanes, cell->memory, memory);
@@ -74,7 +76,7 @@ SPECIALISED void gru_reset_lanes(Lanes lanes)
 SPECIALISED void gru_update_lanes(Lanes lanes)
 {
     const Cell *cell = lanes.cell;
-    vf32 update = sigmoid_gate(lanes, GRU_UPDATE);
+    vf32 update = (float)(1 - cell->attention) * sigmoid_gate(lanes, GRU_UPDATE);
     vf32 recurrence = load(lanes, cell->recurrence, 0);
 
     if (cell->gating->is_linear_before_reset)

@@ -15,6 +15,7 @@ typedef struct {
     size_t n_gates;
     size_t n_activations; /* for each direction */
     const char *default_activations[3];
+    bool couples_input_gate;
 } LayerInfo;
 
 /* What is left of activation_alpha or activation_beta. An activation takes the next value only if
@@ -86,6 +87,7 @@ static TenonStatus layer_read(const TenonCall *call, Layer *layer)
         .clip = clip->kind == TENON_ATTR_NONE ? INFINITY : clip->f,
         .memory_clip = cell_clip->f > 0 ? cell_clip->f : INFINITY,
         .couples_forget_gate = tenon_attr(call, "input_forget")->i != 0,
+        .couples_input_gate = info->couples_input_gate,
         .is_linear_before_reset = tenon_attr(call, "linear_before_reset")->i != 0,
     };
 
@@ -164,7 +166,11 @@ static TenonStatus recurrent_infer(TenonCall *call)
 
     TENON_TRY(require_shape(call, IN_LENGTHS, "sequence_lens", 1, &batch));
     TENON_TRY(require_shape(call, IN_HIDDEN, "initial_h", 3, state_dims));
-    TENON_TRY(require_shape(call, IN_MEMORY, "initial_c", 3, state_dims));
+    if (layer.kind == LAYER_LSTM)
+        TENON_TRY(require_shape(call, IN_MEMORY, "initial_c", 3, state_dims));
+    else
+        TENON_TRY(require_shape(call, IN_ATTENTION, "attention",
+                                LIST(int64_t, dim_or_unknown(x, 0), dim_or_unknown(x, 1), 1)));
     TENON_TRY(tenon_set_shape(call, OUT_Y, 4, y_dims));
     TENON_TRY(tenon_set_shape(call, OUT_HIDDEN, 3, state_dims));
     return tenon_set_shape(call, OUT_MEMORY, 3, state_dims);
@@ -229,4 +235,26 @@ static const TenonOp clipped_lstm_op = {
     .data = &lstm_info,
 };
 
-const TenonOp *const recurrent_ops[] = {&rnn_op, &gru_op, &lstm_op, &clipped_lstm_op, NULL};
+/* A GRU whose update gate is multiplied by 1 - attention, a score for each row of X. */
+static const TenonOp attentive_gru_op = {
+    SHARED_FIELDS,
+    .domain = PRIVATE_DOMAIN,
+    .name = "AttentiveGRU",
+    .signature = SHARED_INPUTS ", attention?: T -> Y?: T, Y_h?: T",
+    .attributes = SHARED_ATTRIBUTES ", linear_before_reset: int = 0",
+    .data = &(const LayerInfo){LAYER_GRU, GRU_N_GATES, 2, {"Sigmoid", "Tanh"}},
+};
+
+/* An LSTM whose input gate is 1 - the forget gate: the reverse of `input_forget`. */
+static const TenonOp coupled_lstm_op = {
+    SHARED_FIELDS,
+    .domain = PRIVATE_DOMAIN,
+    .name = "CoupledLSTM",
+    .signature = LSTM_SIGNATURE,
+    .attributes = SHARED_ATTRIBUTES,
+    .data = &(const LayerInfo){LAYER_LSTM, LSTM_N_GATES, 3, {"Sigmoid", "Tanh", "Tanh"}, true},
+};
+
+const TenonOp *const recurrent_ops[] = {
+    &rnn_op, &gru_op, &lstm_op, &clipped_lstm_op, &attentive_gru_op, &coupled_lstm_op, NULL,
+};

@@ -4,6 +4,7 @@
 #include "std_ops/recurrent/cell.h"
 
 enum { IN_X, IN_W, IN_R, IN_BIAS, IN_LENGTHS, IN_HIDDEN, IN_MEMORY, IN_PEEPHOLES };
+enum { IN_ATTENTION = IN_MEMORY }; /* of tenon::AttentiveGRU */
 enum { OUT_Y, OUT_HIDDEN, OUT_MEMORY };
 
 typedef enum { LAYER_RNN, LAYER_GRU, LAYER_LSTM } LayerKind;

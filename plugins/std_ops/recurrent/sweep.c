@@ -1,6 +1,7 @@
 /* Runs a recurrent layer. The products with W do not depend on the state, so one large one does
  * them for all steps. Then each direction, and each group of batch entries, sweeps through time on
  * a thread of its own. */
+#include "common/convert.h"
 #include "common/shape.h"
 #include "common/util.h"
 #include "std_ops/recurrent/recurrent.h"
@@ -95,14 +96,19 @@ static const void *bias_of(const Sweep *sweep, const Weights *weights)
                    row * sweep->plan->n_sums + weights->first_row);
 }
 
-/* The sums of batch entry @entry in the current step. They lie in the order of X's rows. */
+/* The row of X for batch entry @entry in the current step. */
+static size_t input_row(const Sweep *sweep, size_t entry)
+{
+    return sweep->layer->is_batch_first ? entry * sweep->plan->n_steps + sweep->step
+                                        : sweep->step * sweep->plan->batch + entry;
+}
+
+/* Its sums. They lie in the order of X's rows. */
 static void *sums_of(const Sweep *sweep, size_t entry)
 {
     const Plan *plan = sweep->plan;
-    size_t row = sweep->layer->is_batch_first ? entry * plan->n_steps + sweep->step
-                                              : sweep->step * plan->batch + entry;
+    size_t row = sweep->direction * plan->n_steps * plan->batch + input_row(sweep, entry);
 
-    row += sweep->direction * plan->n_steps * plan->batch;
     return tenon_scratch(sweep->call, plan->sums_offset + row * plan->n_sums * plan->element_size);
 }
 
@@ -150,6 +156,8 @@ static size_t length_of(const Sweep *sweep, size_t entry)
 static void cells_apply(const Sweep *sweep, CellStep kernel)
 {
     const Plan *plan = sweep->plan;
+    const TenonTensor *attention =
+        sweep->layer->kind == LAYER_GRU ? tenon_input(sweep->call, IN_ATTENTION) : NULL;
     Cell cell = {
         .gating = &sweep->layer->gating[sweep->direction],
         .is_float64 = plan->element_size == sizeof(double),
@@ -165,6 +173,9 @@ static void cells_apply(const Sweep *sweep, CellStep kernel)
         cell.recurrence = state_of(sweep, plan->recurrence_offset, entry);
         cell.hidden = state_of(sweep, plan->hidden_offset, entry);
         cell.memory = state_of(sweep, plan->memory_offset, entry);
+        if (attention)
+            cell.attention =
+                element_read(attention->dtype, attention->data, input_row(sweep, entry));
         kernel(&cell);
     }
 }
@@ -243,7 +254,8 @@ static TenonStatus sweep_group(Sweep *sweep)
     for (size_t entry = sweep->first; entry < sweep->end; entry++)
         longest = MAX(longest, length_of(sweep, entry));
     states_load(sweep, plan->hidden_offset, IN_HIDDEN);
-    states_load(sweep, plan->memory_offset, IN_MEMORY);
+    if (sweep->layer->kind == LAYER_LSTM)
+        states_load(sweep, plan->memory_offset, IN_MEMORY);
     for (size_t i = 0; i < plan->n_steps; i++) {
         sweep->step = is_reverse ? plan->n_steps - 1 - i : i;
         if (sweep->step < longest)
