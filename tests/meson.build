@@ -92,7 +92,7 @@ foreach name : ['host', 'static_host']
   )
 endforeach
 
-foreach name : ['build_graph', 'camera_frame', 'fixed_memory', 'quantize', 'watch_and_listen']
+foreach name : ['build_graph', 'camera_frame', 'camera_nv12', 'fixed_memory', 'quantize', 'watch_and_listen']
   executable(name, '../docs/examples' / name + '.c', dependencies: tenon_dep)
 endforeach
 

@@ -9,14 +9,16 @@ common_sources = files(
   'shape.c',
   'strided.c',
   'window.c',
+  'yuv.c',
 )
 
-# Nothing is contracted, so that every instruction set finds the same overlaps.
+# Nothing is contracted, so that every instruction set finds the same overlaps and colours.
 common_objects = []
 foreach isa, flags : instruction_sets
   common_objects += static_library(
     'tenon_common_' + isa,
     'boxes_kernels.c',
+    'yuv_kernels.c',
     c_args: flags + kernel_args + ['-ffp-contract=off', '-DISA=' + isa],
     kwargs: plugin_build,
   ).extract_all_objects(recursive: false)

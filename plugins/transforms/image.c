@@ -1,6 +1,7 @@
 /* The `image` transform: a model's input becomes the bytes of an image of any size. */
 #include <math.h>
 
+#include "common/yuv.h"
 #include "transforms/image_axis.h"
 #include "transforms/image_format.h"
 #include "transforms/transforms.h"
@@ -22,7 +23,7 @@ typedef struct {
     TenonValue type; /* the model's input, with a batch if its rank is unknown */
     int first_axis;  /* after the batch */
     bool is_planar;
-    Choice source, target, fit, antialias;
+    Choice source, planes, target, fit, antialias;
     int64_t size[2]; /* 0 where it follows the source */
     Numbers crop_ratio, fill, mean, scale;
 } Recipe;
@@ -114,13 +115,47 @@ static TenonStatus read_channels(Recipe *recipe)
     int64_t n_channels = dims[recipe->is_planar ? 0 : 2];
     const char *usual = n_channels == 1 ? "gray" : n_channels == MAX_CHANNELS ? "rgba" : "rgb";
 
-    TENON_TRY(choose(recipe, "pixels", PIXEL_FORMATS, "rgb", &recipe->source));
+    TENON_TRY(choose(recipe, "pixels", PIXEL_FORMATS "|" YUV_FORMATS, "rgb", &recipe->source));
     TENON_TRY(choose(recipe, "channels", PIXEL_FORMATS, usual, &recipe->target));
     if (n_channels >= 0 && (size_t)n_channels != pixel_formats[recipe->target.position].n_channels)
         return tenon_fail(recipe->graph, TENON_SHAPE_MISMATCH,
                           "as %s, the input %s has %" PRId64 " channels, which cannot be %s",
                           layout.text, tenon_graph_describe(recipe->graph, &recipe->type),
                           n_channels, recipe->target.text);
+    return TENON_OK;
+}
+
+static bool is_yuv(const Recipe *recipe)
+{
+    return recipe->source.position >= N_PIXEL_FORMATS;
+}
+
+/* What the inputs for the chroma planes add to the image's name, ended by NULL. */
+static const char *const *chroma_suffixes(const Recipe *recipe)
+{
+    static const char *const none[] = {NULL};
+    static const char *const separate[][3] = {[YUV_NV12] = {"_uv"}, [YUV_I420] = {"_u", "_v"}};
+
+    return recipe->planes.position == 0 ? none
+                                        : separate[recipe->source.position - N_PIXEL_FORMATS];
+}
+
+static TenonStatus read_planes(Recipe *recipe)
+{
+    TENON_TRY(choose(recipe, "planes", "joined|separate", "joined", &recipe->planes));
+    if (recipe->planes.position != 0 && !is_yuv(recipe))
+        return tenon_fail(recipe->graph, TENON_INVALID_ARGUMENT,
+                          "planes=separate needs pixels=" YUV_FORMATS ", not %s",
+                          recipe->source.text);
+    for (const char *const *suffix = chroma_suffixes(recipe); *suffix; suffix++) {
+        g_autofree char *name =
+            g_strconcat(recipe->graph->inputs[recipe->index]->name, *suffix, NULL);
+
+        if (tenon_graph_find_operand(recipe->graph, name) ||
+            strcmp(name, option_or(recipe->options, "placement", "")) == 0)
+            return tenon_fail(recipe->graph, TENON_INVALID_ARGUMENT,
+                              "a chroma plane needs the name '%s', which is taken", name);
+    }
     return TENON_OK;
 }
 
@@ -184,6 +219,7 @@ static TenonStatus read_recipe(Recipe *recipe)
                                 .dims = input->type->rank < 0 ? open_dims : input->type->dims};
     recipe->first_axis = recipe->type.rank - 3;
     TENON_TRY(read_channels(recipe));
+    TENON_TRY(read_planes(recipe));
     TENON_TRY(read_size(recipe));
     TENON_TRY(read_fit(recipe));
 
@@ -228,26 +264,43 @@ static void set_attributes(TenonNode *node, const Recipe *recipe)
     }
 }
 
+/* Gives the graph its inputs of bytes, and returns how many it has put in @out_planes. */
+static size_t add_planes(const Recipe *recipe, TenonOperand **out_planes)
+{
+    int64_t dims[] = {recipe->type.dims[0], TENON_UNKNOWN, TENON_UNKNOWN,
+                      is_yuv(recipe) ? 0
+                                     : (int64_t)pixel_formats[recipe->source.position].n_channels};
+    TenonValue bytes = {TENON_VALUE_INIT, .dtype = TENON_U8,
+                        .rank = recipe->type.rank - is_yuv(recipe),
+                        .dims = dims + 1 - recipe->first_axis};
+    size_t n_planes = 1;
+
+    out_planes[0] = end_swap_input(recipe->graph, recipe->index, &bytes, "_prepared");
+    for (const char *const *suffix = chroma_suffixes(recipe); *suffix; suffix++) {
+        g_autofree char *name = g_strconcat(out_planes[0]->name, *suffix, NULL);
+
+        out_planes[n_planes++] = tenon_graph_add_input(recipe->graph, name, &bytes);
+    }
+    return n_planes;
+}
+
 static void build(const Recipe *recipe)
 {
     TenonGraph *graph = recipe->graph;
-    int64_t dims[] = {recipe->type.dims[0], TENON_UNKNOWN, TENON_UNKNOWN,
-                      (int64_t)pixel_formats[recipe->source.position].n_channels};
-    TenonValue bytes = {TENON_VALUE_INIT, .dtype = TENON_U8, .rank = recipe->type.rank,
-                        .dims = dims + 1 - recipe->first_axis};
     bool casts = recipe->type.dtype != TENON_F32;
     const char *placement = option_or(recipe->options, "placement", NULL);
-    TenonOperand *former = graph->inputs[recipe->index];
-    TenonOperand *image = end_swap_input(graph, recipe->index, &bytes, "_prepared");
+    TenonOperand *former = graph->inputs[recipe->index], *planes[3];
+    size_t n_planes = add_planes(recipe, planes);
+    const char *opcode = is_yuv(recipe) ? "tenon::PrepareYuv" : "tenon::PrepareImage";
     TenonOperand *outputs[] = {
         casts || recipe->is_planar ? tenon_graph_add_operand(graph, NULL) : former,
         placement ? tenon_graph_add_operand(graph, placement) : NULL,
     };
     TenonOperand *y = outputs[0];
 
-    set_attributes(tenon_graph_add_node(graph, "tenon::PrepareImage", 1, NULL, 1, &image,
-                                        placement ? 2 : 1, outputs),
-                   recipe);
+    set_attributes(
+        tenon_graph_add_node(graph, opcode, 1, NULL, n_planes, planes, placement ? 2 : 1, outputs),
+        recipe);
     if (casts) {
         TenonNode *cast = end_add_node(graph, "Cast", y, recipe->is_planar ? NULL : former);
 
@@ -273,7 +326,7 @@ const TenonTransform image_transform = {
     TENON_TRANSFORM_INIT,
     .name = "image",
     .summary = "Makes an input take uint8 pixels of any size, and resizes and normalises them",
-    .options =
-        "input|pixels|channels|layout|size|fit|crop_ratio|fill|antialias|mean|scale|placement",
+    .options = "input|pixels|planes|channels|layout|size|fit|crop_ratio|fill|antialias|mean|scale|"
+               "placement",
     .apply = image_apply,
 };

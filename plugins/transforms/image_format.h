@@ -5,8 +5,12 @@
 
 #define MAX_CHANNELS 4
 
-/* In the order of the table below. A planar format such as NV12 would be a further source. */
+/* In the order of the table below. */
 #define PIXEL_FORMATS "rgb|bgr|rgba|bgra|gray"
+#define N_PIXEL_FORMATS 5
+
+/* Further sources, in the order of YuvFormat. They are converted to the first format above. */
+#define YUV_FORMATS "nv12|i420"
 
 typedef enum { RED, GREEN, BLUE, ALPHA, GRAY } Colour;
 
@@ -15,7 +19,7 @@ typedef struct {
     Colour colours[MAX_CHANNELS];
 } PixelFormat;
 
-static const PixelFormat pixel_formats[] = {
+static const PixelFormat pixel_formats[N_PIXEL_FORMATS] = {
     {3, {RED, GREEN, BLUE}},
     {3, {BLUE, GREEN, RED}},
     {4, {RED, GREEN, BLUE, ALPHA}},

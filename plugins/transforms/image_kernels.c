@@ -9,26 +9,30 @@
 #define N_SUMS 4
 #define BLOCK ((size_t)N_SUMS * VF32_LANES)
 
-SPECIALISED void blend_block(const Taps *taps, const uint8_t *x, size_t n_row_bytes, size_t n_sums,
-                             size_t n_lanes, float *y)
+/* The first tap is at byte @at of @rows. */
+SPECIALISED void blend_block(const Taps *taps, Rows rows, size_t at, size_t n_sums, size_t n_lanes,
+                             float *y)
 {
+    size_t n_bytes = rows.n_rows * rows.n_row_bytes;
     vf32 sums[N_SUMS] = {0};
 
-    for (size_t tap = 0; tap < taps->count; tap++, x += n_row_bytes)
+    for (size_t tap = 0; tap < taps->count; tap++, at += rows.n_row_bytes) {
+        at -= at < n_bytes ? 0 : n_bytes;
         for (size_t i = 0; i < n_sums; i++)
-            sums[i] += vf32_of(lanes_load_u8(x + i * VF32_LANES, n_lanes)) * taps->weights[tap];
+            sums[i] += vf32_of(lanes_load_u8(rows.bytes + at + i * VF32_LANES, n_lanes)) *
+                       taps->weights[tap];
+    }
     for (size_t i = 0; i < n_sums; i++)
         lanes_store_f32(y + i * VF32_LANES, sums[i], n_lanes);
 }
 
-static void blend_rows(const Taps *taps, const uint8_t *rows, size_t n_row_bytes, size_t n,
-                       float *y)
+static void blend_rows(const Taps *taps, Rows rows, size_t n, float *y)
 {
-    const uint8_t *x = rows + taps->first * n_row_bytes;
+    size_t at = taps->first % rows.n_rows * rows.n_row_bytes;
 
-    for (; n >= BLOCK; n -= BLOCK, x += BLOCK, y += BLOCK)
-        blend_block(taps, x, n_row_bytes, N_SUMS, VF32_LANES, y);
-    EACH_VECTOR(i, n_lanes, n, blend_block(taps, x + i, n_row_bytes, 1, n_lanes, y + i));
+    for (; n >= BLOCK; n -= BLOCK, at += BLOCK, y += BLOCK)
+        blend_block(taps, rows, at, N_SUMS, VF32_LANES, y);
+    EACH_VECTOR(i, n_lanes, n, blend_block(taps, rows, at + i, 1, n_lanes, y + i));
 }
 
 static void blend_pixels(const Taps *taps, size_t n_pixels, const Colouring *colouring,

@@ -14,10 +14,15 @@ typedef struct {
     Pixel mix[MAX_CHANNELS], constant, mean, scale;
 } Colouring;
 
+/* The source's rows, or the latest of them: row i is the one at i % @n_rows. */
 typedef struct {
-    /* Blends @n bytes of the rows that @taps pick, which lie @n_row_bytes apart from @rows on. */
-    void (*blend_rows)(const Taps *taps, const uint8_t *rows, size_t n_row_bytes, size_t n,
-                       float *y);
+    const uint8_t *bytes;
+    size_t n_rows, n_row_bytes;
+} Rows;
+
+typedef struct {
+    /* Blends @n bytes of the rows that @taps pick. */
+    void (*blend_rows)(const Taps *taps, Rows rows, size_t n, float *y);
 
     /* Blends and colours the pixels of the source's @row into @n_pixels at @y. Three finite floats
      * must follow the last that @taps pick. */

@@ -3,7 +3,7 @@
 
 TENON_PLUGIN_ENTRY(plugin)
 {
-    static const TenonOp *const ops[] = {&prepare_image_op, NULL};
+    static const TenonOp *const ops[] = {&prepare_image_op, &prepare_yuv_op, NULL};
 
     TENON_TRY(tenon_plugin_begin(plugin, "transforms"));
     TENON_TRY(tenon_plugin_add_ops(plugin, ops));

@@ -5,7 +5,7 @@
 #include <tenon/plugin.h>
 
 extern const TenonTransform image_transform, layout_transform;
-extern const TenonOp prepare_image_op;
+extern const TenonOp prepare_image_op, prepare_yuv_op;
 
 /* The value of the last option with @key, or @fallback. */
 static inline const char *option_or(const char *const *options, const char *key,

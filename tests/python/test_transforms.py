@@ -205,6 +205,7 @@ def test_a_shape_speaks_of_the_graph_at_its_place_among_the_options(rng):
         prepared(image[:, :5], "float[N,3,H,W]", "", *options)
 
 
-def test_the_guides_host_reads_a_digit_from_a_camera_frame():
-    command = [BUILD / "tests/camera_frame", ROOT / "docs/examples/digits.onnx"]
+@pytest.mark.parametrize("program", ["camera_frame", "camera_nv12"])
+def test_the_guides_host_reads_a_digit_from_a_camera_frame(program):
+    command = [BUILD / "tests" / program, ROOT / "docs/examples/digits.onnx"]
     assert subprocess.check_output(command, text=True) == "1\n"

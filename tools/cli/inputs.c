@@ -41,7 +41,7 @@ TenonStatus find_pb_codec(const Cli *cli, const TenonValueCodec **out_codec)
 }
 
 static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, const TenonValue *type,
-                          TenonValue **out_value)
+                          bool is_yuv, TenonValue **out_value)
 {
     const TenonValueCodec *codec;
 
@@ -49,6 +49,12 @@ static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, con
         return npy_read(cli, bytes, n_bytes, out_value);
     if (n_bytes == 0 && type->kind == TENON_TENSOR)
         return tenon_fail(cli->runtime, TENON_EMPTY_FILE, "the file is empty");
+    if (is_yuv && tenon_shape_is_known(type) && n_bytes == type->n_elements)
+        return tenon_value_new(cli->runtime,
+                               &(TenonValue){TENON_VALUE_INIT, .dtype = TENON_U8,
+                                             .rank = type->rank, .dims = type->dims,
+                                             .data = (void *)bytes},
+                               out_value);
     if (g_str_has_prefix(bytes, "PK\3\4"))
         return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT,
                           "it is a zip archive; if it is a .npz, unzip it and give each .npy file");
@@ -59,6 +65,11 @@ static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, con
 
     if (as_pb == TENON_OK)
         return TENON_OK;
+    if (is_yuv)
+        return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT,
+                          "a YUV frame must be .npy, .pb, or raw with --set shape=NAME=DIMS after "
+                          "the transform, for dims that make its %zu bytes",
+                          n_bytes);
 
     g_autofree char *reason = g_strdup(tenon_error_message());
     TenonStatus as_image = image_read(cli, bytes, n_bytes, type, &image_options, out_value);
@@ -71,8 +82,8 @@ static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, con
                       reason);
 }
 
-TenonStatus value_read(const Cli *cli, const char *path, const TenonValue *type,
-                       TenonValue **out_value)
+static TenonStatus file_read(const Cli *cli, const char *path, const TenonValue *type, bool is_yuv,
+                             TenonValue **out_value)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *bytes = NULL;
@@ -83,7 +94,13 @@ TenonStatus value_read(const Cli *cli, const char *path, const TenonValue *type,
                           error->code == G_FILE_ERROR_NOENT ? TENON_FILE_NOT_FOUND
                                                             : TENON_FILE_ERROR,
                           "%s", error->message);
-    return cli_context(cli, decode(cli, bytes, n_bytes, type, out_value), path);
+    return cli_context(cli, decode(cli, bytes, n_bytes, type, is_yuv, out_value), path);
+}
+
+TenonStatus value_read(const Cli *cli, const char *path, const TenonValue *type,
+                       TenonValue **out_value)
+{
+    return file_read(cli, path, type, false, out_value);
 }
 
 TenonStatus value_fit(const Cli *cli, const TenonValue *type, TenonValue **value)
@@ -107,7 +124,9 @@ TenonStatus input_bind(const Cli *cli, TenonSession *session, const TenonOperand
 static TenonStatus bind_file(const Cli *cli, TenonSession *session, const TenonOperand *input,
                              const char *path, TenonValue **out_value)
 {
-    TENON_TRY(value_read(cli, path, input->type, out_value));
+    bool is_yuv = input->n_users > 0 && tenon_node_is(input->users[0], "tenon::PrepareYuv");
+
+    TENON_TRY(file_read(cli, path, input->type, is_yuv, out_value));
     return cli_context(cli, input_bind(cli, session, input, out_value), path);
 }
 
