@@ -24,30 +24,12 @@ static TenonOperand *integer(TenonGraph *graph, int64_t value)
         graph, NULL, &(TenonValue){TENON_VALUE_INIT, .dtype = TENON_I64, .data = &value});
 }
 
-static TenonOperand *reshape(TenonGraph *graph, TenonOperand *x, TenonOperand *dims)
-{
-    TenonOperand *y = APPLY(graph, "Reshape", x, dims);
-
-    tenon_node_set_int(y->producer, "allowzero", 1);
-    return y;
-}
-
 static TenonOperand *gather(TenonGraph *graph, TenonOperand *x, TenonOperand *indices, int64_t axis)
 {
     TenonOperand *y = APPLY(graph, "Gather", x, indices);
 
     tenon_node_set_int(y->producer, "axis", axis);
     return y;
-}
-
-/* The dims of @x from @begin to @end. */
-static TenonOperand *dims_of(TenonGraph *graph, TenonOperand *x, int64_t begin, int64_t end)
-{
-    TenonOperand *dims = APPLY(graph, "Shape", x);
-
-    tenon_node_set_int(dims->producer, "start", begin);
-    tenon_node_set_int(dims->producer, "end", end);
-    return dims;
 }
 
 /* Dim @axis of @x as a scalar: a constant, if it is known. */
@@ -207,8 +189,8 @@ static void loop_inputs_build(const Builder *builder)
         const TenonTensor *type = ports->body->inputs[i]->type;
 
         if (feed->kind == FEED_TURN) {
-            builder->feeds[i] = reshape(body, lower_cast(body, turn, type->dtype),
-                                        lower_ints(body, type->rank, type->dims));
+            builder->feeds[i] = lower_reshape(body, lower_cast(body, turn, type->dtype),
+                                              lower_ints(body, type->rank, type->dims));
         } else if (feed->kind == FEED_SLICED) {
             TenonOperand *x = outer_input(builder, feed);
             TenonOperand *positions = part_positions(patch, x, &feed->rule);
@@ -230,8 +212,8 @@ static TenonOperand *carried_result(const Builder *builder, size_t index)
 
     if (from == to || from < 0 || to < 0)
         return builder->results[result];
-    return reshape(builder->body, builder->results[result],
-                   lower_ints(builder->body, to, &(int64_t){1}));
+    return lower_reshape(builder->body, builder->results[result],
+                         lower_ints(builder->body, to, &(int64_t){1}));
 }
 
 /* Appends @y to the body's outputs, and returns the node's output that it leads to. */
@@ -264,12 +246,11 @@ static TenonStatus parts_join(const Builder *builder, const PortRule *rule, cons
         y = lower_transpose(patch, y, part->rank + 1, perm);
 
     /* A product, since the stack of scalars has only one of the two axes. */
-    TenonOperand *length = APPLY(patch, "ReduceProd", dims_of(patch, y, axis, axis + 2));
-    TenonOperand *dims = APPLY(patch, "Concat", dims_of(patch, y, 0, axis), length,
-                               dims_of(patch, y, axis + 2, TENON_MAX_RANK));
+    TenonOperand *length = APPLY(patch, "ReduceProd", lower_dims(patch, y, axis, axis + 2));
+    TenonOperand *dims = JOIN(patch, lower_dims(patch, y, 0, axis), length,
+                              lower_dims(patch, y, axis + 2, TENON_MAX_RANK));
 
-    tenon_node_set_int(dims->producer, "axis", 0);
-    *stack = reshape(patch, y, dims);
+    *stack = lower_reshape(patch, y, dims);
     return TENON_OK;
 }
 
