@@ -1,12 +1,12 @@
 /* Getting constant block-quantised weights to the products and Gathers that use them, still packed.
  * An `expand` keeps them from being folded, and a rule then folds them into each user. */
 #include "common/lower.h"
+#include "common/perm.h"
 #include "std_ops/compressed/blocks.h"
 #include "std_ops/compressed/compressed.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
 #include "std_ops/layout/layout.h"
-#include "std_ops/layout/perm.h"
 
 #define REAL_DTYPES TENON_DTYPES(TENON_F32, TENON_F16, TENON_BF16)
 

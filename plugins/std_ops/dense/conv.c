@@ -1,10 +1,10 @@
 /* Conv and ConvTranspose as ONNX has them. Float32 expands to the private channels-last forms
  * between two Transposes, which the layout rules cancel; float64 runs here, in plain loops. */
 #include "common/lower.h"
+#include "common/perm.h"
 #include "common/shape.h"
 #include "std_ops/dense/conv_shape.h"
 #include "std_ops/dense/dense.h"
-#include "std_ops/layout/perm.h"
 
 static TenonStatus conv_infer(TenonCall *call)
 {

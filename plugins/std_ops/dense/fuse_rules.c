@@ -4,11 +4,11 @@
 #include <math.h>
 
 #include "common/lower.h"
+#include "common/perm.h"
 #include "std_ops/compressed/compressed.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
 #include "std_ops/layout/layout.h"
-#include "std_ops/layout/perm.h"
 
 typedef enum { STEP_SCALE, STEP_BIAS, STEP_RESIDUAL, STEP_CLAMP, STEP_ACTIVATION } Step;
 

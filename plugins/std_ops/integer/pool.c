@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "common/lower.h"
+#include "common/perm.h"
 #include "std_ops/integer/quantization.h"
 #include "std_ops/layout/layout.h"
-#include "std_ops/layout/perm.h"
 
 static TenonStatus pool_create(TenonCall *call)
 {

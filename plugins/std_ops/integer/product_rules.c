@@ -1,12 +1,12 @@
 /* Rewrites that make a product of dequantised tensors an integer one, and fold into it what
  * follows, in the order that integer.h gives. */
 #include "common/lower.h"
+#include "common/perm.h"
 #include "common/shape.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
 #include "std_ops/integer/quantization.h"
 #include "std_ops/layout/layout.h"
-#include "std_ops/layout/perm.h"
 #include "std_ops/quantize/scales.h"
 
 /* The axis along which the scales of a DequantizeWeights lie, or -1 if it has only one. */

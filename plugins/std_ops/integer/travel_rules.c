@@ -1,9 +1,9 @@
 /* Rewrites that move a DequantizeLinear later and a QuantizeLinear earlier, so that what lies
  * between them works on bytes, and that let Transposes sink through both. None changes a value. */
 #include "common/lower.h"
+#include "common/perm.h"
 #include "std_ops/integer/quantization.h"
 #include "std_ops/layout/layout.h"
-#include "std_ops/layout/perm.h"
 #include "std_ops/quantize/scales.h"
 
 /* A copy of the conversion @like, applied to @x. */

@@ -2,7 +2,6 @@ std_ops_sources += files(
   'family.c',
   'group_norm.c',
   'norm_rules.c',
-  'perm.c',
   'reshape_rules.c',
   'sink_rules.c',
   'transpose_rules.c',

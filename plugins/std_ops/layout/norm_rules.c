@@ -1,8 +1,8 @@
 /* Rewrites that keep the norms among convolutions channels-last, and off copies of their input. */
 #include "common/lower.h"
+#include "common/perm.h"
 #include "std_ops/families.h"
 #include "std_ops/layout/layout.h"
-#include "std_ops/layout/perm.h"
 
 #define GROUP_NORM PRIVATE_DOMAIN "::GroupNormChannelsLast"
 

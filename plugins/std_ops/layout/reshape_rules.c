@@ -1,9 +1,9 @@
 /* Rewrites that move a Transpose to channels-first past Reshapes. */
 #include "common/lower.h"
+#include "common/perm.h"
 #include "common/shape.h"
 #include "std_ops/families.h"
 #include "std_ops/layout/layout.h"
-#include "std_ops/layout/perm.h"
 
 enum { MAX_GROUPS = 64 };
 

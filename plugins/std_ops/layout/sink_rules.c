@@ -3,10 +3,10 @@
  *
  * No other order sinks, so the Transposes that these rules put on a node's other inputs stay. */
 #include "common/lower.h"
+#include "common/perm.h"
 #include "common/shape.h"
 #include "std_ops/families.h"
 #include "std_ops/layout/layout.h"
-#include "std_ops/layout/perm.h"
 
 /* Whether one value stands for all of @x, so that its layout is of no account. */
 static bool is_uniform(const TenonOperand *x)
@@ -301,6 +301,29 @@ static TenonStatus sink_through_roi_align(const TenonNode *node, TenonGraph *pat
     return TENON_OK;
 }
 
+static TenonStatus sink_through_blocks(const TenonNode *node, TenonGraph *patch)
+{
+    bool widens =
+        tenon_node_is(node, "DepthToSpace") || tenon_node_is(node, PRIVATE_DOMAIN "::DepthToSpace");
+    Perm perm;
+
+    if ((!widens && !tenon_node_is(node, "SpaceToDepth") &&
+         !tenon_node_is(node, PRIVATE_DOMAIN "::SpaceToDepth")) ||
+        tenon_node_attr(node, "channels_last")->i || !sink_find(node, 1, &perm) ||
+        enlarges_for_host(node))
+        return TENON_DECLINED;
+
+    TenonOperand *y =
+        APPLY(patch, widens ? PRIVATE_DOMAIN "::DepthToSpace" : PRIVATE_DOMAIN "::SpaceToDepth",
+              node->inputs[0]->producer->inputs[0]);
+
+    for (size_t i = 0; i < node->n_attrs; i++)
+        tenon_node_set_attr(y->producer, node->attrs[i]->name, node->attrs[i]);
+    tenon_node_set_int(y->producer, "channels_last", 1);
+    tenon_graph_replace(patch, node->outputs[0], perm_apply(patch, y, perm));
+    return TENON_OK;
+}
+
 /* What is left of @perm when @axes of its input are gone. */
 static Perm perm_without(Perm perm, const IntList *axes)
 {
@@ -350,6 +373,7 @@ const TenonRule *const sink_rules[] = {
     RULE(sink_through_upsample, "Upsample", TENON_PHASE_LAYOUT),
     RULE(sink_through_slice, "Slice", TENON_PHASE_LAYOUT),
     RULE(sink_through_roi_align, "RoiAlign", TENON_PHASE_LAYOUT),
+    RULE(sink_through_blocks, NULL, TENON_PHASE_LAYOUT),
     RULE(sink_through_reduction, NULL, TENON_PHASE_LAYOUT),
     NULL,
 };

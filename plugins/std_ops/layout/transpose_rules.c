@@ -1,7 +1,7 @@
 /* Rewrites that do away with a Transpose. */
 #include "common/lower.h"
+#include "common/perm.h"
 #include "std_ops/layout/layout.h"
-#include "std_ops/layout/perm.h"
 
 static TenonStatus merge_transposes(const TenonNode *node, TenonGraph *patch)
 {

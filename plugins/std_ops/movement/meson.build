@@ -1,4 +1,5 @@
 std_ops_sources += files(
+  'blocks.c',
   'col2im.c',
   'combine.c',
   'concat.c',

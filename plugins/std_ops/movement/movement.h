@@ -7,8 +7,8 @@
 
 /* clang-format off */
 #define FOR_EACH_MOVEMENT_FILE(X)                                                                  \
-    X(col2im) X(concat) X(constant) X(gather) X(interleave) X(pad) X(pattern) X(repeat) X(scatter) \
-    X(select) X(shape) X(slice) X(transpose) X(view)
+    X(blocks) X(col2im) X(concat) X(constant) X(gather) X(interleave) X(pad) X(pattern) X(repeat)  \
+    X(scatter) X(select) X(shape) X(slice) X(transpose) X(view)
 /* clang-format on */
 
 #define DECLARE_OPS(name) extern const TenonOp *const name##_ops[];
@@ -70,6 +70,13 @@ AxisSplit axis_split(const TenonTensor *tensor, int axis);
 /* In `prepare`: makes @copy the plan, for movement_run_plan() to do from input 0 to output 0. */
 TENON_MUST_USE TenonStatus movement_set_plan(TenonCall *call, const Strided *copy);
 TenonStatus movement_run_plan(TenonCall *call);
+
+/* In `prepare`: plans for permutation_run() to write @rank axes of @dims, in the order @perm, where
+ * input 0 has them at @src_strides and output 0 has the permuted ones at @dst_strides. */
+TENON_MUST_USE TenonStatus permutation_prepare(TenonCall *call, int rank, const int64_t *dims,
+                                               const int64_t *perm, const int64_t *src_strides,
+                                               const int64_t *dst_strides);
+TenonStatus permutation_run(TenonCall *call);
 
 /* Sets all of output 0 to @element, or to zero bytes if that is NULL. */
 TENON_MUST_USE TenonStatus output_fill(const TenonCall *call, const void *element);

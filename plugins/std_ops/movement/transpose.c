@@ -1,4 +1,4 @@
-/* Operators that permute axes: Transpose, DepthToSpace and SpaceToDepth. */
+/* Permuting axes, and Transpose. */
 #include "std_ops/movement/movement.h"
 #include "std_ops/movement/transpose_kernels.h"
 
@@ -39,11 +39,8 @@ static void permutation_tile(Permutation *plan)
     plan->n_column_tiles = divide_up(plan->columns.n, plan->tile_columns);
 }
 
-/* Plans to write @rank axes of @dims, in the order @perm, where input 0 has them at @src_strides
- * and output 0 has the permuted ones at @dst_strides. */
-static TenonStatus permutation_prepare(TenonCall *call, int rank, const int64_t *dims,
-                                       const int64_t *perm, const int64_t *src_strides,
-                                       const int64_t *dst_strides)
+TenonStatus permutation_prepare(TenonCall *call, int rank, const int64_t *dims, const int64_t *perm,
+                                const int64_t *src_strides, const int64_t *dst_strides)
 {
     Permutation *plan = tenon_alloc(call, 1, sizeof *plan);
 
@@ -123,7 +120,7 @@ static TenonStatus tile_task(void *context, size_t begin, size_t end, size_t wor
     return TENON_OK;
 }
 
-static TenonStatus permutation_run(TenonCall *call)
+TenonStatus permutation_run(TenonCall *call)
 {
     const Permutation *plan = call->plan;
 
@@ -190,111 +187,4 @@ static const TenonOp transpose = {
     .expand = lower_unpack,
 };
 
-static TenonStatus blocksize_check(TenonCall *call)
-{
-    int64_t block = tenon_attr(call, "blocksize")->i;
-
-    if (block < 1 || block > INT32_MAX)
-        return tenon_fail(call, TENON_INVALID_ATTRIBUTE,
-                          "blocksize is %" PRId64 ", but must be from 1 to %d", block, INT32_MAX);
-    return TENON_OK;
-}
-
-/* Scales the dims of an NCHW input by @factors, of which a negative one divides. */
-static TenonStatus blocks_infer(TenonCall *call, const int64_t *factors)
-{
-    const TenonTensor *x = call->inputs[0];
-    int64_t dims[4];
-
-    TENON_TRY(require_rank(call, 0, "the image", 4));
-    dims[0] = x->dims[0];
-    for (int axis = 1; axis < 4; axis++) {
-        int64_t factor = factors[axis - 1];
-
-        if (factor > 0)
-            TENON_TRY(dim_multiply(call, x->dims[axis], factor, &dims[axis]));
-        else if (x->dims[axis] < 0)
-            dims[axis] = TENON_UNKNOWN;
-        else if (x->dims[axis] % factor == 0)
-            dims[axis] = x->dims[axis] / -factor;
-        else
-            return tenon_fail(call, TENON_SHAPE_MISMATCH,
-                              "axis %d of %s must be a multiple of %" PRId64, axis,
-                              tenon_describe(call, x), -factor);
-    }
-    return tenon_set_shape(call, 0, 4, dims);
-}
-
-/* Plans to read input 0 as if it had the six @dims, and write them in the order @perm. */
-static TenonStatus blocks_prepare(TenonCall *call, const int64_t *dims, const int64_t *perm)
-{
-    enum { RANK = 6 };
-    int64_t permuted[RANK], src_strides[RANK], dst_strides[RANK];
-
-    for (int axis = 0; axis < RANK; axis++)
-        permuted[axis] = dims[perm[axis]];
-    strides_of_dims(RANK, dims, src_strides);
-    strides_of_dims(RANK, permuted, dst_strides);
-    return permutation_prepare(call, RANK, dims, perm, src_strides, dst_strides);
-}
-
-static TenonStatus depth_to_space_infer(TenonCall *call)
-{
-    int64_t block = tenon_attr(call, "blocksize")->i;
-
-    return blocks_infer(call, (int64_t[]){-block * block, block, block});
-}
-
-static TenonStatus depth_to_space_prepare(TenonCall *call)
-{
-    const int64_t *x = call->inputs[0]->dims;
-    int64_t block = tenon_attr(call, "blocksize")->i, depth = call->outputs[0]->dims[1];
-
-    if (strcmp(tenon_attr(call, "mode")->s, "DCR") == 0)
-        return blocks_prepare(call, (int64_t[]){x[0], block, block, depth, x[2], x[3]},
-                              (int64_t[]){0, 3, 4, 1, 5, 2});
-    return blocks_prepare(call, (int64_t[]){x[0], depth, block, block, x[2], x[3]},
-                          (int64_t[]){0, 1, 4, 2, 5, 3});
-}
-
-static const TenonOp depth_to_space = {
-    TENON_OP_INIT,
-    .name = "DepthToSpace",
-    .attributes = "blocksize: int, mode: DCR|CRD = DCR",
-    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
-    .infer_types = blocksize_check,
-    .infer = depth_to_space_infer,
-    .prepare = depth_to_space_prepare,
-    .run = permutation_run,
-    .expand = lower_unpack,
-};
-
-static TenonStatus space_to_depth_infer(TenonCall *call)
-{
-    int64_t block = tenon_attr(call, "blocksize")->i;
-
-    return blocks_infer(call, (int64_t[]){block * block, -block, -block});
-}
-
-static TenonStatus space_to_depth_prepare(TenonCall *call)
-{
-    const int64_t *y = call->outputs[0]->dims;
-    int64_t block = tenon_attr(call, "blocksize")->i, depth = call->inputs[0]->dims[1];
-
-    return blocks_prepare(call, (int64_t[]){y[0], depth, y[2], block, y[3], block},
-                          (int64_t[]){0, 3, 5, 1, 2, 4});
-}
-
-static const TenonOp space_to_depth = {
-    TENON_OP_INIT,
-    .name = "SpaceToDepth",
-    .attributes = "blocksize: int",
-    .traits = TENON_PURE | TENON_PARTIAL_DIMS,
-    .infer_types = blocksize_check,
-    .infer = space_to_depth_infer,
-    .prepare = space_to_depth_prepare,
-    .run = permutation_run,
-    .expand = lower_unpack,
-};
-
-const TenonOp *const transpose_ops[] = {&transpose, &depth_to_space, &space_to_depth, NULL};
+const TenonOp *const transpose_ops[] = {&transpose, NULL};

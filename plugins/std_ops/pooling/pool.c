@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "common/lower.h"
+#include "common/reals.h"
 #include "std_ops/pooling/plan.h"
-#include "std_ops/vision/reals.h"
 
 typedef struct {
     const TenonCall *call;

@@ -4,11 +4,11 @@
 
 #include "common/convert.h"
 #include "common/lower.h"
+#include "common/perm.h"
 #include "common/shape.h"
 #include "common/window.h"
 #include "std_ops/elementwise/align.h"
 #include "std_ops/integer/integer.h"
-#include "std_ops/layout/perm.h"
 #include "std_ops/quantize/quantize.h"
 
 /* The inputs of QLinearConv and QLinearMatMul. */

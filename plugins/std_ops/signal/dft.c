@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "common/lower.h"
+#include "common/reals.h"
 #include "common/shape.h"
 #include "std_ops/signal/fft.h"
-#include "std_ops/vision/reals.h"
 
 /* Where signals lie in a tensor, in samples: sample i of signal (outer, inner) is at the sum of
  * each of the three times its stride. */

@@ -9,9 +9,14 @@ enum { X, W, OFFSET, BIAS, MASK };
 
 #define DEFORM_ATTRIBUTES WINDOW_ATTRIBUTES ", group: int = 1, offset_group: int = 1"
 
+/* With `hard_edges`, nothing blends with the padding: a sample is 0 outside the image, and the last
+ * pixel of an axis reaches to the image's end. */
+#define PRIVATE_ATTRIBUTES DEFORM_ATTRIBUTES ", hard_edges: int = 0"
+
 typedef struct {
     const TenonCall *call;
     Window window;
+    bool has_hard_edges;
     int64_t n_groups, n_offset_groups;
     int64_t n_taps, n_points; /* of the kernel and of one output image; negative while unknown */
 } Deformation;
@@ -46,6 +51,7 @@ static TenonStatus deformation_read(const TenonCall *call, Deformation *d)
     const TenonTensor *x = call->inputs[X], *w = call->inputs[W];
 
     d->call = call;
+    d->has_hard_edges = tenon_attr(call, "hard_edges")->i != 0;
     TENON_TRY(require_rank(call, W, "W", x->rank));
     TENON_TRY(window_read(call, x->rank - 2, x->dims + 2, w->dims + 2, &d->window));
     TENON_TRY(read_groups(call, "group", w->dims[0], &d->n_groups));
@@ -103,6 +109,8 @@ static void add_point(const Deformation *d, size_t row, size_t point, Stencils *
         size_t n_taps = 0;
         Tap taps[2];
 
+        if (d->has_hard_edges)
+            position = position >= 0 && position < n ? fmin(position, n - 1) : NAN;
         for (int t = 0; t < 2; t++) {
             double pixel = floor(position) + t;
 
@@ -150,7 +158,7 @@ static const TenonOp deform_columns = {
     .domain = PRIVATE_DOMAIN,
     .name = "DeformColumns",
     .signature = "X: T, W: T shape, offset: T, B?: T shape, mask?: T -> columns: T",
-    .attributes = DEFORM_ATTRIBUTES,
+    .attributes = PRIVATE_ATTRIBUTES,
     .dtypes = TENON_DTYPES(TENON_F32, TENON_F64),
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = columns_infer,
@@ -195,15 +203,15 @@ static TenonStatus deform_conv_expand(TenonCall *call, TenonGraph *patch)
     return TENON_OK;
 }
 
-static const TenonOp deform_conv = {
-    TENON_OP_INIT,
-    .name = "DeformConv",
-    .since = 19,
-    .signature = "X: T, W: T, offset: T, B?: T, mask?: T -> Y: T",
-    .attributes = DEFORM_ATTRIBUTES,
-    .dtypes = TENON_FLOATS,
-    .traits = TENON_PURE,
-    .expand = deform_conv_expand,
-};
+#define DEFORM_CONV_OP(...)                                                                        \
+    (&(const TenonOp){TENON_OP_INIT, .name = "DeformConv",                                         \
+                      .signature = "X: T, W: T, offset: T, B?: T, mask?: T -> Y: T",               \
+                      .dtypes = TENON_FLOATS, .traits = TENON_PURE, .expand = deform_conv_expand,  \
+                      __VA_ARGS__})
 
-const TenonOp *const deform_conv_ops[] = {&deform_conv, &deform_columns, NULL};
+const TenonOp *const deform_conv_ops[] = {
+    DEFORM_CONV_OP(.since = 19, .attributes = DEFORM_ATTRIBUTES),
+    DEFORM_CONV_OP(.domain = PRIVATE_DOMAIN, .attributes = PRIVATE_ATTRIBUTES),
+    &deform_columns,
+    NULL,
+};

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <tenon/plugin.h>
 
-#include "std_ops/vision/reals.h"
+#include "common/reals.h"
 
 /* The types that can be blended: all but strings and the floats below 16 bits. */
 #define BLENDABLE_DTYPES (TENON_NUMBERS | TENON_DTYPES(TENON_BOOL, TENON_C64, TENON_C128))

@@ -1,5 +1,5 @@
 /* Orders of axes, as Transpose takes them. */
-#include "std_ops/layout/perm.h"
+#include "common/perm.h"
 
 #include "common/lower.h"
 
