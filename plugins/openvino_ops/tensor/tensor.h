@@ -8,12 +8,14 @@
 
 /* clang-format off */
 #define FOR_EACH_TENSOR_FILE(X)                                                                    \
-    X(division) X(interpolate) X(max_pool) X(normalize) X(pad) X(ranking) X(slices)                \
+    X(convolution) X(division) X(interpolate) X(max_pool) X(normalize) X(pad) X(patches)           \
+    X(pattern) X(ranking) X(rearrange) X(regions) X(rounding) X(scatter_elements) X(slices)        \
     X(strided_slice)
 /* clang-format on */
 
 #define DECLARE_TENSOR_OPS(name) extern const TenonOp *const tensor_##name##_ops[];
 FOR_EACH_TENSOR_FILE(DECLARE_TENSOR_OPS)
+extern const TenonRule *const tensor_rules[];
 
 /* In `expand`: input @index as a tensor of @dtype, or NULL if the node leaves it out. */
 static inline TenonOperand *input_as(const TenonCall *call, TenonGraph *patch, size_t index,
