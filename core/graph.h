@@ -211,6 +211,14 @@ TenonStatus graph_inline_call(Graph *patch, const Graph *function, const Node *c
 /* Copies @body into the empty @subgraph. */
 void graph_copy_subgraph(Graph *subgraph, const Graph *body);
 
+/* Adds to the top-level @graph the ends, nodes, state and functions of @original, whose dims must
+ * mean the same there. @twins learns each node's and operand's copy. */
+void graph_append_copy(Graph *graph, const Graph *original, GHashTable *twins);
+
+/* graph_import.c; for the host table. */
+
+TenonStatus graph_import(TenonGraph *graph, const TenonGraph *part, const char *name);
+
 /* graph_state.c */
 
 typedef struct {
@@ -221,6 +229,7 @@ typedef struct {
 
 void graph_add_state(TenonGraph *graph, TenonOperand *input, TenonOperand *output,
                      const TenonValue *initial);
+TenonOperand *operand_next_state(const TenonOperand *input);
 
 /* Gives @clone the states of @graph, given the @twins of its operands. */
 void graph_copy_states(Graph *clone, const Graph *graph, GHashTable *twins);

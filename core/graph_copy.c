@@ -87,6 +87,20 @@ void graph_copy_subgraph(Graph *subgraph, const Graph *body)
     copy_graph(&(Copier){subgraph->store, body, twins}, subgraph, body);
 }
 
+void graph_append_copy(Graph *graph, const Graph *original, GHashTable *twins)
+{
+    Copier copier = {graph->store, original, twins};
+
+    copy_graph(&copier, graph, original);
+    graph_copy_states(graph, original, twins);
+    FOR_EACH_IN (const Graph, body, original->store->function_list) {
+        TenonGraph *function = graph_add_function(&graph->pub, body->pub.opcode,
+                                                  body->pub.n_defaults, body->pub.defaults);
+
+        copy_graph(&copier, GRAPH(function), body);
+    }
+}
+
 /* Identities mean nothing in another graph, so only a clone gets them. */
 static void copy_heritage(Store *clone, const Store *store, GHashTable *twins)
 {
@@ -106,7 +120,6 @@ Graph *graph_clone(const Graph *graph, GHashTable *twins)
 {
     Graph *clone = GRAPH(tenon_graph_new(graph->store->runtime));
     g_autoptr(GHashTable) map = twins ? g_hash_table_ref(twins) : g_hash_table_new(NULL, NULL);
-    Copier copier = {clone->store, graph, map};
 
     store_note(clone->store, store_check(graph->store));
     FOR_EACH_IN (const char, symbol, graph->store->symbols)
@@ -117,15 +130,7 @@ Graph *graph_clone(const Graph *graph, GHashTable *twins)
     for (size_t i = 0; i < graph->pub.n_properties; i++)
         graph_set_entry(&clone->pub, true, graph->pub.properties[i].key,
                         graph->pub.properties[i].value);
-    copy_graph(&copier, clone, graph);
-    graph_copy_states(clone, graph, map);
-
-    FOR_EACH_IN (const Graph, body, graph->store->function_list) {
-        TenonGraph *function = graph_add_function(&clone->pub, body->pub.opcode,
-                                                  body->pub.n_defaults, body->pub.defaults);
-
-        copy_graph(&copier, GRAPH(function), body);
-    }
+    graph_append_copy(clone, graph, map);
     copy_heritage(clone->store, graph->store, map);
     return clone;
 }

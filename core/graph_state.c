@@ -1,18 +1,25 @@
 /* A graph's state: inputs that each run takes from the outputs of the run before. */
 #include "graph.h"
 
+TenonOperand *operand_next_state(const TenonOperand *input)
+{
+    const GArray *states = OPERAND(input)->store->states;
+
+    for (guint i = 0; states && i < states->len; i++)
+        if (g_array_index(states, GraphState, i).input == OPERAND(input))
+            return &g_array_index(states, GraphState, i).output->pub;
+    return NULL;
+}
+
 static TenonStatus check_state(const Graph *graph, const Operand *input, const Operand *output)
 {
-    const GArray *states = graph->store->states;
-
     if (graph != graph->store->root || !input || !g_ptr_array_find(graph->inputs, input, NULL))
         return fail(TENON_INVALID_GRAPH, "state must be an input of the top-level graph");
     if (!output || output->store != graph->store)
         return fail(TENON_INVALID_GRAPH, "state '%s' needs an output in its own graph",
                     input->pub.name);
-    for (guint i = 0; states && i < states->len; i++)
-        if (g_array_index(states, GraphState, i).input == input)
-            return fail(TENON_INVALID_GRAPH, "input '%s' is state twice", input->pub.name);
+    if (operand_next_state(&input->pub))
+        return fail(TENON_INVALID_GRAPH, "input '%s' is state twice", input->pub.name);
     return TENON_OK;
 }
 
@@ -62,7 +69,7 @@ void graph_copy_states(Graph *clone, const Graph *graph, GHashTable *twins)
 
         if (!twin && output->pub.is_constant)
             twin = graph_add_constant(&clone->pub, output->pub.name, &output->constant.pub);
-        if (input)
+        if (g_ptr_array_find(clone->inputs, input, NULL))
             graph_add_state(&clone->pub, input, twin, state->initial);
     }
 }

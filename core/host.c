@@ -84,4 +84,8 @@ const TenonHost host_table = {
     .plugin_add_transform = plugin_add_transform,
     .graph_find_opcode = graph_find_opcode,
     .node_parse_attr = node_parse_attr,
+    .source_load = source_load,
+    .source_mount = source_mount,
+    .graph_import = graph_import,
+    .operand_next_state = operand_next_state,
 };

@@ -34,6 +34,20 @@ def test_each_kind_of_bad_file_has_its_own_status(tmp_path):
     assert '"<!DOCTYPE html>' in failure(path)
 
 
+def test_a_model_is_read_from_a_pipe_to_its_end(tmp_path):
+    weights = np.arange(1 << 20, dtype=np.float32)
+    model = text_model("() => (float[1] y) { y = ReduceMax(w) }", w=weights)
+    onnx.save(model, tmp_path / "model.onnx")
+    for command in (["run", "--save", tmp_path], ["compare", "--against", tmp_path / "model.onnx"]):
+        subprocess.run([TENON, *command, "/dev/stdin"], input=model.SerializeToString(), check=True)
+    assert np.load(tmp_path / "output_0.npy").tolist() == [weights[-1]]
+    assert (
+        b"empty"
+        in subprocess.run([TENON, "run", "/dev/stdin"], input=b"", capture_output=True).stderr
+    )
+    assert "not a regular file" in failure("/dev/null")
+
+
 @pytest.mark.parametrize(
     ("nodes", "status", "words"),
     [

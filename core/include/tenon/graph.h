@@ -143,6 +143,12 @@ static inline void tenon_graph_add_state(TenonGraph *graph, TenonOperand *input,
     graph->host->graph_add_state(graph, input, output, initial);
 }
 
+/* The output that tenon_graph_add_state() has paired with @input; NULL if that is not state. */
+static inline TenonOperand *tenon_operand_next_state(const TenonOperand *input)
+{
+    return input->host->operand_next_state(input);
+}
+
 /* Adds a node; their order does not matter. With @outputs NULL it gets fresh operands. */
 static inline TenonNode *tenon_graph_add_node(TenonGraph *graph, const char *opcode, int opset,
                                               const char *name, size_t n_inputs,
@@ -382,6 +388,17 @@ static inline void tenon_operand_set_name(TenonOperand *operand, const char *nam
 static inline void tenon_operand_set_type(TenonOperand *operand, const TenonValue *type)
 {
     operand->host->operand_set_type(operand, type);
+}
+
+/* Copies the model @part into @graph, with its state and functions, and appends its inputs and
+ * outputs; the `join` transform connects them. Both are top-level graphs, and then share only the
+ * content of constants. "@name/" goes before the names of the part's nodes, operands, dims and
+ * properties. With NULL names are kept, and metadata too, and @graph must be empty. Fails with
+ * INVALID_ARGUMENT if @name is empty, has a '/' or is in use, or as @part's building did. */
+TENON_MUST_USE static inline TenonStatus
+tenon_graph_import(TenonGraph *graph, const TenonGraph *part, const char *name)
+{
+    return graph->host->graph_import(graph, part, name);
 }
 
 /* Edits the top-level @graph by the transform that some plugin offers as @name. @options is NULL or

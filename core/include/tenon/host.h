@@ -19,6 +19,11 @@ typedef TenonStatus (*TenonPackFill)(TenonCall *call, const void *context, void 
 /* Maps @n floats from @x to @y, which may be @x. Called from any thread; it cannot fail. */
 typedef void (*TenonSpan)(const void *state, size_t n, const float *x, float *y);
 
+/* Reads the file at @path in @archive: with NULL @bytes it sets *@n_bytes, else it writes that
+ * many.
+ * @path is like "a/b", or "" for the root. Declines a folder; fails with FILE_NOT_FOUND. */
+typedef TenonStatus (*TenonUnpack)(void *archive, const char *path, void *bytes, size_t *n_bytes);
+
 struct TenonHost {
     size_t struct_size;
 
@@ -101,6 +106,11 @@ struct TenonHost {
 
     const char *(*graph_find_opcode)(const TenonGraph *graph, const char *domain, const char *name);
     TenonStatus (*node_parse_attr)(TenonNode *node, const char *name, const char *text);
+
+    TenonStatus (*source_load)(TenonSource *source, const char *name, TenonGraph **out_graph);
+    void (*source_mount)(TenonSource *source, TenonUnpack unpack, void *archive);
+    TenonStatus (*graph_import)(TenonGraph *graph, const TenonGraph *part, const char *name);
+    TenonOperand *(*operand_next_state)(const TenonOperand *input);
 };
 
 static inline const TenonHost *tenon_host(const void *handle)

@@ -34,10 +34,10 @@ TENON_API TenonOperand *tenon_graph_borrow_constant(TenonGraph *graph, const cha
                                                     const TenonTensor *tensor,
                                                     void (*release)(void *context), void *context);
 
-/* Reads a model, recognised by its content. Unless the runtime has `files=copy`, the file is
- * mapped, and must not be changed in place while the graph or a model made from it lives. Fails
- * with FILE_NOT_FOUND, FILE_ERROR, EMPTY_FILE, UNKNOWN_FORMAT, TRUNCATED_MODEL, MALFORMED_MODEL or
- * CORRUPT_ENGINE, among others. */
+/* Reads a model, recognised by its content: a file, a pipe, or a folder that is a package. Unless
+ * the runtime has `files=copy`, the file is mapped, and must not be changed in place while the
+ * graph or a model made from it lives. Fails with FILE_NOT_FOUND, FILE_ERROR, EMPTY_FILE,
+ * UNKNOWN_FORMAT, TRUNCATED_MODEL, MALFORMED_MODEL or CORRUPT_ENGINE, among others. */
 TENON_API TENON_MUST_USE TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path,
                                                       TenonGraph **out_graph);
 

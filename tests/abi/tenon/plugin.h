@@ -89,7 +89,9 @@ struct TenonSink {
 struct TenonLoader {
     size_t struct_size;
     const char *name;
-    const char *suffix; /* ".onnx": files so named are shown to this loader first */
+    /* ".onnx": files so named are shown to this loader first. With "/" it is shown folders in
+     * place of files, as sources without bytes. */
+    const char *suffix;
 
     /* Builds the model in the empty @graph, or declines if the content is of another format. */
     TenonStatus (*load)(TenonSource *source, TenonGraph *graph);
@@ -103,11 +105,28 @@ struct TenonLoader {
 #define TENON_LOADER_INIT .struct_size = sizeof(TenonLoader)
 
 /* Maps the file @name in the model's folder. Fails with FILE_NOT_FOUND or FILE_ERROR, or with
- * MALFORMED_MODEL if @name leads out of the folder. */
+ * MALFORMED_MODEL if @name leads out of the folder. A symbolic link may do that, unless the model
+ * is a folder or part of one. */
 TENON_MUST_USE static inline TenonStatus tenon_source_open(TenonSource *source, const char *name,
                                                            TenonSource **out_source)
 {
     return source->host->source_open(source, name, out_source);
+}
+
+/* Loads @name, in the model's folder, as a model of any format: for tenon_graph_import(). The graph
+ * is good until the loader returns. Fails as tenon_source_open() and loaders do, with
+ * MALFORMED_MODEL if a model contains itself, or with LIMIT_EXCEEDED. */
+TENON_MUST_USE static inline TenonStatus tenon_source_load(TenonSource *source, const char *name,
+                                                           TenonGraph **out_graph)
+{
+    return source->host->source_load(source, name, out_graph);
+}
+
+/* Makes @archive the model's folder until the loader returns; call it before the two above. They,
+ * and the loaders of the models in it, then get their files from @unpack. */
+static inline void tenon_source_mount(TenonSource *source, TenonUnpack unpack, void *archive)
+{
+    source->host->source_mount(source, unpack, archive);
 }
 
 /* Appends to the file. Fails with FILE_ERROR. */

@@ -8,10 +8,12 @@
 #include <tenon/tenon.h>
 
 TENON_API TenonStatus tenon_plugin_entry_onnx(TenonPlugin *plugin);
+TENON_API TenonStatus tenon_plugin_entry_nnpackage(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_std_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_contrib_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_ml_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_openvino_ops(TenonPlugin *plugin);
+TENON_API TenonStatus tenon_plugin_entry_tflite_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_image_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_transforms(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_low_precision(TenonPlugin *plugin);
