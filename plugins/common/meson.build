@@ -31,3 +31,6 @@ common_lib = static_library(
   objects: common_objects,
   kwargs: plugin_build,
 )
+
+# Those that need GLib, for the plugins that have transforms.
+nodes_lib = static_library('tenon_nodes', 'nodes.c', dependencies: glib, kwargs: plugin_build)

@@ -21,5 +21,9 @@ low_precision_lib = static_library(
 )
 
 bundled += {
-  'low_precision': {'entry': files('plugin.c'), 'libs': [low_precision_lib], 'deps': [glib]},
+  'low_precision': {
+    'entry': files('plugin.c'),
+    'libs': [low_precision_lib, nodes_lib],
+    'deps': [glib],
+  },
 }

@@ -76,36 +76,6 @@ TenonStatus method_read(const TenonGraph *graph, const char *const *options, Met
     return TENON_OK;
 }
 
-static const char *result_name(const TenonNode *node)
-{
-    return node->n_outputs > 0 && node->outputs[0] ? node->outputs[0]->name : "";
-}
-
-static TenonStatus find_matches(const Walk *walk, const char *pattern, GPtrArray *matches)
-{
-    g_autoptr(GError) error = NULL;
-
-    FOR_EACH_IN (TenonNode, node, walk->nodes)
-        if (strcmp(node->name, pattern) == 0 || strcmp(result_name(node), pattern) == 0 ||
-            (g_str_has_prefix(pattern, "op:") && strcmp(node->opcode, pattern + 3) == 0))
-            g_ptr_array_add(matches, node);
-    if (matches->len > 0)
-        return TENON_OK;
-
-    /* Raw, since a model's names need not be UTF-8. */
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, &error);
-
-    if (!regex)
-        return tenon_fail(walk->graph, TENON_INVALID_ARGUMENT,
-                          "'%s' is neither a layer's name nor a regular expression: %s", pattern,
-                          error->message);
-    FOR_EACH_IN (TenonNode, node, walk->nodes)
-        if (g_regex_match(regex, node_label(node), 0, NULL) ||
-            g_regex_match(regex, result_name(node), 0, NULL))
-            g_ptr_array_add(matches, node);
-    return TENON_OK;
-}
-
 TenonStatus nodes_choose(const Walk *walk, const char *const *options, const char *keys,
                          Suits suits, GHashTable **out_chosen)
 {
@@ -119,7 +89,7 @@ TenonStatus nodes_choose(const Walk *walk, const char *const *options, const cha
         if (key < 0)
             continue;
         if (*parts[1])
-            TENON_TRY(find_matches(walk, parts[1], matches));
+            TENON_TRY(nodes_match(walk->graph, walk->nodes, parts[1], matches));
         FOR_EACH_IN (TenonNode, node, matches) {
             if (suits(node, key)) {
                 g_hash_table_insert(*out_chosen, node, GINT_TO_POINTER(key + 1));

@@ -46,12 +46,6 @@ bool node_is_among(const TenonNode *node, const char *opcodes)
     return node && word_position(opcodes, node->opcode) >= 0 && tenon_node_is(node, node->opcode);
 }
 
-const char *node_label(const TenonNode *node)
-{
-    return *node->name || node->n_outputs == 0 || !node->outputs[0] ? node->name
-                                                                    : node->outputs[0]->name;
-}
-
 int64_t node_int(const TenonNode *node, const char *name, int64_t fallback)
 {
     const TenonAttr *attr = tenon_node_attr(node, name);
@@ -66,35 +60,13 @@ float node_float(const TenonNode *node, const char *name, float fallback)
     return attr->kind == TENON_ATTR_FLOAT ? attr->f : fallback;
 }
 
-static void add_operands(GPtrArray *list, size_t n_operands, TenonOperand *const *operands)
+static void note_results(Walk *walk, TenonNode *node)
 {
-    for (size_t i = 0; i < n_operands; i++)
-        if (operands[i])
-            g_ptr_array_add(list, operands[i]);
-}
-
-/* Its inputs, and all that its subgraphs read. */
-static void add_reads(GPtrArray *reads, const TenonNode *node)
-{
-    add_operands(reads, node->n_inputs, node->inputs);
-    for (size_t i = 0; i < node->n_attrs; i++) {
-        const TenonGraph *body = node->attrs[i]->graph;
-
-        if (!body)
-            continue;
-        for (size_t at = 0; at < body->n_nodes; at++)
-            add_reads(reads, body->nodes[at]);
-        add_operands(reads, body->n_outputs, body->outputs);
-    }
-}
-
-static void place(Walk *walk, TenonNode *node, const GPtrArray *reads)
-{
+    g_autoptr(GPtrArray) reads = node_reads(node);
     bool varies = false;
 
     FOR_EACH_IN (const TenonOperand, read, reads)
         varies |= walk_varies(walk, read);
-    g_ptr_array_add(walk->nodes, node);
     for (size_t i = 0; i < node->n_outputs; i++) {
         TenonOperand *output = node->outputs[i];
 
@@ -102,33 +74,6 @@ static void place(Walk *walk, TenonNode *node, const GPtrArray *reads)
             g_hash_table_add(walk->varying, output);
         if (operand_is_f32(output) && !operand_is_literal(output))
             g_ptr_array_add(walk->activations, output);
-    }
-}
-
-/* Depth first, on a stack of its own, since a chain of nodes can be longer than the thread's. */
-static void place_nodes(Walk *walk)
-{
-    g_autoptr(GHashTable) opened = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) placed = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) pending = g_ptr_array_new();
-
-    add_operands(pending, walk->graph->n_outputs, walk->graph->outputs);
-    while (pending->len > 0) {
-        TenonNode *node = ((TenonOperand *)pending->pdata[pending->len - 1])->producer;
-        g_autoptr(GPtrArray) reads = g_ptr_array_new();
-
-        if (!node || node->graph != walk->graph || g_hash_table_contains(placed, node)) {
-            g_ptr_array_set_size(pending, (gint)pending->len - 1);
-            continue;
-        }
-        add_reads(reads, node);
-        if (g_hash_table_add(opened, node)) {
-            for (guint i = reads->len; i-- > 0;)
-                g_ptr_array_add(pending, reads->pdata[i]);
-        } else {
-            g_hash_table_add(placed, node);
-            place(walk, node, reads);
-        }
     }
 }
 
@@ -153,14 +98,15 @@ static void name_activations(const Walk *walk)
 
 Walk walk_new(TenonGraph *graph)
 {
-    Walk walk = {graph, g_ptr_array_new(), g_ptr_array_new(), g_hash_table_new(NULL, NULL)};
+    Walk walk = {graph, nodes_in_order(graph), g_ptr_array_new(), g_hash_table_new(NULL, NULL)};
 
     for (size_t i = 0; i < graph->n_inputs; i++) {
         g_hash_table_add(walk.varying, graph->inputs[i]);
         if (operand_is_f32(graph->inputs[i]))
             g_ptr_array_add(walk.activations, graph->inputs[i]);
     }
-    place_nodes(&walk);
+    FOR_EACH_IN (TenonNode, node, walk.nodes)
+        note_results(&walk, node);
     name_activations(&walk);
     return walk;
 }

@@ -1,16 +1,9 @@
 /* An inferred graph as the transforms see it: in order, with names, and with its literals. */
 #pragma once
 
-#include <glib.h>
-#include <tenon/plugin.h>
+#include "common/nodes.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonValue, tenon_value_free)
-
-/* Runs over a GPtrArray that holds no NULL. */
-#define FOR_EACH_IN(Type, item, array)                                                             \
-    for (Type * item, **item##_at = (Type **)(array)->pdata;                                       \
-         item##_at && item##_at < (Type **)(array)->pdata + (array)->len && (item = *item##_at);   \
-         item##_at++)
 
 /* The order follows from the edges alone, so it is the same however the graph was come by. */
 typedef struct {
@@ -48,9 +41,6 @@ TenonOperand *operand_name_after(TenonOperand *operand, const TenonOperand *base
 
 /* Whether @node is one of @opcodes, "A|B", in its usual meaning. */
 bool node_is_among(const TenonNode *node, const char *opcodes);
-
-/* Its name, or else that of its first output. */
-const char *node_label(const TenonNode *node);
 
 /* The attribute as @node states it, or @fallback. */
 int64_t node_int(const TenonNode *node, const char *name, int64_t fallback);
