@@ -1,4 +1,4 @@
-transforms_libs = []
+transforms_libs = [nodes_lib]
 foreach isa, flags : instruction_sets
   transforms_libs += static_library(
     'transforms_' + isa,
@@ -10,6 +10,7 @@ endforeach
 transforms_libs += static_library(
   'transforms_parts',
   files('ends.c', 'image.c', 'image_axis.c', 'image_op.c', 'layout.c'),
+  files('edge.c', 'join.c', 'stage.c'),
   dependencies: glib,
   kwargs: plugin_build,
 )

@@ -4,8 +4,8 @@
 #include <glib.h>
 #include <tenon/plugin.h>
 
-extern const TenonTransform image_transform, layout_transform;
 extern const TenonOp prepare_image_op, prepare_yuv_op;
+extern const TenonTransform image_transform, join_transform, layout_transform, stage_transform;
 
 /* The value of the last option with @key, or @fallback. */
 static inline const char *option_or(const char *const *options, const char *key,
@@ -15,6 +15,19 @@ static inline const char *option_or(const char *const *options, const char *key,
         fallback = tenon_option(options, key, i);
     return fallback;
 }
+
+static inline bool type_is_known(const TenonValue *type)
+{
+    return type->kind != TENON_TENSOR || type->dtype != TENON_NO_DTYPE;
+}
+
+/* edge.c: an edge between two models. */
+
+/* Fails with TYPE_MISMATCH or SHAPE_MISMATCH unless @from can feed the input @to. */
+TenonStatus edge_check(const TenonGraph *graph, const TenonOperand *from, const TenonOperand *to);
+
+/* Adds the nodes that make @to, which is an input no more, of @from. */
+void edge_build(TenonGraph *graph, TenonOperand *from, TenonOperand *to);
 
 /* ends.c: putting nodes before a graph's inputs and after its outputs. */
 

@@ -1,0 +1,173 @@
+/* An edge between two models: whether its ends fit, and the nodes that carry a value across. */
+#include <math.h>
+
+#include "common/util.h"
+#include "transforms/transforms.h"
+
+#define QUANTIZED_DTYPES TENON_DTYPES(TENON_U8, TENON_I8, TENON_U16, TENON_I16)
+
+/* From these on there is Sign, and an Identity for every kind of value. */
+enum { TENSOR_OPSET = 9, CONTAINER_OPSET = 16 };
+
+typedef struct {
+    float scale;
+    int32_t zero_point;
+} Quantization;
+
+static Quantization quantization_of(G_GNUC_UNUSED const TenonOperand *end)
+{
+    return (Quantization){0};
+}
+
+static bool is_quantized(const TenonOperand *end)
+{
+    return end->type->kind == TENON_TENSOR && tenon_dtype_in(end->type->dtype, QUANTIZED_DTYPES) &&
+           quantization_of(end).scale > 0;
+}
+
+static bool converts(const TenonOperand *real, const TenonOperand *quantized)
+{
+    return real->type->kind == TENON_TENSOR && real->type->dtype == TENON_F32 &&
+           is_quantized(quantized);
+}
+
+static bool types_equal(const TenonValue *a, const TenonValue *b)
+{
+    return a->kind == b->kind && a->dtype == b->dtype &&
+           (!a->item_type || !b->item_type || types_equal(a->item_type, b->item_type));
+}
+
+static bool shapes_agree(const TenonValue *a, const TenonValue *b)
+{
+    if (a->rank < 0 || b->rank < 0)
+        return true;
+    for (int axis = 0; axis < MIN(a->rank, b->rank); axis++)
+        if (a->dims[axis] >= 0 && b->dims[axis] >= 0 && a->dims[axis] != b->dims[axis])
+            return false;
+    return a->rank == b->rank;
+}
+
+static TenonStatus refuse(const TenonGraph *graph, TenonStatus status, const TenonOperand *from,
+                          const TenonOperand *to, const char *remark)
+{
+    return tenon_fail(graph, status, "'%s' is %s, and cannot feed '%s', which is %s%s", from->name,
+                      tenon_graph_describe(graph, from->type), to->name,
+                      tenon_graph_describe(graph, to->type), remark);
+}
+
+TenonStatus edge_check(const TenonGraph *graph, const TenonOperand *from, const TenonOperand *to)
+{
+    /* A type is unknown past a missing operator, which compiling reports. */
+    bool is_same =
+        type_is_known(from->type) ? types_equal(from->type, to->type) : !is_quantized(to);
+
+    if (!is_same && !converts(from, to) && !converts(to, from))
+        return refuse(graph, TENON_TYPE_MISMATCH, from, to,
+                      ": an edge converts only between float32 and an integer that has a scale");
+    if (!shapes_agree(from->type, to->type))
+        return refuse(graph, TENON_SHAPE_MISMATCH, from, to, "");
+    return TENON_OK;
+}
+
+typedef struct {
+    TenonGraph *graph;
+    int opset;
+    const char *name;    /* of the nodes: the input's, which makes them part of its model */
+    TenonOperand *value; /* so far */
+} Chain;
+
+/* Applies an operator to the chain's value and, unless that is NULL, to @other. */
+static TenonNode *extend(Chain *chain, const char *opcode, TenonOperand *other)
+{
+    TenonNode *node =
+        tenon_graph_add_node(chain->graph, opcode, chain->opset, chain->name, other ? 2 : 1,
+                             (TenonOperand *[]){chain->value, other}, 1, NULL);
+
+    chain->value = node->outputs[0];
+    return node;
+}
+
+static void extend_by_number(Chain *chain, const char *opcode, float number)
+{
+    TenonTensor scalar = {TENON_VALUE_INIT, .dtype = TENON_F32, .data = &number};
+
+    extend(chain, opcode, tenon_graph_add_constant(chain->graph, NULL, &scalar));
+}
+
+static void cast(Chain *chain, TenonDType dtype)
+{
+    tenon_node_set_int(extend(chain, "Cast", NULL), "to", dtype);
+}
+
+/* QuantizeLinear rounds ties to even, and an edge rounds them away from zero. To do that, add the
+ * greatest float below one half, with the value's sign, and truncate. */
+static void quantize(Chain *chain, TenonDType dtype, Quantization quantization)
+{
+    int n_steps = 1 << tenon_dtype_info(dtype).n_bits;
+    int least = tenon_dtype_in(dtype, TENON_SIGNED) ? -n_steps / 2 : 0;
+    TenonTensor zero = {TENON_VALUE_INIT, .dtype = TENON_I32, .data = &quantization.zero_point};
+
+    extend_by_number(chain, "Div", quantization.scale);
+    extend_by_number(chain, "Max", (float)least - (float)quantization.zero_point);
+    extend_by_number(chain, "Min", (float)(least + n_steps - 1) - (float)quantization.zero_point);
+
+    TenonOperand *steps = chain->value;
+
+    extend(chain, "Sign", NULL);
+    extend_by_number(chain, "Mul", nextafterf(0.5F, 0));
+    extend(chain, "Add", steps);
+    cast(chain, TENON_I32);
+    extend(chain, "Add", tenon_graph_add_constant(chain->graph, NULL, &zero));
+    cast(chain, dtype);
+}
+
+static void dequantize(Chain *chain, Quantization quantization)
+{
+    cast(chain, TENON_F32);
+    extend_by_number(chain, "Sub", (float)quantization.zero_point);
+    extend_by_number(chain, "Mul", quantization.scale);
+}
+
+/* A model stays bound to the dims that it declares. A Reshape that names one dim, and keeps the
+ * others, fails for any other size of it. */
+static void fix_dims(Chain *chain, const TenonValue *given, const TenonValue *wanted)
+{
+    for (int axis = 0; axis < wanted->rank; axis++) {
+        int64_t dims[TENON_MAX_RANK] = {0};
+        TenonTensor shape = {TENON_VALUE_INIT, .dtype = TENON_I64, .rank = 1,
+                             .dims = (int64_t[]){wanted->rank}, .data = dims};
+
+        dims[axis] = wanted->dims[axis];
+        if (dims[axis] > 0 && (given->rank < 0 || given->dims[axis] < 0))
+            extend(chain, "Reshape", tenon_graph_add_constant(chain->graph, NULL, &shape));
+    }
+}
+
+/* That of the graph's other nodes if it can be, so that they can be saved together. */
+static int choose_opset(const TenonGraph *graph, const TenonValue *type)
+{
+    int opset = type->kind == TENON_TENSOR ? TENSOR_OPSET : CONTAINER_OPSET;
+
+    for (size_t i = 0; i < graph->n_nodes; i++)
+        if (!strstr(graph->nodes[i]->opcode, "::"))
+            opset = MAX(opset, graph->nodes[i]->opset);
+    return opset;
+}
+
+void edge_build(TenonGraph *graph, TenonOperand *from, TenonOperand *to)
+{
+    Chain chain = {graph, choose_opset(graph, to->type), to->name, from};
+    Quantization given = quantization_of(from), wanted = quantization_of(to);
+
+    if (converts(from, to))
+        quantize(&chain, to->type->dtype, wanted);
+    else if (converts(to, from))
+        dequantize(&chain, given);
+    else if (is_quantized(from) && is_quantized(to) &&
+             (given.scale != wanted.scale || given.zero_point != wanted.zero_point))
+        tenon_graph_warn(graph,
+                         "'%s' goes unchanged to '%s', which has another scale or zero point",
+                         from->name, to->name);
+    fix_dims(&chain, from->type, to->type);
+    tenon_graph_add_node(graph, "Identity", chain.opset, to->name, 1, &chain.value, 1, &to);
+}
