@@ -30,6 +30,33 @@ static PyObject *graph_load_memory(PyObject *Py_UNUSED(module), PyObject *args)
                               : status_raise(status);
 }
 
+static PyObject *graph_join(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    OWNED *scratch = PyList_New(0);
+    PyObject *parts, *option_list;
+    TenonRuntime *runtime;
+    TenonStatus status = TENON_OK;
+
+    if (!PyArg_ParseTuple(args, "O&O!O", as_runtime, &runtime, &PyList_Type, &parts, &option_list))
+        return NULL;
+
+    const char *const *options = options_import(option_list, scratch);
+    TenonGraph *graph = options ? tenon_graph_new(runtime) : NULL, *part;
+    OWNED *handle = graph ? handle_new(HANDLE_GRAPH, graph, PyTuple_GetItem(args, 0)) : NULL;
+    const char *name;
+
+    if (!handle)
+        return NULL;
+    for (Py_ssize_t i = 0; status == TENON_OK && i < PyList_Size(parts); i++) {
+        if (!PyArg_ParseTuple(PyList_GetItem(parts, i), "yO&", &name, as_graph, &part))
+            return NULL;
+        WITHOUT_GIL(status = tenon_graph_import(graph, part, name));
+    }
+    if (status == TENON_OK)
+        WITHOUT_GIL(status = tenon_graph_transform(graph, "join", options));
+    return status == TENON_OK ? Py_NewRef(handle) : status_raise(status);
+}
+
 static PyObject *graph_save(PyObject *Py_UNUSED(module), PyObject *args)
 {
     TenonGraph *graph;
@@ -163,6 +190,7 @@ static PyObject *option_keys(PyObject *Py_UNUSED(module), PyObject *args)
 PyMethodDef model_methods[] = {
     {"graph_load", graph_load, METH_VARARGS},
     {"graph_load_memory", graph_load_memory, METH_VARARGS},
+    {"graph_join", graph_join, METH_VARARGS},
     {"graph_save", graph_save, METH_VARARGS},
     {"graph_ends", graph_ends, METH_O},
     {"graph_entries", graph_entries, METH_O},

@@ -17,6 +17,7 @@ from tenon._errors import (
     Status,
 )
 from tenon._io_binding import IOBinding, OrtValue
+from tenon._joined import Joined
 from tenon._log import set_default_logger_severity, set_default_logger_verbosity
 from tenon._metadata import ModelMetadata, NodeArg
 from tenon._native import VERSION
@@ -38,6 +39,7 @@ __all__ = [
     "InvalidArgument",
     "InvalidGraph",
     "InvalidProtobuf",
+    "Joined",
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",

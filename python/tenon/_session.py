@@ -10,6 +10,7 @@ from typing import Any
 from tenon import _native, _providers
 from tenon._errors import require_type
 from tenon._io_binding import IOBinding, OrtValue
+from tenon._joined import ModelLike
 from tenon._metadata import Description, ModelMetadata, NodeArg, describe
 from tenon._model import Model
 from tenon._options import SessionOptions, StrPath, shape_option
@@ -26,7 +27,7 @@ class InferenceSession:
 
     def __init__(
         self,
-        path_or_bytes: StrPath | bytes,
+        path_or_bytes: ModelLike,
         sess_options: SessionOptions | None = None,
         providers: Providers | None = None,
         provider_options: ProviderOptions | None = None,

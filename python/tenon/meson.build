@@ -15,6 +15,7 @@ package_files = [
   '__main__.py',
   '_errors.py',
   '_io_binding.py',
+  '_joined.py',
   '_log.py',
   '_metadata.py',
   '_model.py',

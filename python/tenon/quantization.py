@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from tenon import _native
 from tenon._errors import Status, error
+from tenon._joined import ModelLike
 from tenon._options import Scope, SessionOptions, StrPath, encode, for_scope
 from tenon._source import Source
 from tenon._values import Value, to_value
@@ -55,7 +56,7 @@ class Report:
 class _Graph:
     """A model as its options cut, shape and transform it."""
 
-    def __init__(self, model: StrPath | bytes, options: SessionOptions | None) -> None:
+    def __init__(self, model: ModelLike, options: SessionOptions | None) -> None:
         options = (options or SessionOptions())._snapshot()
         source = Source(model, options).load()
         self._handle = _native.graph_profile(source, for_scope(options, Scope.MODEL))
@@ -119,7 +120,7 @@ def _iterate(samples: Samples, progress: Callable[[int], object] | None) -> Iter
 
 
 def calibrate(
-    model: StrPath | bytes,
+    model: ModelLike,
     samples: Samples,
     *,
     method: str = "minmax",
@@ -138,7 +139,7 @@ def calibrate(
 
 
 def quantize(
-    model: StrPath | bytes,
+    model: ModelLike,
     output: StrPath,
     samples: Samples | None = None,
     *,
@@ -196,7 +197,7 @@ def quantize(
 
 
 def convert_precision(
-    model: StrPath | bytes,
+    model: ModelLike,
     output: StrPath,
     to: str = "mixed-fp16",
     *,

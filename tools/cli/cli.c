@@ -47,10 +47,31 @@ TenonStatus cli_run(TenonSession *session, int n_runs)
     return TENON_OK;
 }
 
+TenonStatus cli_load_graph(const Cli *cli, const char *path, TenonGraph **out_graph)
+{
+    TENON_TRY(tenon_graph_load(cli->runtime, path, out_graph));
+    for (char **import = cli->imports; import && *import; import++) {
+        g_auto(GStrv) sides = g_strsplit(*import, "=", 2);
+        g_autoptr(TenonGraph) part = NULL;
+
+        TENON_TRY(tenon_graph_load(cli->runtime, sides[1], &part));
+        TENON_TRY(tenon_graph_import(*out_graph, part, sides[0]));
+    }
+    return TENON_OK;
+}
+
+TenonStatus cli_load_model(const Cli *cli, const char *path, TenonModel **out_model)
+{
+    g_autoptr(TenonGraph) graph = NULL;
+
+    TENON_TRY(cli_load_graph(cli, path, &graph));
+    return tenon_model_compile(graph, option_list(cli->model_options), out_model);
+}
+
 TenonStatus cli_open(const Cli *cli, const char *path, TenonModel **out_model,
                      TenonSession **out_session)
 {
-    TENON_TRY(tenon_model_load(cli->runtime, path, option_list(cli->model_options), out_model));
+    TENON_TRY(cli_load_model(cli, path, out_model));
     return tenon_session_new(*out_model, option_list(cli->session_options), out_session);
 }
 

@@ -17,6 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonValue, tenon_value_free)
 typedef struct {
     char **operands; /* the arguments that are no options */
     char **plugins;  /* of the `--plugin` options */
+    char **imports;  /* of the `--import` options, each like NAME=MODEL; or NULL */
     GPtrArray *runtime_options, *model_options, *session_options;
     TenonRuntime *runtime;
 } Cli;
@@ -58,7 +59,13 @@ GPtrArray *options_with(const GPtrArray *options, char *const *further);
 
 TenonStatus cli_run(TenonSession *session, int n_runs);
 
-/* Loads a model as the options say, and opens a session on it. */
+/* Reads a model, with those that `--import` adds to it. The caller frees it, even on failure. */
+TenonStatus cli_load_graph(const Cli *cli, const char *path, TenonGraph **out_graph);
+
+/* Likewise, and compiles it as the options say. */
+TenonStatus cli_load_model(const Cli *cli, const char *path, TenonModel **out_model);
+
+/* Likewise, and opens a session on it. */
 TenonStatus cli_open(const Cli *cli, const char *path, TenonModel **out_model,
                      TenonSession **out_session);
 

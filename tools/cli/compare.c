@@ -147,12 +147,15 @@ static TenonStatus add_row(Comparison *comparison, const TenonOperand *operand,
 /* Exposing the operands keeps nodes from fusing, so the outputs are compared as they run too. */
 static TenonStatus add_fused_rows(Comparison *comparison)
 {
+    const Cli *cli = comparison->cli;
     const TenonGraph *profile = comparison->ours.profile;
     g_autoptr(TenonModel) model = NULL;
     g_autoptr(TenonSession) session = NULL;
     g_autoptr(GPtrArray) copies = values_new();
 
-    TENON_TRY(cli_open(comparison->cli, comparison->cli->operands[0], &model, &session));
+    TENON_TRY(
+        tenon_model_compile(comparison->ours.source, option_list(cli->model_options), &model));
+    TENON_TRY(tenon_session_new(model, option_list(cli->session_options), &session));
     TENON_TRY(run_likewise(comparison, model, session, copies));
     for (size_t i = 0; i < profile->n_outputs; i++)
         TENON_TRY(add_row(comparison, profile->outputs[i], tenon_session_output(session, i), true));
@@ -255,12 +258,20 @@ static TenonStatus report(Comparison *comparison)
                       text_in(first, "why"));
 }
 
+/* Any folder holds dumps, unless it is a package. */
+static bool is_against_dumps(void)
+{
+    g_autofree char *manifest = g_build_filename(against, "metadata", "MANIFEST", NULL);
+
+    return g_file_test(against, G_FILE_TEST_IS_DIR) && !g_file_test(manifest, G_FILE_TEST_EXISTS);
+}
+
 static TenonStatus compare(const Cli *cli)
 {
     g_auto(Comparison) comparison = {cli, .their_inputs = values_new(), .rows = json_array()};
 
     TENON_TRY(exposed_open(cli, cli->operands[0], &comparison.ours));
-    if (g_file_test(against, G_FILE_TEST_IS_DIR))
+    if (is_against_dumps())
         TENON_TRY(dump_read_index(cli, against, comparison.ours.profile, &comparison.index));
     TENON_TRY(bind_ours(&comparison));
     TENON_TRY(tenon_session_run(comparison.ours.session));
@@ -278,7 +289,7 @@ static int compare_main(const Cli *cli)
         return cli_usage_error("compare needs --against MODEL|DIR");
     if (!(tolerance.relative >= 0 && tolerance.absolute >= 0))
         return cli_usage_error("--rtol and --atol cannot be negative");
-    if (against_settings && g_file_test(against, G_FILE_TEST_IS_DIR))
+    if (against_settings && is_against_dumps())
         return cli_usage_error("--against-set is for a model, but %s is a folder", against);
     if (former && g_dir_read_name(former))
         return cli_usage_error("--save-case needs a new or empty folder, but %s has files",

@@ -63,8 +63,7 @@ static TenonStatus compile(const Cli *cli)
 {
     g_autoptr(TenonModel) model = NULL;
 
-    TENON_TRY(
-        tenon_model_load(cli->runtime, cli->operands[0], option_list(cli->model_options), &model));
+    TENON_TRY(cli_load_model(cli, cli->operands[0], &model));
     if (weights)
         TENON_TRY(refit(cli, &model));
     TENON_TRY(run_once(cli, model));

@@ -27,17 +27,17 @@ static GStrv exposing_options(const Cli *cli, const TenonGraph *profile)
 
 TenonStatus exposed_open(const Cli *cli, const char *path, Exposed *exposed)
 {
-    g_autoptr(TenonGraph) source = NULL;
     const char *name;
 
-    TENON_TRY(tenon_graph_load(cli->runtime, path, &source));
-    TENON_TRY(tenon_graph_profile(source, option_list(cli->model_options), &exposed->profile));
+    TENON_TRY(cli_load_graph(cli, path, &exposed->source));
+    TENON_TRY(
+        tenon_graph_profile(exposed->source, option_list(cli->model_options), &exposed->profile));
 
     g_auto(GStrv) options = exposing_options(cli, exposed->profile);
     g_autoptr(GPtrArray) session_options =
         options_with(cli->session_options, (char *[]){"reuse=none", NULL});
 
-    TENON_TRY(tenon_model_compile(source, (const char *const *)options, &exposed->model));
+    TENON_TRY(tenon_model_compile(exposed->source, (const char *const *)options, &exposed->model));
     exposed->indices = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; (name = tenon_model_output_name(exposed->model, i)); i++)
         g_hash_table_insert(exposed->indices, (gpointer)name, GSIZE_TO_POINTER(i));
@@ -50,6 +50,7 @@ void exposed_clear(Exposed *exposed)
     tenon_session_free(exposed->session);
     tenon_model_free(exposed->model);
     tenon_graph_free(exposed->profile);
+    tenon_graph_free(exposed->source);
 }
 
 const TenonValue *exposed_value(const Exposed *exposed, const char *name)

@@ -4,6 +4,7 @@
 #include "cli.h"
 
 typedef struct {
+    TenonGraph *source;  /* as it was read, which a pipe can be only once */
     TenonGraph *profile; /* the graph that the options ask for; its outputs are the model's first */
     TenonModel *model;
     TenonSession *session;

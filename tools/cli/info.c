@@ -229,7 +229,7 @@ static TenonStatus info(const Cli *cli)
     g_autoptr(TenonGraph) profile = NULL;
     g_autoptr(TenonModel) model = NULL;
 
-    TENON_TRY(tenon_graph_load(cli->runtime, cli->operands[0], &source));
+    TENON_TRY(cli_load_graph(cli, cli->operands[0], &source));
 
     TenonStatus status = tenon_model_compile(source, option_list(cli->model_options), &model);
     g_autofree char *lack = model ? NULL : g_strdup(tenon_error_message());

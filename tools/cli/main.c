@@ -11,8 +11,8 @@ static const Command *const commands[] = {
     &plugins_command, &conform_command, &new_plugin_command, &version_command,
 };
 
-static char **plugins, **threads, **settings, **cuts, **types, **shapes, **outputs, **transforms,
-    **precisions;
+static char **plugins, **threads, **settings, **imports, **cuts, **types, **shapes, **outputs,
+    **transforms, **precisions;
 
 /* Declared as file names, so that they arrive as the bytes that were typed, in any locale. */
 static const GOptionEntry common_options[] = {
@@ -22,6 +22,8 @@ static const GOptionEntry common_options[] = {
      "N"},
     {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings, "Set an option, such as rewrites=off",
      "KEY=VALUE"},
+    {"import", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &imports,
+     "Add another model, for the `join` transform to connect", "NAME=MODEL"},
     {"cut", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cuts,
      "Make this operand an input, dropping what leads to it", "NAME"},
     {"type", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &types, "Set an input's element type",
@@ -104,10 +106,14 @@ static int execute(const Command *command, char **operands)
     g_autoptr(GPtrArray) runtime_options = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) model_options = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) session_options = g_ptr_array_new_with_free_func(g_free);
-    Cli cli = {operands, plugins ? plugins : (char *[]){NULL}, runtime_options, model_options,
-               session_options};
+    Cli cli = {operands,      plugins ? plugins : (char *[]){NULL},
+               imports,       runtime_options,
+               model_options, session_options};
     const char *stray = sort_options(command, &cli);
 
+    for (char **import = imports; import && *import; import++)
+        if (!strchr(*import, '='))
+            return cli_usage_error("--import '%s' is not NAME=MODEL", *import);
     if (stray)
         return cli_usage_error("--set '%s' is not KEY=VALUE with a KEY of\n  runtime: %s\n  model: "
                                "%s\n  session: %s",

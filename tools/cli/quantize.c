@@ -156,7 +156,7 @@ static TenonStatus quantize(const Cli *cli)
     g_autoptr(TenonGraph) graph = NULL;
     g_auto(SampleFolder) folder = {0};
 
-    TENON_TRY(tenon_graph_load(cli->runtime, cli->operands[0], &source));
+    TENON_TRY(cli_load_graph(cli, cli->operands[0], &source));
     TENON_TRY(tenon_graph_profile(source, option_list(cli->model_options), &graph));
     if (folder_path)
         TENON_TRY(sample_folder_open(cli, folder_path, graph, &folder));

@@ -16,7 +16,7 @@ static TenonStatus save(const Cli *cli)
     g_autoptr(TenonGraph) source = NULL;
     g_autoptr(TenonGraph) profile = NULL;
 
-    TENON_TRY(tenon_graph_load(cli->runtime, cli->operands[0], &source));
+    TENON_TRY(cli_load_graph(cli, cli->operands[0], &source));
     TENON_TRY(tenon_graph_profile(source, option_list(cli->model_options), &profile));
     return tenon_graph_save(profile, path, (const char *const *)settings);
 }

@@ -33,8 +33,7 @@ static TenonStatus weights(const Cli *cli, const char *name)
     g_autoptr(TenonModel) model = NULL;
     g_autoptr(TenonValue) value = NULL;
 
-    TENON_TRY(
-        tenon_model_load(cli->runtime, cli->operands[0], option_list(cli->model_options), &model));
+    TENON_TRY(cli_load_model(cli, cli->operands[0], &model));
     if (!name) {
         list(model);
         return TENON_OK;

@@ -275,7 +275,7 @@ TenonStatus draft_missing(Draft *draft, const Cli *cli, const char *path)
     g_autoptr(GHashTable) by_opcode = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 
-    TENON_TRY(tenon_graph_load(cli->runtime, path, &model));
+    TENON_TRY(cli_load_graph(cli, path, &model));
     TENON_TRY(tenon_graph_infer(model, option_list(cli->model_options)));
     find_missing(&(Search){cli->runtime, model, by_opcode, groups}, model);
     if (groups->len == 0)
