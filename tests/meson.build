@@ -9,6 +9,7 @@ foreach name : [
   'edit',
   'engine',
   'dataflow',
+  'join',
   'memory',
   'parts',
   'plugin',
@@ -92,7 +93,15 @@ foreach name : ['host', 'static_host']
   )
 endforeach
 
-foreach name : ['build_graph', 'camera_frame', 'camera_nv12', 'fixed_memory', 'quantize', 'watch_and_listen']
+foreach name : [
+  'build_graph',
+  'camera_frame',
+  'camera_nv12',
+  'fixed_memory',
+  'join_and_stage',
+  'quantize',
+  'watch_and_listen',
+]
   executable(name, '../docs/examples' / name + '.c', dependencies: tenon_dep)
 endforeach
 
