@@ -53,9 +53,9 @@ static void check_cell(CellStep fast, CellStep plain, size_t n_gates, size_t n, 
     g_autofree float *expected_hidden = g_memdup2(hidden, n * sizeof(float));
     g_autofree float *expected_memory = g_memdup2(memory, n * sizeof(float));
 
-    fast(&(Cell){&gating, false, n, gates, peepholes, recurrence, hidden, memory});
-    plain(
-        &(Cell){&gating, false, n, gates, peepholes, recurrence, expected_hidden, expected_memory});
+    fast(&(Cell){&gating, false, n, gates, peepholes, recurrence, 0, hidden, memory});
+    plain(&(Cell){&gating, false, n, gates, peepholes, recurrence, 0, expected_hidden,
+                  expected_memory});
     assert_close(n, hidden, expected_hidden);
     assert_close(n, memory, expected_memory);
 }
@@ -89,7 +89,7 @@ static void infinite_sums_saturate_and_nan_stays(void **state)
     for (TenonIsa isa = TENON_ISA_BASELINE; isa <= best_isa(); isa++) {
         float hidden[2] = {0}, memory[] = {5, 5};
 
-        cell_kernels(isa)->lstm(&(Cell){&gating, false, 2, gates, NULL, NULL, hidden, memory});
+        cell_kernels(isa)->lstm(&(Cell){&gating, false, 2, gates, NULL, NULL, 0, hidden, memory});
         assert_close(1, memory, &(float){-1});
         assert_close(1, hidden, &(float){tanhf(-1)});
         assert_true(isnan(memory[1]) && isnan(hidden[1]));
