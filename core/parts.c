@@ -5,6 +5,9 @@
  * on the content of every byte that they share, so no write to one harms another. */
 #include "plan.h"
 
+/* Each step of a tree's life is looked at for each part, and beside so many a copy costs little. */
+#define MAX_TREE_STEPS 2048
+
 /* An operator's word that slot @part equals the block of slot @whole from element @offset on. */
 typedef struct {
     size_t part, whole, offset;
@@ -193,6 +196,8 @@ static void graft(Forest *forest, size_t root, Place place)
 
     if (root == place.slot || (part->is_rigid && width_of(tensor_at(forest, root)) !=
                                                      width_of(tensor_at(forest, place.slot))))
+        return;
+    if (last_use - birth > MAX_TREE_STEPS)
         return;
     for (size_t at = birth; at <= last_use; at++)
         if (n_live_bytes_merged(forest, root, place.slot, at) > forest->max_live_bytes)

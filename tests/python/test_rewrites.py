@@ -269,3 +269,12 @@ def test_one_idle_transpose_stays_to_check_an_unknown_rank(rng, body):
     x = normal(rng, 2, 3)
     assert compiled_opcodes(model) == ["Transpose"]
     assert_same(run_tenon(model, [x]), [x])
+
+
+def test_a_long_chain_of_activations_folds_only_in_part(rng):
+    steps = "  ".join(f"v{i + 1} = Tanh(v{i})" for i in range(3000))
+    text = f"(float[2, 8] x) => (float[2, 8] v3000) {{ v0 = MatMul(x, w)  {steps} }}"
+    x, w = rng.standard_normal((2, 2, 8), np.float32)
+    model = text_model(text, w=np.tile(w, (4, 1)))
+    assert compiled_opcodes(model).count("Tanh") == 3000 - 16
+    check(model, [x], rtol=1e-3)

@@ -10,6 +10,9 @@
 #include "std_ops/dense/fused.h"
 #include "std_ops/layout/layout.h"
 
+/* A chain is copied for each operator that joins it. */
+enum { MAX_ACTIVATIONS = 16 };
+
 typedef enum { STEP_SCALE, STEP_BIAS, STEP_RESIDUAL, STEP_CLAMP, STEP_ACTIVATION } Step;
 
 static bool is_float32(const TenonOperand *x)
@@ -248,6 +251,10 @@ static TenonStatus fuse_activation(const TenonNode *node, TenonGraph *patch)
         return TENON_DECLINED;
 
     const TenonGraph *earlier = tenon_node_attr(product, "activation")->graph;
+
+    if (earlier && earlier->n_nodes >= MAX_ACTIVATIONS)
+        return TENON_DECLINED;
+
     TenonGraph *chain = tenon_node_add_subgraph(product_absorb(product, node, patch), "activation");
     TenonValue type = {TENON_VALUE_INIT, .dtype = TENON_F32, .rank = TENON_UNKNOWN};
     TenonOperand *input = tenon_graph_add_input(chain, NULL, &type), *x = input;
