@@ -6,6 +6,7 @@ common_sources = files(
   'convert.c',
   'lower.c',
   'lower_attention.c',
+  'openvino_types.c',
   'perm.c',
   'shape.c',
   'strided.c',

@@ -1,30 +1,9 @@
 /* The attributes that many layers share: element types, broadcasting and windows. */
 #include "openvino_ops/attributes.h"
 
-#include <strings.h>
-
-#include "common/dtypes.h"
 #include "common/lower.h"
 #include "common/shape.h"
 #include "common/window.h"
-
-TenonDType element_type_find(const char *name)
-{
-    static const char *const names[N_DTYPES] = {
-        [TENON_BOOL] = "boolean",  [TENON_STRING] = "string", [TENON_BF16] = "bf16",
-        [TENON_F16] = "f16",       [TENON_F32] = "f32",       [TENON_F64] = "f64",
-        [TENON_I4] = "i4",         [TENON_I8] = "i8",         [TENON_I16] = "i16",
-        [TENON_I32] = "i32",       [TENON_I64] = "i64",       [TENON_U2] = "u2",
-        [TENON_U4] = "u4",         [TENON_U8] = "u8",         [TENON_U16] = "u16",
-        [TENON_U32] = "u32",       [TENON_U64] = "u64",       [TENON_F8E4M3FN] = "f8e4m3",
-        [TENON_F8E5M2] = "f8e5m2", [TENON_F4E2M1] = "f4e2m1", [TENON_F8E8M0] = "f8e8m0",
-    };
-
-    for (TenonDType dtype = TENON_F32; dtype < N_DTYPES; dtype++)
-        if (names[dtype] && strcasecmp(names[dtype], name) == 0)
-            return dtype;
-    return TENON_NO_DTYPE;
-}
 
 TenonStatus element_type_set(TenonCall *call, size_t output, const char *attr)
 {

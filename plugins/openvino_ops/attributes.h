@@ -1,10 +1,7 @@
 /* The attributes that many layers share: element types, broadcasting and windows. */
 #pragma once
 
-#include <tenon/plugin.h>
-
-/* The type that the IR calls @name, such as "f32", in either case; else TENON_NO_DTYPE. */
-TenonDType element_type_find(const char *name);
+#include "common/openvino_types.h"
 
 /* In `infer_types`: @output has the type that the string attribute @attr names. Fails with
  * UNSUPPORTED_TYPE. */

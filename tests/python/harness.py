@@ -100,19 +100,25 @@ def input_names(model):
     return [value.name for value in model.graph.input if value.name not in constants]
 
 
-def run_tenon(model, feeds, *args, isa=None):
+def run_file(path, feeds, *args, isa=None):
     """Return the outputs, which must be tensors. `feeds` are arrays, or lists for sequences."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        onnx.save(model, folder / "model.onnx")
-        command = ["run", folder / "model.onnx", "--save", folder, "--format", "pb", *args]
+        command = ["run", path, "--save", folder, "--format", "pb", *args]
         for i, x in enumerate(feeds):
             proto = numpy_helper.from_list(x) if isinstance(x, list) else numpy_helper.from_array(x)
             (folder / f"input_{i}.pb").write_bytes(proto.SerializeToString())
             command += ["-i", folder / f"input_{i}.pb"]
         tenon(*command, env={"TENON_ISA": isa} if isa else None)
-        paths = [folder / f"output_{i}.pb" for i in range(len(model.graph.output))]
+        paths = [folder / f"output_{i}.pb" for i in range(len(list(folder.glob("output_*"))))]
         return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+def run_tenon(model, feeds, *args, isa=None):
+    """Likewise for an ONNX model in memory."""
+    with tempfile.TemporaryDirectory() as name:
+        onnx.save(model, Path(name) / "model.onnx")
+        return run_file(Path(name) / "model.onnx", feeds, *args, isa=isa)
 
 
 def run_onnxruntime(model, feeds):

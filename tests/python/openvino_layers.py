@@ -1,10 +1,12 @@
 """Holds one layer of OpenVINO's IR, as an `openvino::` operator, against the `openvino` package."""
 
+import tempfile
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import openvino
-from harness import assert_same, node_model, run_tenon
+from harness import assert_same, node_model, run_file, run_tenon
 
 CORE = openvino.Core()
 EXACT = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
@@ -65,6 +67,16 @@ class Net:
     def run_openvino(self, feeds):
         model = CORE.read_model(self.xml(), bytes(self.weights))
         return list(CORE.compile_model(model, "CPU", EXACT)(list(feeds)).to_tuple())
+
+    def save(self, folder):
+        """Write the IR's two files, and return the path of its XML."""
+        (Path(folder) / "model.bin").write_bytes(self.weights)
+        (Path(folder) / "model.xml").write_bytes(self.xml())
+        return Path(folder) / "model.xml"
+
+    def run_tenon(self, feeds, *args):
+        with tempfile.TemporaryDirectory() as folder:
+            return run_file(self.save(folder), feeds, *args)
 
 
 def layer_net(kind, opset, inputs, *, n_outputs=1, constants=(), dynamic=False, **attrs):

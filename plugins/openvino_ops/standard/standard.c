@@ -1,0 +1,163 @@
+/* What the files of this folder share. */
+#include "openvino_ops/standard/standard.h"
+
+#include "common/convert.h"
+#include "common/lower_attention.h"
+
+TenonNode *twin_add(const TenonCall *call, TenonGraph *patch, const Twin *twin)
+{
+    size_t n_inputs = twin->order ? strlen(twin->order) : call->n_inputs;
+    TenonNode *node = tenon_graph_add_node(patch, twin->opcode, TENON_NEWEST_OPSET, NULL, 0, NULL,
+                                           call->n_outputs, NULL);
+
+    for (size_t i = 0; i < n_inputs; i++) {
+        size_t from = twin->order ? (size_t)(twin->order[i] - '0') : i;
+        bool is_index = from < 32 && (twin->indices & BIT(from));
+
+        if (tenon_input(call, from))
+            tenon_node_set_input(
+                node, i, is_index ? input_as_indices(call, patch, from) : call->node->inputs[from]);
+    }
+    for (size_t i = 0; i < N_ITEMS(twin->attrs) && twin->attrs[i].from; i++)
+        tenon_node_set_attr(node, twin->attrs[i].to ? twin->attrs[i].to : twin->attrs[i].from,
+                            tenon_attr(call, twin->attrs[i].from));
+    for (size_t i = 0; i < N_ITEMS(twin->fixed) && twin->fixed[i].name; i++)
+        tenon_node_set_int(node, twin->fixed[i].name, twin->fixed[i].value);
+    return node;
+}
+
+TenonStatus twin_expand(TenonCall *call, TenonGraph *patch)
+{
+    return lower_to(call, patch, twin_add(call, patch, call->op->data)->outputs[0]);
+}
+
+TenonStatus lower_to_doubles(TenonCall *call, TenonGraph *patch)
+{
+    return lower_retyped(call, patch, NARROW_FLOATS | TENON_DTYPES(TENON_F32), TENON_F64);
+}
+
+TenonOperand *input_as(const TenonCall *call, TenonGraph *patch, size_t index, TenonDType dtype)
+{
+    TenonOperand *x = tenon_node_input(call->node, index);
+
+    return x && x->type->dtype != dtype ? lower_cast(patch, x, dtype) : x;
+}
+
+TenonOperand *input_as_list(const TenonCall *call, TenonGraph *patch, size_t index)
+{
+    TenonOperand *x = input_as(call, patch, index, TENON_I64);
+
+    return x && call->inputs[index]->rank != 1 ? APPLY(patch, "Reshape", x, INTS(patch, -1)) : x;
+}
+
+TenonOperand *input_as_indices(const TenonCall *call, TenonGraph *patch, size_t index)
+{
+    const TenonTensor *x = tenon_input(call, index);
+
+    return input_as(call, patch, index, x && x->dtype == TENON_I32 ? TENON_I32 : TENON_I64);
+}
+
+bool input_is_number(const TenonCall *call, size_t index, double *out_value)
+{
+    const TenonTensor *x = tenon_input(call, index);
+
+    if (!tenon_input_is_constant(call, index) || x->n_elements != 1)
+        return false;
+    *out_value = element_read(x->dtype, x->data, 0);
+    return true;
+}
+
+TenonStatus require_known_rank(const TenonCall *call, size_t index, const char *what)
+{
+    if (call->inputs[index]->rank < 0)
+        return tenon_fail(call, TENON_UNSUPPORTED_OPERATOR,
+                          "the rank of %s (input %zu) must be known on load", what, index);
+    return TENON_OK;
+}
+
+TenonStatus require_constant(const TenonCall *call, size_t index, const char *what)
+{
+    if (!tenon_input_is_constant(call, index))
+        return tenon_fail(call, TENON_UNSUPPORTED_OPERATOR, "%s (input %zu) must be a constant",
+                          what, index);
+    return TENON_OK;
+}
+
+TenonStatus constant_axis_read(const TenonCall *call, size_t index, int64_t *out_axis)
+{
+    int rank = call->inputs[0]->rank, axis;
+
+    TENON_TRY(require_constant(call, index, "the axis"));
+    TENON_TRY(require_scalar(call, index, "the axis"));
+    *out_axis = tensor_int_at(call->inputs[index], 0);
+    return axis_resolve(call, *out_axis, rank < 0 ? TENON_MAX_RANK : rank, &axis);
+}
+
+TenonStatus list_length_read(const TenonCall *call, size_t index, const char *what, int *out_length)
+{
+    const TenonTensor *list = call->inputs[index];
+
+    if (!tenon_shape_is_known(list) || list->n_elements > TENON_MAX_RANK)
+        return tenon_fail(call, TENON_UNSUPPORTED_OPERATOR,
+                          "%s (input %zu) is %s, but needs a length of at most %d that is known on "
+                          "load",
+                          what, index, tenon_describe(call, list), TENON_MAX_RANK);
+    *out_length = (int)list->n_elements;
+    return TENON_OK;
+}
+
+TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis)
+{
+    const TenonTensor *type = x->type;
+    int64_t at = axis < 0 ? axis + type->rank : axis;
+
+    if (type->dtype && at >= 0 && at < type->rank && type->dims[at] >= 0)
+        return INTS(patch, type->dims[at]);
+    return lower_dim(patch, x, axis);
+}
+
+TenonOperand *count_to(TenonGraph *patch, TenonOperand *length)
+{
+    return APPLY(patch, "Range", lower_scalar(patch, TENON_I64, 0), APPLY(patch, "Squeeze", length),
+                 lower_scalar(patch, TENON_I64, 1));
+}
+
+static bool is_permutation(size_t rank, const int64_t *perm)
+{
+    uint32_t seen = 0;
+
+    for (size_t i = 0; i < rank; i++)
+        seen |= perm[i] >= 0 && perm[i] < TENON_MAX_RANK ? BIT(perm[i]) : 0;
+    return rank <= TENON_MAX_RANK && seen == BIT(rank) - 1;
+}
+
+TenonOperand *transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x, int rank,
+                         const int64_t *perm)
+{
+    const TenonNode *source = x->producer;
+    const TenonAttr *first =
+        tenon_node_is(source, "Transpose") ? tenon_node_attr(source, "perm") : NULL;
+    int64_t both[TENON_MAX_RANK];
+
+    if (!first || source->graph != call->node->graph || x->n_users > 1 ||
+        first->n_values != (size_t)rank || !is_permutation((size_t)rank, perm))
+        return lower_transpose(patch, x, (size_t)rank, perm);
+    for (int axis = 0; axis < rank; axis++)
+        both[axis] = first->ints[perm[axis]];
+    return lower_transpose(patch, source->inputs[0], (size_t)rank, both);
+}
+
+TenonOperand *matrices_transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x,
+                                  int rank)
+{
+    int64_t perm[TENON_MAX_RANK];
+
+    if (rank < 0) {
+        x = APPLY(patch, "Einsum", x);
+        tenon_node_set_string(x->producer, "equation", "...ij->...ji");
+        return x;
+    }
+    for (int axis = 0; axis < rank; axis++)
+        perm[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    return rank < 2 ? x : transposed(call, patch, x, rank, perm);
+}

@@ -1,0 +1,92 @@
+/* What the files of this folder share: the ordinary layers, lowered to ONNX's operators. */
+#pragma once
+
+#include "common/lower.h"
+#include "common/shape.h"
+#include "openvino_ops/attributes.h"
+#include "openvino_ops/families.h"
+
+/* clang-format off */
+#define FOR_EACH_STANDARD_FILE(X)                                                                  \
+    X(activation) X(arithmetic) X(attention) X(convert) X(convolution) X(fake_quantize)            \
+    X(indexing) X(math) X(matmul) X(movement) X(reduce) X(search) X(shapes) X(state) X(weights)
+/* clang-format on */
+
+#define DECLARE_STANDARD_FILE(file) extern const TenonOp *const standard_##file##_ops[];
+FOR_EACH_STANDARD_FILE(DECLARE_STANDARD_FILE)
+
+#define NARROW_FLOATS TENON_DTYPES(TENON_F16, TENON_BF16)
+#define BOOLS TENON_DTYPES(TENON_BOOL)
+
+/* A pure layer that @lowering expands. */
+#define LAYER(type, lowering, ...)                                                                 \
+    (&(const TenonOp){OPENVINO_OP(type), .traits = TENON_PURE, .expand = (lowering), __VA_ARGS__})
+
+/* A standard operator that does what a layer does, under other names. */
+typedef struct {
+    const char *opcode;
+    const char *order; /* the layer's inputs as it takes them, in digits; default: as they are */
+    uint32_t indices;  /* the layer's inputs that go through input_as_indices() */
+    struct {
+        const char *from, *to; /* the latter defaults to the former */
+    } attrs[3];
+    struct {
+        const char *name;
+        int64_t value;
+    } fixed[2];
+} Twin;
+
+/* The rest of a LAYER() that twin_expand() lowers: `TWIN("Softsign")`. */
+#define TWIN(...) .data = (&(const Twin){__VA_ARGS__})
+
+TenonNode *twin_add(const TenonCall *call, TenonGraph *patch, const Twin *twin);
+TenonStatus twin_expand(TenonCall *call, TenonGraph *patch);
+
+/* Replaces the node's one output by @y. */
+static inline TenonStatus lower_to(const TenonCall *call, TenonGraph *patch, TenonOperand *y)
+{
+    lower_output(call, patch, 0, y);
+    return TENON_OK;
+}
+
+/* An `expand` by which `run` sees no floats but float64. */
+TenonStatus lower_to_doubles(TenonCall *call, TenonGraph *patch);
+
+/* Input @index as a @dtype, or NULL if the node leaves it out. */
+TenonOperand *input_as(const TenonCall *call, TenonGraph *patch, size_t index, TenonDType dtype);
+
+/* Likewise as an int64 vector, though it may be a scalar. */
+TenonOperand *input_as_list(const TenonCall *call, TenonGraph *patch, size_t index);
+
+/* Likewise as int32 or int64, where the IR allows any integers. */
+TenonOperand *input_as_indices(const TenonCall *call, TenonGraph *patch, size_t index);
+
+/* Whether input @index is a constant of one element, which @out_value then gets. */
+bool input_is_number(const TenonCall *call, size_t index, double *out_value);
+
+/* Fails with UNSUPPORTED_OPERATOR unless input @index, which @what names, has a rank that is known
+ * on load / is a constant. The last reads an axis from such a constant. */
+TENON_MUST_USE TenonStatus require_known_rank(const TenonCall *call, size_t index,
+                                              const char *what);
+TENON_MUST_USE TenonStatus require_constant(const TenonCall *call, size_t index, const char *what);
+TENON_MUST_USE TenonStatus constant_axis_read(const TenonCall *call, size_t index,
+                                              int64_t *out_axis);
+
+/* The length of the list that input @index is. Fails unless that is known on load, and at most
+ * TENON_MAX_RANK. */
+TENON_MUST_USE TenonStatus list_length_read(const TenonCall *call, size_t index, const char *what,
+                                            int *out_length);
+
+/* Dim @axis of @x as an int64 vector of one, which is a constant if the dim is known. */
+TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis);
+
+/* 0, 1, ... up to the one element of @length. */
+TenonOperand *count_to(TenonGraph *patch, TenonOperand *length);
+
+/* A Transpose of @x, which takes in one that makes @x so that rules see through both. */
+TenonOperand *transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x, int rank,
+                         const int64_t *perm);
+
+/* Swaps the last two axes of @x, whose rank is @rank or unknown; a vector stays as it is. */
+TenonOperand *matrices_transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x,
+                                  int rank);
