@@ -184,29 +184,27 @@ def group_norm(rng, kind):
     return Case(kind, 12, inputs, {"num_groups": n_groups, "epsilon": 0.01}, lists=(1, 2))
 
 
-def broadcasting(rng):
-    """Two shapes, and the attributes under which they fit."""
+def broadcasting(rng, kind):
+    """Two shapes, and the attributes under which they fit. OpenVINO has pdpd for few layers."""
     shape = dims(rng)
     axis = rng.integers(len(shape))
+    if kind in ("Add", "Subtract", "Multiply") and rng.random() < 0.5:
+        attrs = {"auto_broadcast": "pdpd", "auto_broadcast.auto_broadcast_axis": axis}
+        return shape, shape[axis : rng.integers(axis, len(shape)) + 1], attrs
     return pick(
         rng,
         (narrowed(rng, shape), narrowed(rng, shape), {}),
         (shape, narrowed(rng, shape), {"auto_broadcast": "NUMPY"}),
         (shape, shape, {"auto_broadcast": "none"}),
-        (
-            shape,
-            shape[axis : rng.integers(axis, len(shape)) + 1],
-            {"auto_broadcast": "pdpd", "auto_broadcast.auto_broadcast_axis": axis},
-        ),
     )
 
 
 @layers("Add Subtract Multiply Maximum Minimum SquaredDifference Mod")
 def arithmetic(rng, kind):
-    a, b, attrs = broadcasting(rng)
+    a, b, attrs = broadcasting(rng, kind)
     make = pick(rng, floats, integers)
     a, b = make(rng, a), make(rng, b)
-    return Case(kind, 1, [a, np.where(b == 0, 3, b)], attrs, folds=kind == "Mod")
+    return Case(kind, 1, [a, np.where(b == 0, 3, b)], attrs, folds=True)
 
 
 @layers("Power")
@@ -218,14 +216,14 @@ def power(rng, kind):
 
 @layers("Equal NotEqual Greater GreaterEqual Less LessEqual")
 def comparison(rng, kind):
-    *shapes, attrs = broadcasting(rng)
+    *shapes, attrs = broadcasting(rng, kind)
     dtype = pick(rng, np.float32, np.int32, np.int64, bool)
     return Case(kind, 1, [integers(rng, shape, -1, 1, dtype) for shape in shapes], attrs)
 
 
 @layers("LogicalAnd LogicalOr LogicalXor Xor BitwiseAnd BitwiseOr BitwiseXor")
 def logic(rng, kind):
-    *shapes, attrs = broadcasting(rng)
+    *shapes, attrs = broadcasting(rng, kind)
     make = pick(rng, flags, integers) if kind.startswith("Bit") else flags
     return Case(kind, 1 if kind == "Xor" else 13, [make(rng, s) for s in shapes], attrs, folds=True)
 
@@ -311,7 +309,7 @@ def window(rng, n_axes):
         "dilations": rng.integers(1, 3, n_axes),
         "pads_begin": rng.integers(0, kernel),
         "pads_end": rng.integers(0, kernel),
-        "auto_pad": pick(rng, "explicit", "explicit", "notset", "valid", "same_upper", "SAME_LOWER"),
+        "auto_pad": pick(rng, "explicit", "explicit", "valid", "same_upper", "SAME_LOWER"),
     }
 
 
@@ -362,14 +360,17 @@ def grouped_matmul(rng, kind):
     n_groups, m, k, n = rng.integers(1, 6, 4)
     b = floats(rng, [n_groups, n, k])
     if rng.random() < 0.5:
-        return Case(kind, 17, [floats(rng, [n_groups, m, k]), b])
+        a = floats(rng, [n_groups, m, k])
+        return Case(kind, 17, [a, b], expected=[a @ b.mT])
     ends = np.cumsum(rng.integers(0, 3, n_groups), dtype=np.int32) + 1
-    return Case(kind, 17, [floats(rng, [ends[-1], k]), b, ends])
+    a = floats(rng, [ends[-1], k])
+    y = np.concatenate([rows @ w.T for rows, w in zip(np.split(a, ends[:-1]), b, strict=True)])
+    return Case(kind, 17, [a, b, ends], expected=[y])
 
 
 @layers("Einsum")
 def einsum(rng, kind):
-    equation = pick(rng, "ab,bc->ac", "abc,adc->abd", "aab->ba", "ab, b", "ab,ab,bc->c")
+    equation = pick(rng, "ab,bc->ac", "abc,adc->abd", "aab->ba", "ab,b", "ab,ab,bc->c")
     sizes = dict(zip("abcd", rng.integers(1, 5, 4), strict=True))
     terms = equation.partition("->")[0].replace(" ", "").split(",")
     inputs = [floats(rng, [sizes[letter] for letter in term]) for term in terms]
@@ -444,7 +445,10 @@ def broadcast(rng, kind):
     x = floats(rng, own.get(mode, narrowed(rng, shape)))
     target = index_list(rng, (narrowed(rng, shape) or [1]) if mode == "bidirectional" else shape)
     inputs = [x, target, mapping][: 2 + (mode == "explicit")]
-    return Case(kind, 3, inputs, {"mode": mode}, lists=(1, 2), folds=True)
+    case = Case(kind, 3, inputs, {"mode": mode}, lists=(1, 2), folds=True)
+    if mode == "pdpd":
+        case.expected = [np.broadcast_to(x.T, shape[::-1]).T]
+    return case
 
 
 @layers("Tile")
