@@ -197,10 +197,12 @@ static void case_check_with(const ProductKernels *kernels, Case c, GRand *rand)
         .x_flip = (uint8_t)(pick(rand, 0, 1) * SIGN_FLIP),
         .x_zero = (uint8_t)pick(rand, 0, 255),
         .w_zeros = c.has_w_zeros ? w_zeros : NULL,
-        .finish = {c.dtype, offsets, scales, biases, codes_pick(rand, c.dtype)},
-        .y_pitch = n_channels + y_gap,
+        .finish = {c.dtype, offsets, scales, biases, codes_pick(rand, c.dtype),
+                   .y_pitch = n_channels + y_gap},
     };
 
+    shape->has_y_pitch = y_gap > 0;
+    f->segment = is_depthwise ? 0 : gathered_segment(shape);
     f->flip = (uint8_t)(pick(rand, 0, 1) * SIGN_FLIP);
     f->column_step = is_matrix ? 1 : filters_depth(f);
     f->channel_step = is_matrix ? n_channels : f->n_taps;
@@ -211,7 +213,7 @@ static void case_check_with(const ProductKernels *kernels, Case c, GRand *rand)
         biases[i] = (float)pick(rand, 0, 40) / 2;
     }
 
-    size_t n_y_bytes = (n_out * operands.y_pitch - y_gap) * size;
+    size_t n_y_bytes = (n_out * operands.finish.y_pitch - y_gap) * size;
     g_autofree uint8_t *x = bytes_new(rand, n_in * operands.x_pitch - x_gap, c.x_low, c.x_high,
                                       operands.x_flip ^ SIGN_FLIP);
     g_autofree uint8_t *w =
@@ -220,10 +222,10 @@ static void case_check_with(const ProductKernels *kernels, Case c, GRand *rand)
 
     f->bytes = w;
     operands.x = x;
-    operands.y = y;
+    operands.finish.y = y;
     product_make(shape, is_depthwise, n_columns, pick(rand, 1, 3), operands);
     for (size_t i = 0; i < n_y_bytes / size; i++) {
-        size_t channel = i % operands.y_pitch;
+        size_t channel = i % operands.finish.y_pitch;
         size_t column = channel / per_group * group_columns + channel % per_group;
 
         if (channel >= n_channels)
@@ -231,7 +233,7 @@ static void case_check_with(const ProductKernels *kernels, Case c, GRand *rand)
         else
             result_check(
                 &operands.finish, column,
-                naive_sum(shape, &operands, i / operands.y_pitch, channel, w_zeros[column]),
+                naive_sum(shape, &operands, i / operands.finish.y_pitch, channel, w_zeros[column]),
                 y + i * size);
     }
 }
@@ -336,6 +338,27 @@ static void depthwise_matches_twin_at_every_tail(void **state)
     }
 }
 
+static void large_images_match_twin_across_their_rectangles(void **state)
+{
+    g_autoptr(GRand) rand = g_rand_new_with_seed(7);
+
+    (void)state;
+    for (size_t i = 0; i < 24; i++) {
+        Case c = i % 2 ? case_pick(rand, pick(rand, 2, i % 4 == 1 ? 8 : 36), 1, 1)
+                       : case_pick(rand, 1, pick(rand, 1, 5), pick(rand, 2, 5));
+
+        windows_pick(rand, &c, 2);
+        for (int axis = 0; axis < c.shape.window.n_axes; axis++) {
+            WindowAxis *a = &c.shape.window.axis[axis];
+            bool is_long = axis + 1 == c.shape.window.n_axes && i % 3 == 0;
+
+            *a = axis_of((is_long ? 215 : 13) * a->stride, a->kernel, a->stride, a->dilation,
+                         a->pad_begin, a->pad_end);
+        }
+        case_check(c, rand);
+    }
+}
+
 static ByteMeaning meaning_pick(GRand *rand)
 {
     return (ByteMeaning){(uint8_t)(pick(rand, 0, 1) * SIGN_FLIP), (float)pick(rand, 0, 255),
@@ -417,6 +440,7 @@ int main(void)
         cmocka_unit_test(largest_activations_overflow_no_run_of_any_weights),
         cmocka_unit_test(convolution_matches_twin_for_any_window_and_groups),
         cmocka_unit_test(depthwise_matches_twin_at_every_tail),
+        cmocka_unit_test(large_images_match_twin_across_their_rectangles),
         cmocka_unit_test(arithmetic_matches_twin_at_every_tail),
         cmocka_unit_test(pooling_matches_twin_at_every_tail),
     };

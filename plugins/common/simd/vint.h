@@ -4,9 +4,14 @@
  *
  *   vi32_add_pairs(sum, a, b)         sum + a0 * b0 + a1 * b1 in each lane
  *   vi32_round(x)                     to nearest, ties to even, for x that fits an int32
- *   vi32_store_2_u8(p, a, b, add)     @add plus each lane of @a and then @b, modulo 256, for lanes
- *                                     that fit an int16
- *   vi32_load_pairs(p, q, out_two)    2 * VF32_LANES bytes of each, as unsigned pairs (p[i], q[i])
+ *   vi16_max(a, b)
+ *   vi16_load_u8(p), vi16_store_u8(p, v)   a byte for each lane: its low 8 bits
+ *   vi16_store_n_u8(p, v, n)          only with VINT_HAS_MASKS: the first @n of those
+ *   vi16_zip(a, b, out_two)           the pairs (a[i], b[i]), zipped: of each eight lanes, the
+ * first four go to one vector and the others to a second vi32_unzip(two)                   puts the
+ * lanes of two zipped vectors in order vi16_of_zipped(a, b)              the lanes of two zipped
+ * vectors, in order and saturated vi16_of(a, b)                     likewise, those of @a and then
+ * those of @b
  *
  *   vdot, vdot_add(sum, x, w)         a running sum of x0 * w0 + ... + x3 * w3 in each lane
  *   vdot_widen(sum)                   that sum as a vi32
@@ -30,6 +35,14 @@ typedef uint32_t vu32 __attribute__((vector_size(sizeof(vi32))));
 #include "common/simd/vint_neon.h"
 #else
 #include "common/simd/vint_sse2.h"
+#endif
+
+/* Has @x computed by this point, into a register. GCC would else put off each step of a sum until
+ * its use, or load an operand again for each instruction that reads it. */
+#ifdef __AVX2__
+#define VECTOR_SETTLE(x) __asm__ volatile("" : "+v"(x))
+#else
+#define VECTOR_SETTLE(x) (void)(x)
 #endif
 
 static inline vi32 vi32_load(const void *p)

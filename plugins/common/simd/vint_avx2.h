@@ -37,24 +37,44 @@ static inline vi32 vi32_round(vf32 x)
     return (vi32)_mm256_cvtps_epi32(x);
 }
 
-static inline void vi32_store_2_u8(uint8_t *p, vi32 a, vi32 b, uint8_t add)
+static inline vi16 vi16_max(vi16 a, vi16 b)
 {
-    __m256i low_bytes = _mm256_set1_epi64x(0x0e0c0a0806040200);
-    __m256i bytes = _mm256_shuffle_epi8(_mm256_packs_epi32((__m256i)a, (__m256i)b), low_bytes);
-    __m128i in_order =
-        _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1));
-
-    _mm_storeu_si128((__m128i *)p, _mm_add_epi8(in_order, _mm_set1_epi8((char)add)));
+    return (vi16)_mm256_max_epi16((__m256i)a, (__m256i)b);
 }
 
-static inline void vi32_load_pairs(const uint8_t *p, const uint8_t *q, vi32 *out_two)
+static inline vi16 vi16_of_zipped(vi32 a, vi32 b)
 {
-    /* Shuffles within halves are the quick ones. A negative index gives 0. */
-    __m256i widen = (__m256i)((vi16){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} | -256);
-    __m256i ps = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)p));
-    __m256i qs = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)q));
-    __m256i halves[2] = {_mm256_unpacklo_epi8(ps, qs), _mm256_unpackhi_epi8(ps, qs)};
+    return (vi16)_mm256_packs_epi32((__m256i)a, (__m256i)b);
+}
 
-    for (size_t v = 0; v < 2; v++)
-        out_two[v] = (vi32)_mm256_shuffle_epi8(halves[v], widen);
+static inline vi16 vi16_of(vi32 a, vi32 b)
+{
+    return (vi16)_mm256_permute4x64_epi64((__m256i)vi16_of_zipped(a, b), 0xd8);
+}
+
+static inline void vi16_store_u8(uint8_t *p, vi16 v)
+{
+    __m256i low = (__m256i)(v & 0xff);
+
+    _mm_storeu_si128((__m128i *)p, _mm_packus_epi16(_mm256_castsi256_si128(low),
+                                                    _mm256_extracti128_si256(low, 1)));
+}
+
+static inline vi16 vi16_load_u8(const uint8_t *p)
+{
+    return (vi16)_mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)p));
+}
+
+static inline void vi16_zip(vi16 a, vi16 b, vi32 *out_two)
+{
+    out_two[0] = (vi32)_mm256_unpacklo_epi16((__m256i)a, (__m256i)b);
+    out_two[1] = (vi32)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b);
+}
+
+static inline void vi32_unzip(vi32 *two)
+{
+    __m256i a = (__m256i)two[0], b = (__m256i)two[1];
+
+    two[0] = (vi32)_mm256_permute2x128_si256(a, b, 0x20);
+    two[1] = (vi32)_mm256_permute2x128_si256(a, b, 0x31);
 }

@@ -34,15 +34,38 @@ static inline vi32 vi32_round(vf32 x)
     return (vi32)vcvtnq_s32_f32((float32x4_t)x);
 }
 
-static inline void vi32_store_2_u8(uint8_t *p, vi32 a, vi32 b, uint8_t add)
+static inline vi16 vi16_max(vi16 a, vi16 b)
 {
-    vst1_u8(p, vadd_u8(vmovn_u16(vuzp1q_u16((uint16x8_t)a, (uint16x8_t)b)), vdup_n_u8(add)));
+    return (vi16)vmaxq_s16((int16x8_t)a, (int16x8_t)b);
 }
 
-static inline void vi32_load_pairs(const uint8_t *p, const uint8_t *q, vi32 *out_two)
+static inline vi16 vi16_of_zipped(vi32 a, vi32 b)
 {
-    uint16x8_t first = vmovl_u8(vld1_u8(p)), second = vmovl_u8(vld1_u8(q));
+    return (vi16)vqmovn_high_s32(vqmovn_s32((int32x4_t)a), (int32x4_t)b);
+}
 
-    out_two[0] = (vi32)vzip1q_u16(first, second);
-    out_two[1] = (vi32)vzip2q_u16(first, second);
+static inline vi16 vi16_of(vi32 a, vi32 b)
+{
+    return vi16_of_zipped(a, b);
+}
+
+static inline void vi16_store_u8(uint8_t *p, vi16 v)
+{
+    vst1_u8(p, vmovn_u16((uint16x8_t)v));
+}
+
+static inline vi16 vi16_load_u8(const uint8_t *p)
+{
+    return (vi16)vmovl_u8(vld1_u8(p));
+}
+
+static inline void vi16_zip(vi16 a, vi16 b, vi32 *out_two)
+{
+    out_two[0] = (vi32)vzip1q_s16((int16x8_t)a, (int16x8_t)b);
+    out_two[1] = (vi32)vzip2q_s16((int16x8_t)a, (int16x8_t)b);
+}
+
+static inline void vi32_unzip(const vi32 *two)
+{
+    (void)two;
 }

@@ -31,18 +31,38 @@ static inline vi32 vi32_round(vf32 x)
     return (vi32)_mm_cvtps_epi32(x);
 }
 
-static inline void vi32_store_2_u8(uint8_t *p, vi32 a, vi32 b, uint8_t add)
+static inline vi16 vi16_max(vi16 a, vi16 b)
 {
-    __m128i words = (__m128i)(((vi16)_mm_packs_epi32((__m128i)a, (__m128i)b) + add) & 0xff);
-
-    _mm_storel_epi64((__m128i *)p, _mm_packus_epi16(words, words));
+    return (vi16)_mm_max_epi16((__m128i)a, (__m128i)b);
 }
 
-static inline void vi32_load_pairs(const uint8_t *p, const uint8_t *q, vi32 *out_two)
+static inline vi16 vi16_of_zipped(vi32 a, vi32 b)
 {
-    __m128i bytes =
-        _mm_unpacklo_epi8(_mm_loadl_epi64((const __m128i *)p), _mm_loadl_epi64((const __m128i *)q));
+    return (vi16)_mm_packs_epi32((__m128i)a, (__m128i)b);
+}
 
-    out_two[0] = (vi32)_mm_unpacklo_epi8(bytes, _mm_setzero_si128());
-    out_two[1] = (vi32)_mm_unpackhi_epi8(bytes, _mm_setzero_si128());
+static inline vi16 vi16_of(vi32 a, vi32 b)
+{
+    return vi16_of_zipped(a, b);
+}
+
+static inline void vi16_store_u8(uint8_t *p, vi16 v)
+{
+    _mm_storel_epi64((__m128i *)p, _mm_packus_epi16((__m128i)(v & 0xff), _mm_setzero_si128()));
+}
+
+static inline vi16 vi16_load_u8(const uint8_t *p)
+{
+    return (vi16)_mm_unpacklo_epi8(_mm_loadl_epi64((const __m128i *)p), _mm_setzero_si128());
+}
+
+static inline void vi16_zip(vi16 a, vi16 b, vi32 *out_two)
+{
+    out_two[0] = (vi32)_mm_unpacklo_epi16((__m128i)a, (__m128i)b);
+    out_two[1] = (vi32)_mm_unpackhi_epi16((__m128i)a, (__m128i)b);
+}
+
+static inline void vi32_unzip(const vi32 *two)
+{
+    (void)two;
 }

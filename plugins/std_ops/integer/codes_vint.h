@@ -21,6 +21,7 @@
     } while (0)
 
 typedef uint8_t vu8 __attribute__((vector_size(sizeof(vi32))));
+typedef uint8_t vu8x32 __attribute__((vector_size(32)));
 typedef uint8_t vu8x16 __attribute__((vector_size(16)));
 typedef uint8_t vu8x8 __attribute__((vector_size(8)));
 
@@ -29,6 +30,8 @@ SPECIALISED void bytes_copy(uint8_t *to, const uint8_t *from, size_t n, uint8_t 
 {
     if (n >= sizeof(vu8))
         COPY_BY(vu8);
+    else if (n >= sizeof(vu8x32) && sizeof(vu8) > sizeof(vu8x32))
+        COPY_BY(vu8x32);
     else if (n >= sizeof(vu8x16))
         COPY_BY(vu8x16);
     else if (n >= sizeof(vu8x8))
@@ -41,15 +44,40 @@ SPECIALISED void bytes_copy(uint8_t *to, const uint8_t *from, size_t n, uint8_t 
 /* Codes are made two vectors at a time. */
 enum { CODE_LANES = 2 * VF32_LANES };
 
+/* A CodeRange in the form in which it is applied. The upper bound goes first, since a float that no
+ * int32 can hold becomes the lowest. */
+typedef struct {
+    vf32 high;
+    vi16 low, zero;
+} CodeBounds;
+
+SPECIALISED CodeBounds code_bounds(CodeRange codes)
+{
+    return (CodeBounds){vf32_splat((float)(codes.high - codes.zero)),
+                        (vi16){0} + (int16_t)(codes.low - codes.zero),
+                        (vi16){0} + (int16_t)codes.zero};
+}
+
+/* The low bytes of the first @n lanes. */
+SPECIALISED void words_store(uint8_t *y, size_t n, vi16 words)
+{
+#ifdef VINT_HAS_MASKS
+    vi16_store_n_u8(y, words, n);
+#else
+    uint8_t tail[CODE_LANES];
+
+    vi16_store_u8(n == CODE_LANES ? y : tail, words);
+    if (n < CODE_LANES)
+        bytes_copy(y, tail, n, 0);
+#endif
+}
+
 /* Rounds the first @n lanes of @two vectors, adds the zero point, and clamps them. */
 SPECIALISED void codes_store(uint8_t *y, size_t n, const vf32 *two, CodeRange codes)
 {
-    vf32 low = vf32_splat((float)(codes.low - codes.zero));
-    vf32 high = vf32_splat((float)(codes.high - codes.zero));
-    uint8_t tail[CODE_LANES];
+    CodeBounds bounds = code_bounds(codes);
+    vi16 words = vi16_of(vi32_round(vf32_min(two[0], bounds.high)),
+                         vi32_round(vf32_min(two[1], bounds.high)));
 
-    vi32_store_2_u8(n == CODE_LANES ? y : tail, vi32_round(vf32_min(vf32_max(two[0], low), high)),
-                    vi32_round(vf32_min(vf32_max(two[1], low), high)), (uint8_t)codes.zero);
-    if (n < CODE_LANES)
-        bytes_copy(y, tail, n, 0);
+    words_store(y, n, vi16_max(words, bounds.low) + bounds.zero);
 }

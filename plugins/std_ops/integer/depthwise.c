@@ -1,56 +1,26 @@
 /* An integer depthwise convolution of one or two axes, a panel of channels at a time.
  *
- * Each input row is widened once into pairs of int16, so that one multiplication weighs two taps.
- * A ring holds the rows that the current output row reads. */
-#include "std_ops/dense/fused.h"
+ * The input is widened to int16 in a frame, so that one multiplication weighs two taps. Where the
+ * channels fill half a panel or less, a panel holds several neighbouring pixels. */
 #include "std_ops/integer/product.h"
 
 enum {
-    MAX_HEIGHT = 32, /* of a kernel */
-    MAX_TERMS = 512,
-    MAX_PADDING = 4096,
-    /* Outputs are finished when this many have been summed. */
-    FINISH_PIXELS = 64,
-    /* The input that the panels of one band share stays in the second-level cache. */
-    BAND_BYTES = 160 << 10,
+    MAX_TAPS = 1024,
+    SQUARE_PIXELS = 30,
+    /* A frame stays in the first-level cache, unless its margins would then be most of it. */
+    NEAR_BYTES = 20 << 10,
+    MIN_OUTPUTS_PER_MARGIN = 3,
+    MAX_SIDE = 192, /* of a rectangle */
+    MAX_FRAME_PIXELS = 1 << 20,
 };
-
-typedef struct {
-    WindowAxis rows, pixels;
-    size_t row_terms; /* pairs of taps */
-    int64_t step;     /* between the pixels at which a pair starts */
-    size_t n_pairs;   /* in a row of the ring */
-} Geometry;
-
-static Geometry geometry_of(const ProductShape *shape)
-{
-    const Window *window = &shape->window;
-    Geometry g = {
-        .rows = window->n_axes == 2 ? window->axis[0] : (WindowAxis){1, 1, 1, 1, 1},
-        .pixels = window->axis[window->n_axes - 1],
-    };
-
-    g.row_terms = divide_up((size_t)g.pixels.kernel, 2);
-    g.step = 2 * g.pixels.dilation % g.pixels.stride == 0 ? g.pixels.stride : 1;
-
-    int64_t last =
-        (g.pixels.n_out - 1) * g.pixels.stride + ((int64_t)g.row_terms - 1) * 2 * g.pixels.dilation;
-
-    g.n_pairs = (size_t)(last / g.step + 1);
-    return g;
-}
 
 bool depthwise_fits(const ProductShape *shape)
 {
     const Filters *filters = &shape->filters;
 
-    if (filters->group_in != 1 || filters->group_out != 1 || shape->window.n_axes > 2)
-        return false;
-
-    Geometry g = geometry_of(shape);
-
-    return g.rows.kernel <= MAX_HEIGHT && (size_t)g.rows.kernel * g.row_terms <= MAX_TERMS &&
-           g.pixels.pad_begin + g.pixels.pad_end <= MAX_PADDING;
+    return filters->group_in == 1 && filters->group_out == 1 && shape->window.n_axes <= 2 &&
+           filters->n_taps <= MAX_TAPS &&
+           frame_area(&shape->window, MAX_SIDE, MAX_SIDE) <= MAX_FRAME_PIXELS;
 }
 
 static size_t count_panels(const ProductShape *shape)
@@ -59,140 +29,167 @@ static size_t count_panels(const ProductShape *shape)
 }
 
 /* The pairs of weights in one panel. */
-static size_t panel_length(const ProductShape *shape, const Geometry *g)
+static size_t panel_length(const ProductShape *shape)
 {
-    return (size_t)g->rows.kernel * g->row_terms * shape->kernels->panel_columns;
+    return divide_up(shape->filters.n_taps, 2) * shape->kernels->panel_columns;
 }
 
 size_t depthwise_pack_n_bytes(const ProductShape *shape)
 {
-    Geometry g = geometry_of(shape);
-
-    return count_panels(shape) * panel_length(shape, &g) * sizeof(int32_t);
+    return count_panels(shape) * panel_length(shape) * sizeof(int32_t);
 }
 
+/* The columns beyond the last channel start again with the first. */
 void depthwise_pack(const ProductShape *shape, const Filters *filters, const int32_t *w_zeros,
                     void *pack)
 {
-    Geometry g = geometry_of(shape);
-    size_t width = shape->kernels->panel_columns, row_taps = (size_t)g.pixels.kernel;
+    size_t width = shape->kernels->panel_columns;
     int16_t(*pairs)[2] = pack;
 
-    for (size_t c = 0; c < filters->n_groups; c++) {
+    for (size_t column = 0; column < count_panels(shape) * width; column++) {
+        size_t c = column % filters->n_groups;
+        size_t at = column / width * panel_length(shape) +
+                    shape->kernels->depthwise->pair_lane(column % width);
+
         for (size_t tap = 0; tap < filters->n_taps; tap++) {
-            size_t term = tap / row_taps * g.row_terms + tap % row_taps / 2;
-            size_t at = c / width * panel_length(shape, &g) + term * width + c % width;
             int8_t weight =
                 (int8_t)(filters->bytes[c * filters->column_step + tap] ^ filters->flip);
 
-            pairs[at][tap % row_taps % 2] = (int16_t)(weight - (w_zeros ? w_zeros[c] : 0));
+            pairs[at + tap / 2 * width][tap % 2] = (int16_t)(weight - (w_zeros ? w_zeros[c] : 0));
         }
     }
 }
 
+/* How many pixels a panel may hold. */
+static size_t count_folds(const ProductShape *shape)
+{
+    return shape->has_y_pitch ? 1 : MAX(shape->kernels->panel_columns / shape->filters.n_groups, 1);
+}
+
+/* The inputs that neighbouring rectangles both read. */
+static size_t margin_of(WindowAxis axis)
+{
+    return (size_t)MAX(window_extent(&axis) - axis.stride, 0);
+}
+
+/* A frame of several lines is about square, so that its margins are small. */
+static size_t most_piece_pixels(const ProductShape *shape)
+{
+    size_t n_pixels =
+        divide_up(SQUARE_PIXELS * count_folds(shape), (size_t)frame_pixels(&shape->window).stride);
+
+    n_pixels = MAX(n_pixels, MIN_OUTPUTS_PER_MARGIN * margin_of(frame_pixels(&shape->window)));
+    return shape->window.n_axes == 1 ? MAX_SIDE : MIN(n_pixels, MAX_SIDE);
+}
+
 ProductCut depthwise_cut(const ProductShape *shape, size_t n_workers)
 {
-    Geometry g = geometry_of(shape);
-    size_t height = (size_t)g.rows.n_out, n_panels = count_panels(shape);
-    size_t row_bytes = (size_t)MAX(g.pixels.n_in, 1) * shape->filters.n_groups;
-    size_t n_rows = MAX(BAND_BYTES / row_bytes / (size_t)g.rows.stride, 4);
-    size_t n_wanted = divide_up(2 * n_workers - 1, shape->n_images * n_panels);
-    ProductCut cut = {.block_rows = divide_up(height, MAX(divide_up(height, n_rows), n_wanted))};
-    size_t n_panel_rows =
-        (size_t)g.rows.kernel * g.n_pairs + FINISH_PIXELS + (size_t)g.pixels.n_out;
+    WindowAxis lines = frame_lines(&shape->window), pixels = frame_pixels(&shape->window);
+    size_t height = (size_t)lines.n_out, n_panels = count_panels(shape);
+    size_t n_pixels = even_share((size_t)pixels.n_out, most_piece_pixels(shape));
+    bool is_folded = count_folds(shape) > 1;
+    size_t pixel_bytes =
+        sizeof(int16_t) * (is_folded ? shape->filters.n_groups : shape->kernels->panel_columns);
+    size_t n_phases = is_folded ? (size_t)pixels.stride : 1;
+    size_t line_bytes = frame_plan(&shape->window, 1, n_pixels, pixel_bytes, n_phases).line_bytes;
+    size_t margin = margin_of(lines);
+    size_t n_near = NEAR_BYTES / line_bytes - MIN(NEAR_BYTES / line_bytes, margin);
+    size_t n_lines = MAX(n_near, MIN_OUTPUTS_PER_MARGIN * margin) / (size_t)lines.stride;
+    size_t n_bands = divide_up(height, MIN(MAX(n_lines, 1), MAX_SIDE));
 
-    cut.n_blocks = divide_up(height, cut.block_rows);
-    cut.n_parts = n_panels;
-    cut.n_items = shape->n_images * cut.n_blocks * n_panels;
-    cut.n_scratch_bytes = size_times(n_panel_rows, MAX_PANEL_COLUMNS * sizeof(int32_t));
+    /* Threads share out lines where they can, as do the products before and after. */
+    if (shape->n_images < n_workers && height >= 3 * n_workers)
+        n_bands = round_up(n_bands, n_workers);
+
+    ProductCut cut = {.frame = frame_plan(&shape->window, divide_up(height, n_bands), n_pixels,
+                                          pixel_bytes, n_phases)};
+
+    cut.n_blocks = shape->n_images * cut.frame.n_bands * cut.frame.n_pieces;
+    cut.block_rows = cut.frame.n_lines * cut.frame.n_pixels;
+    cut.n_parts = MIN(divide_up(n_workers, cut.n_blocks), n_panels);
+    cut.n_items = cut.n_blocks * cut.n_parts;
+    cut.n_scratch_bytes =
+        cut.frame.n_bytes + round_up(cut.block_rows * (sizeof(size_t) + sizeof(uint32_t)), 64);
     return cut;
 }
 
-/* One panel of one image. */
+/* Lists the rows of @r, each of @n_folds pixels: where it starts in the frame, and among the
+ * outputs. The last of a line may overlap the one before it. Returns their number. */
+static size_t rows_list(const Frame *frame, Rectangle r, size_t n_folds, uint32_t *out_starts,
+                        size_t *out_pixels)
+{
+    size_t step = (size_t)frame->pixels.stride / frame->n_phases * frame->pixel_bytes, n_rows = 0;
+    size_t line_step = (size_t)frame->lines.stride * frame->line_bytes;
+    size_t width = (size_t)frame->pixels.n_out;
+
+    for (size_t line = 0; line < r.n_lines; line++) {
+        for (size_t next = 0; next < r.n_pixels; next += n_folds, n_rows++) {
+            size_t pixel = MIN(next, r.n_pixels - n_folds);
+
+            out_starts[n_rows] = (uint32_t)(line * line_step + pixel * step);
+            out_pixels[n_rows] = line * width + pixel;
+        }
+    }
+    return n_rows;
+}
+
+/* What finishes a panel that holds several pixels. */
 typedef struct {
-    const ProductKernels *kernels;
-    const Geometry *g;
-    PairedRow first_row;
-    int32_t *pairs;
-    int64_t held[MAX_HEIGHT]; /* the row in each slot, counted from the top of the padding */
-} Ring;
+    int32_t offsets[MAX_PANEL_COLUMNS];
+    float scales[MAX_PANEL_COLUMNS], biases[MAX_PANEL_COLUMNS];
+} Repeated;
 
-static const int32_t *ring_row(Ring *ring, int64_t padded_row, size_t slot)
+static void finish_repeat(Finish *finish, size_t n_channels, Repeated *room)
 {
-    int32_t *pairs = ring->pairs + slot * ring->g->n_pairs * ring->kernels->panel_columns;
-
-    if (ring->held[slot] != padded_row) {
-        int64_t source = padded_row - ring->g->rows.pad_begin;
-        PairedRow row = ring->first_row;
-
-        if (source >= 0 && source < ring->g->rows.n_in)
-            row.pixels += (size_t)source * row.n_pixels * row.pitch;
-        else
-            row.n_pixels = 0;
-        ring->kernels->pair_pixels(&row, pairs);
-        ring->held[slot] = padded_row;
+    for (size_t i = 0, c = 0; i < MAX_PANEL_COLUMNS; i++, c = c + 1 < n_channels ? c + 1 : 0) {
+        room->offsets[i] = finish->offsets[c];
+        room->scales[i] = finish->scales[c];
+        room->biases[i] = finish->biases[c];
     }
-    return pairs;
+    finish->offsets = room->offsets;
+    finish->scales = room->scales;
+    finish->biases = room->biases;
 }
 
-static void row_weigh(Ring *ring, int64_t row, const int32_t *weights, int32_t *out_sums)
-{
-    const Geometry *g = ring->g;
-    size_t width = ring->kernels->panel_columns, n_terms = 0;
-    size_t term_step = (size_t)(2 * g->pixels.dilation / g->step) * width;
-    int64_t top = row * g->rows.stride;
-    size_t height = (size_t)g->rows.kernel, slot = (size_t)(top / g->rows.dilation) % height;
-    const int32_t *terms[MAX_TERMS];
-
-    for (int64_t tap = 0; tap < g->rows.kernel; tap++) {
-        const int32_t *pairs = ring_row(ring, top + tap * g->rows.dilation, slot);
-
-        for (size_t t = 0; t < g->row_terms; t++)
-            terms[n_terms++] = pairs + t * term_step;
-        slot = slot + 1 < height ? slot + 1 : 0;
-    }
-    ring->kernels->weigh_pairs((size_t)g->pixels.n_out, n_terms, terms,
-                               (size_t)(g->pixels.stride / g->step) * width, weights, out_sums);
-}
-
-/* The items are the panels of each band of rows of each image. */
+/* The items are the parts of each rectangle. */
 void depthwise_do(const ProductShape *shape, const ProductCut *cut, const ProductOperands *operands,
                   size_t begin, size_t end, void *scratch)
 {
-    Geometry g = geometry_of(shape);
-    size_t width = shape->kernels->panel_columns;
-    size_t n_rows = (size_t)g.rows.n_out, row_pixels = (size_t)g.pixels.n_out;
-    size_t image_bytes = (size_t)(g.rows.n_in * g.pixels.n_in) * operands->x_pitch;
-    int32_t *sums = (int32_t *)scratch + (size_t)g.rows.kernel * g.n_pairs * width;
-    Ring ring = {shape->kernels, &g, .pairs = scratch};
+    const ProductKernels *kernels = shape->kernels;
+    const Frame *frame = &cut->frame;
+    size_t width = kernels->panel_columns, n_panels = count_panels(shape), n_taps = 0;
+    size_t *pixels = (size_t *)((char *)scratch + frame->n_bytes);
+    uint32_t *starts = (uint32_t *)(pixels + cut->block_rows), places[MAX_TAPS];
+    Repeated repeated;
+
+    for (int64_t line = 0; line < frame->lines.kernel; line++)
+        for (int64_t column = 0; column < frame->pixels.kernel; column++)
+            places[n_taps++] = frame_tap_place(frame, (size_t)line, (size_t)column);
 
     for (size_t item = begin; item < end; item++) {
-        size_t panel = item % cut->n_parts, image = item / cut->n_parts / cut->n_blocks;
-        size_t top = item / cut->n_parts % cut->n_blocks * cut->block_rows;
-        size_t bottom = MIN(top + cut->block_rows, n_rows), channel = panel * width, n_summed = 0;
-        const int32_t *weights = (const int32_t *)operands->pack + panel * panel_length(shape, &g);
+        Rectangle r = frame_rectangle(frame, item / cut->n_parts);
+        size_t part = item % cut->n_parts, n_folds = MIN(count_folds(shape), r.n_pixels);
+        Rows rows = {rows_list(frame, r, n_folds, starts, pixels), scratch, starts, places};
 
-        ring.first_row = (PairedRow){
-            .pixels = operands->x + image * image_bytes + channel,
-            .n_pixels = (size_t)g.pixels.n_in,
-            .pitch = operands->x_pitch,
-            .n_channels = MIN(width, shape->filters.n_groups - channel),
-            .flip = operands->x_flip,
-            .zero = operands->x_zero,
-            .first = -g.pixels.pad_begin,
-            .step = g.step,
-            .gap = g.pixels.dilation,
-            .n_pairs = g.n_pairs,
-        };
-        memset(ring.held, -1, sizeof ring.held);
-        for (size_t row = top; row < bottom; row++) {
-            row_weigh(&ring, (int64_t)row, weights, sums + n_summed * width);
-            n_summed += row_pixels;
-            if (n_summed < FINISH_PIXELS && row + 1 < bottom)
-                continue;
-            product_finish(shape, operands, (image * n_rows + row + 1) * row_pixels - n_summed,
-                           n_summed, channel, channel, ring.first_row.n_channels, sums);
-            n_summed = 0;
+        if (frame_has_padding(frame, r))
+            memset(scratch, 0, frame->n_bytes);
+        for (size_t p = part * n_panels / cut->n_parts, last = (part + 1) * n_panels / cut->n_parts;
+             p < last; p++) {
+            size_t channel = p * width, n_channels = MIN(width, shape->filters.n_groups - channel);
+            Finish finish = product_finish(operands, rectangle_start(frame, r), channel, channel,
+                                           n_folds * n_channels);
+
+            for (size_t phase = 0; phase < frame->n_phases; phase++) {
+                RowCopy copy = frame_copy(frame, r, phase, operands->x + channel, operands->x_pitch,
+                                          n_channels, scratch);
+
+                kernels->depthwise->widen_rows(&copy, operands->x_flip, operands->x_zero);
+            }
+            if (n_folds > 1)
+                finish_repeat(&finish, n_channels, &repeated);
+            kernels->depthwise->weigh_taps(
+                n_taps, (const int32_t *)operands->pack + p * panel_length(shape), &rows, pixels,
+                &finish);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* An integer product whose rows are gathered from the input, a block of pixels at a time. */
+/* An integer product whose rows are the windows of a block of pixels, in a frame or gathered. */
 #include "std_ops/integer/product.h"
 
 enum {
@@ -7,15 +7,22 @@ enum {
     NEAR_BYTES = 12 << 10,
     MIN_NEAR_ROWS = 8 * TILE_ROWS,
     FAR_BYTES = 256 << 10,
+    MAX_FRAME_BYTES = 1 << 20,
+    /* With fewer rows than this for each, threads share out the panels instead. */
+    MIN_WORKER_ROWS = 3 * TILE_ROWS,
 };
 
-/* A worker's scratch; the gathered rows follow, and then their top bits if they are split. */
+/* A worker's scratch. After the bytes come the places of the quads, and the top bits of split rows.
+ */
 typedef struct {
-    _Alignas(64) int32_t sums[MAX_BLOCK_ROWS * MAX_PANEL_COLUMNS];
-    _Alignas(64) int32_t row_sums[MAX_BLOCK_ROWS];
+    _Alignas(64) int32_t addends[MAX_BLOCK_ROWS * MAX_PANEL_COLUMNS];
+    int32_t row_sums[MAX_BLOCK_ROWS];
+    uint32_t starts[MAX_BLOCK_ROWS];
+    Rows rows;
+    size_t first_pixel;
     TopBits *tops;
     size_t n_tops;
-    _Alignas(64) uint8_t rows[];
+    _Alignas(64) uint8_t bytes[];
 } Block;
 
 /* Rows at a round pitch would compete for the same sets of the cache. */
@@ -35,23 +42,108 @@ static size_t count_pixels(const ProductShape *shape)
     return n_pixels;
 }
 
+static size_t most_block_rows(size_t row_bytes)
+{
+    size_t n_rows = (row_bytes * MIN_NEAR_ROWS <= NEAR_BYTES ? NEAR_BYTES : FAR_BYTES) / row_bytes;
+
+    return MIN(n_rows, MAX_BLOCK_ROWS) / TILE_ROWS * TILE_ROWS;
+}
+
+/* Windows that overlap share their bytes. */
+static size_t most_framed_rows(const ProductShape *shape)
+{
+    double n_strided =
+        (double)frame_lines(&shape->window).stride * (double)frame_pixels(&shape->window).stride;
+
+    return most_block_rows(shape->filters.group_in *
+                           (size_t)MIN((double)shape->filters.n_taps, 2 * n_strided));
+}
+
+/* A frame pays unless it is much larger than its windows, or would keep small images apart. */
+static bool is_framed(const ProductShape *shape)
+{
+    const Window *window = &shape->window;
+
+    if (window->n_axes > 2 || shape->filters.splits_rows ||
+        (shape->n_images > 1 && count_pixels(shape) / shape->n_images < 2 * MIN_NEAR_ROWS))
+        return false;
+
+    size_t n_rows = most_framed_rows(shape);
+    size_t n_pixels = MIN(n_rows, (size_t)frame_pixels(window).n_out);
+    size_t n_lines = MIN(n_rows / n_pixels, (size_t)frame_lines(window).n_out);
+    double area = frame_area(window, n_lines, n_pixels);
+
+    return area <= 4.0 * (double)(n_lines * n_pixels * shape->filters.n_taps) &&
+           area * (double)shape->filters.group_in <= MAX_FRAME_BYTES;
+}
+
+size_t gathered_segment(const ProductShape *shape)
+{
+    if (!is_framed(shape))
+        return 0;
+
+    WindowAxis pixels = frame_pixels(&shape->window);
+
+    return shape->filters.group_in * (pixels.dilation == 1 ? (size_t)pixels.kernel : 1);
+}
+
+/* The size of the blocks into which to cut @n, so that @n_workers get equal numbers of them. */
+static size_t block_size(size_t n, size_t most, size_t n_workers)
+{
+    return divide_up(n, round_up(divide_up(n, most), n_workers));
+}
+
+static Frame frame_cut(const ProductShape *shape, size_t n_workers)
+{
+    const Window *window = &shape->window;
+    size_t height = (size_t)frame_lines(window).n_out, width = (size_t)frame_pixels(window).n_out;
+    size_t n_rows = most_framed_rows(shape), n_lines = 1, n_pixels = width;
+
+    /* Either way, the outputs of a rectangle follow each other. */
+    if (width > n_rows || height == 1)
+        n_pixels = round_up(block_size(width, n_rows, height == 1 ? n_workers : 1), TILE_ROWS);
+    else
+        n_lines = block_size(height, n_rows / width, n_workers);
+    return frame_plan(window, n_lines, n_pixels, shape->filters.group_in, 1);
+}
+
+static size_t count_row_bytes(const ProductShape *shape, const ProductCut *cut)
+{
+    return cut->frame.n_bytes ? cut->frame.n_bytes : cut->block_rows * row_pitch(shape);
+}
+
 ProductCut gathered_cut(const ProductShape *shape, size_t n_workers)
 {
-    size_t n_pixels = count_pixels(shape), pitch = row_pitch(shape);
-    size_t n_rows = (pitch * MIN_NEAR_ROWS <= NEAR_BYTES ? NEAR_BYTES : FAR_BYTES) / pitch;
-    size_t n_tiles = MIN(n_rows, MAX_BLOCK_ROWS) / TILE_ROWS;
-    size_t n_blocks = divide_up(n_pixels, n_tiles * TILE_ROWS);
-    ProductCut cut = {.block_rows = round_up(divide_up(n_pixels, n_blocks), TILE_ROWS)};
+    const Filters *filters = &shape->filters;
+    size_t n_pixels = count_pixels(shape), n_panels = panels_per_group(shape->kernels, filters);
+    size_t n_sharing = n_pixels >= n_workers * MIN_WORKER_ROWS ? n_workers : 1;
+    ProductCut cut = {0};
 
-    cut.n_blocks = divide_up(n_pixels, cut.block_rows);
-    cut.n_items = cut.n_blocks * shape->filters.n_groups;
-    cut.n_parts = MIN(n_workers > 1 ? divide_up(8 * n_workers, cut.n_items) : 1,
-                      panels_per_group(shape->kernels, &shape->filters));
+    if (is_framed(shape)) {
+        cut.frame = frame_cut(shape, n_sharing);
+        cut.block_rows = cut.frame.n_lines * cut.frame.n_pixels;
+        cut.n_blocks = shape->n_images * cut.frame.n_bands * cut.frame.n_pieces;
+    } else {
+        cut.block_rows =
+            round_up(block_size(n_pixels, most_block_rows(row_pitch(shape)), n_sharing), TILE_ROWS);
+        cut.n_blocks = divide_up(n_pixels, cut.block_rows);
+    }
+    cut.n_items = cut.n_blocks * filters->n_groups;
+
+    /* Each part copies the rows anew, so it takes several panels if there are enough to go round.
+     */
+    size_t least_parts = divide_up(n_workers, cut.n_items);
+    size_t most_parts = n_workers > 1 ? divide_up(4 * n_workers, cut.n_items) : 1;
+
+    cut.n_parts = MIN(round_up(MIN(divide_up(n_panels, 8), most_parts), least_parts), n_panels);
     cut.n_items *= cut.n_parts;
 
-    size_t row_bytes = pitch + (shape->filters.splits_rows ? pitch / 4 * sizeof(TopBits) : 0);
+    size_t n_tops = filters->splits_rows ? cut.block_rows * filters_quads(filters) : 0;
 
-    cut.n_scratch_bytes = round_up(sizeof(Block) + cut.block_rows * row_bytes, 64);
+    cut.n_scratch_bytes =
+        round_up(sizeof(Block) + count_row_bytes(shape, &cut) +
+                     filters_quads(filters) * sizeof(uint32_t) + n_tops * sizeof(TopBits),
+                 64);
     return cut;
 }
 
@@ -106,6 +198,7 @@ static void taps_copy(const Strip *strip, int64_t begin, int64_t end, int64_t ta
 
     int64_t source = begin * axis->stride + tap * axis->dilation - axis->pad_begin;
     RowCopy copy = {
+        .n_lines = 1,
         .n_rows = (size_t)(end - begin),
         .n_bytes = (size_t)n_taps * strip->shape->filters.group_in,
         .from = strip->line + (size_t)source * x_pitch,
@@ -162,15 +255,22 @@ static int64_t source_line(const Window *window, int64_t line, int64_t tap)
     return line * n_inner + source;
 }
 
-static void block_gather(const ProductShape *shape, const ProductOperands *operands, size_t group,
-                         size_t first, size_t n_rows, Block *block)
+/* What makes the bytes of x those that the kernels take. */
+static uint8_t kernel_flip(const ProductShape *shape)
+{
+    return shape->kernels->takes_signed_rows ? SIGN_FLIP : 0;
+}
+
+static void block_gather(const ProductShape *shape, const ProductCut *cut,
+                         const ProductOperands *operands, size_t index, size_t group, Block *block)
 {
     const WindowAxis *axis = last_axis(shape);
     size_t width = (size_t)axis->n_out, n_channels = shape->filters.group_in;
     size_t depth = filters_depth(&shape->filters), line_bytes = (size_t)axis->kernel * n_channels;
-    uint8_t to_kernel = shape->kernels->takes_signed_rows ? SIGN_FLIP : 0;
-    Strip strip = {shape, operands, operands->x_flip ^ to_kernel, operands->x_zero ^ to_kernel,
-                   .pitch = row_pitch(shape)};
+    size_t first = index * cut->block_rows,
+           n_rows = MIN(cut->block_rows, count_pixels(shape) - first);
+    Strip strip = {shape, operands, operands->x_flip ^ kernel_flip(shape),
+                   operands->x_zero ^ kernel_flip(shape), .pitch = row_pitch(shape)};
 
     for (size_t r = 0; r < n_rows; r += (size_t)(strip.end - strip.begin)) {
         strip.begin = (int64_t)((first + r) % width);
@@ -179,7 +279,7 @@ static void block_gather(const ProductShape *shape, const ProductOperands *opera
             int64_t line =
                 source_line(&shape->window, (int64_t)((first + r) / width), (int64_t)tap);
 
-            strip.to = block->rows + r * strip.pitch + tap * line_bytes;
+            strip.to = block->bytes + r * strip.pitch + tap * line_bytes;
             if (line < 0) {
                 taps_pad(&strip, strip.begin, strip.end, 0, axis->kernel);
                 continue;
@@ -189,48 +289,125 @@ static void block_gather(const ProductShape *shape, const ProductOperands *opera
             strip_gather(&strip);
         }
     }
-    for (size_t r = 0; operands->w_zeros && r < n_rows; r++)
-        block->row_sums[r] =
-            shape->kernels->sum_bytes(depth, block->rows + r * strip.pitch, to_kernel) -
-            (int32_t)depth * operands->x_zero;
-    if (shape->filters.splits_rows) {
-        block->tops = (void *)(block->rows + n_rows * strip.pitch);
-        block->n_tops = shape->kernels->split_rows(n_rows, divide_up(depth, 4), block->rows,
-                                                   strip.pitch, block->tops);
+    block->first_pixel = first;
+    block->rows.n_rows = n_rows;
+}
+
+static void block_frame(const ProductShape *shape, const Frame *frame,
+                        const ProductOperands *operands, size_t index, size_t group, Block *block)
+{
+    size_t n_channels = shape->filters.group_in;
+    Rectangle r = frame_rectangle(frame, index);
+    RowCopy copy = frame_copy(frame, r, 0, operands->x + group * n_channels, operands->x_pitch,
+                              n_channels, block->bytes);
+
+    if (frame_has_padding(frame, r))
+        memset(block->bytes, operands->x_zero ^ kernel_flip(shape), frame->n_bytes);
+    shape->kernels->copy_rows(&copy, operands->x_flip ^ kernel_flip(shape));
+    block->first_pixel = rectangle_start(frame, r);
+    block->rows.n_rows = r.n_lines * r.n_pixels;
+}
+
+static void ramp_fill(uint32_t *values, size_t n, size_t first, size_t step)
+{
+    for (size_t i = 0; i < n; i++)
+        values[i] = (uint32_t)(first + i * step);
+}
+
+/* Fills in what is the same for every block: where rows start, and where their quads are. */
+static void block_lay_out(const ProductShape *shape, const ProductCut *cut, Block *block)
+{
+    const Frame *frame = &cut->frame;
+    bool has_frame = frame->n_bytes > 0;
+    size_t n_quads = filters_quads(&shape->filters), segment = filters_segment(&shape->filters);
+    size_t segment_quads = divide_up(segment, 4), segment_taps = segment / shape->filters.group_in;
+    size_t width = has_frame ? frame->n_pixels : cut->block_rows;
+    size_t step = has_frame ? (size_t)frame->pixels.stride * frame->pixel_bytes : row_pitch(shape);
+    size_t line_step = (size_t)frame->lines.stride * frame->line_bytes;
+    uint32_t *places = (uint32_t *)(block->bytes + count_row_bytes(shape, cut));
+
+    block->rows = (Rows){0, block->bytes, block->starts, places};
+    block->tops = (TopBits *)(places + n_quads);
+    for (size_t r = 0, start = 0; r < cut->block_rows; r += width, start += line_step)
+        ramp_fill(block->starts + r, width, start, step);
+    for (size_t quad = 0, tap = 0; quad < n_quads; quad += segment_quads, tap += segment_taps) {
+        size_t kernel = (size_t)frame->pixels.kernel;
+
+        ramp_fill(places + quad, segment_quads,
+                  has_frame ? frame_tap_place(frame, tap / kernel, tap % kernel) : 0, 4);
     }
+}
+
+/* Sums each row, less the zero point, for the zero points of the weights. */
+static void block_sum_rows(const ProductShape *shape, const ProductOperands *operands, Block *block)
+{
+    const Rows *rows = &block->rows;
+    size_t n_quads = filters_quads(&shape->filters), segment = filters_segment(&shape->filters);
+
+    for (size_t r = 0; r < rows->n_rows; r++) {
+        block->row_sums[r] = -(int32_t)filters_depth(&shape->filters) * operands->x_zero;
+        for (size_t quad = 0; quad < n_quads; quad += divide_up(segment, 4))
+            block->row_sums[r] += shape->kernels->sum_bytes(
+                segment, rows->bytes + rows->starts[r] + rows->places[quad], kernel_flip(shape));
+    }
+}
+
+static void block_fill(const ProductShape *shape, const ProductCut *cut,
+                       const ProductOperands *operands, size_t index, size_t group, Block *block)
+{
+    if (cut->frame.n_bytes > 0)
+        block_frame(shape, &cut->frame, operands, index, group, block);
+    else
+        block_gather(shape, cut, operands, index, group, block);
+    if (operands->w_zeros)
+        block_sum_rows(shape, operands, block);
+    if (shape->filters.splits_rows)
+        block->n_tops =
+            shape->kernels->split_rows(block->rows.n_rows, filters_quads(&shape->filters),
+                                       block->bytes, row_pitch(shape), block->tops);
+}
+
+static void block_multiply(const ProductShape *shape, const ProductOperands *operands, size_t index,
+                           Block *block, const Finish *finish)
+{
+    const ProductKernels *kernels = shape->kernels;
+    size_t n_rows = block->rows.n_rows, width = kernels->panel_columns;
+    Panel panel = panel_at(kernels, &operands->entries[index], operands->pack);
+    bool has_addends = shape->filters.splits_rows || operands->w_zeros;
+
+    if (has_addends)
+        memset(block->addends, 0, n_rows * width * sizeof *block->addends);
+    if (shape->filters.splits_rows)
+        kernels->add_top_bits(&panel, block->n_tops, block->tops, block->addends);
+    if (operands->w_zeros)
+        kernels->subtract_outer(n_rows, block->row_sums, operands->w_zeros + index * width,
+                                block->addends);
+    kernels->multiply(&panel, &block->rows, has_addends ? block->addends : NULL, finish);
 }
 
 /* The items are the parts of each group of each block. */
 void gathered_do(const ProductShape *shape, const ProductCut *cut, const ProductOperands *operands,
                  size_t begin, size_t end, void *scratch)
 {
-    const ProductKernels *kernels = shape->kernels;
     const Filters *filters = &shape->filters;
-    size_t n_panels = panels_per_group(kernels, filters), width = kernels->panel_columns;
-    size_t n_pixels = count_pixels(shape), pitch = row_pitch(shape);
+    size_t n_panels = panels_per_group(shape->kernels, filters),
+           width = shape->kernels->panel_columns;
     Block *block = scratch;
 
+    block_lay_out(shape, cut, block);
     for (size_t item = begin; item < end; item++) {
         size_t part = item % cut->n_parts, group = item / cut->n_parts % filters->n_groups;
-        size_t first = item / cut->n_parts / filters->n_groups * cut->block_rows;
-        size_t n_rows = MIN(cut->block_rows, n_pixels - first);
 
         if (item == begin || part == 0)
-            block_gather(shape, operands, group, first, n_rows, block);
-        for (size_t p = part * n_panels / cut->n_parts; p < (part + 1) * n_panels / cut->n_parts;
-             p++) {
+            block_fill(shape, cut, operands, item / cut->n_parts / filters->n_groups, group, block);
+        for (size_t p = part * n_panels / cut->n_parts, last = (part + 1) * n_panels / cut->n_parts;
+             p < last; p++) {
             size_t index = group * n_panels + p;
-            Panel panel = panel_at(kernels, &operands->entries[index], operands->pack);
+            Finish finish = product_finish(operands, block->first_pixel, index * width,
+                                           group * filters->group_out + p * width,
+                                           MIN(width, filters->group_out - p * width));
 
-            kernels->multiply(&panel, n_rows, block->rows, pitch, block->sums);
-            if (filters->splits_rows)
-                kernels->add_top_bits(&panel, block->n_tops, block->tops, block->sums);
-            if (operands->w_zeros)
-                kernels->subtract_outer(n_rows, block->row_sums, operands->w_zeros + index * width,
-                                        block->sums);
-            product_finish(shape, operands, first, n_rows, index * width,
-                           group * filters->group_out + p * width,
-                           MIN(width, filters->group_out - p * width), block->sums);
+            block_multiply(shape, operands, index, block, &finish);
         }
     }
 }

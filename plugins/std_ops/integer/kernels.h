@@ -17,9 +17,9 @@ typedef struct {
 } CodeRange;
 
 /* The weights of a panel as a list of steps. A step has a quad of int8 for each column, and weighs
- * four neighbouring bytes of each row. The steps come in runs, each of which is summed in one vdot:
- * @runs has the number of a run's steps, then the place in the row of each one's bytes, and after
- * the last run a 0. */
+ * one quad of each row: four neighbouring bytes. Step i weighs quad i, unless runs are narrow. Then
+ * the steps come in runs, each of which is summed in one vdot: @runs has the number of a run's
+ * steps, then the quad of each, and after the last run a 0. */
 typedef struct {
     const uint16_t *runs;
     const uint16_t *step_of_quad; /* for split rows, whose quads have one step each */
@@ -33,7 +33,8 @@ typedef struct {
     uint8_t bytes[4];
 } TopBits;
 
-/* What becomes of a panel's sums. The arrays have a value for every column of a full panel.
+/* What becomes of a panel's sums. The arrays have a value for every column of a full panel, and
+ * the first @n_columns of each row are written to @y, whose pitch counts elements.
  *
  *     int32:    sum + offset
  *     float32:  that * scale + bias
@@ -43,26 +44,38 @@ typedef struct {
     const int32_t *offsets;
     const float *scales, *biases;
     CodeRange codes;
+    size_t n_columns;
+    void *y;
+    size_t y_pitch;
 } Finish;
 
-/* @n_rows rows of @n_bytes, which need not be apart from each other where they are only read. */
+/* @n_lines lines of @n_rows rows of @n_bytes, which need not be apart from each other where they
+ * are only read. */
 typedef struct {
-    size_t n_rows, n_bytes;
+    size_t n_lines, n_rows, n_bytes;
     const uint8_t *from;
-    size_t from_pitch;
+    size_t from_pitch, from_line_pitch;
     uint8_t *to;
-    size_t to_pitch;
+    size_t to_pitch, to_line_pitch;
 } RowCopy;
 
-/* One row of an image, for the channels of one panel. Pair i has pixel @first + i * @step and the
- * one @gap after it, less the zero point; those outside 0..@n_pixels count as 0. */
+/* Rows in pieces that may lie anywhere: piece i of row r is at @bytes + @starts[r] + @places[i]. */
 typedef struct {
-    const uint8_t *pixels;
-    size_t n_pixels, pitch, n_channels;
-    uint8_t flip, zero; /* the zero point is that of the flipped bytes */
-    int64_t first, step, gap;
-    size_t n_pairs;
-} PairedRow;
+    size_t n_rows;
+    const uint8_t *bytes;
+    const uint32_t *starts, *places;
+} Rows;
+
+typedef struct {
+    /* Copies the rows as int16: each byte XORed with @flip, less @zero. */
+    void (*widen_rows)(const RowCopy *copy, uint8_t flip, uint8_t zero);
+    /* The pieces of the rows are taps, of an int16 for each column. @weights has a panel's width of
+     * pairs of int16 for every two taps. Row r is finished into row @targets[r]. */
+    void (*weigh_taps)(size_t n_taps, const int32_t *weights, const Rows *rows,
+                       const size_t *targets, const Finish *finish);
+    /* Where among those pairs a column's belongs. */
+    size_t (*pair_lane)(size_t column);
+} DepthwiseKernels;
 
 typedef struct {
     const char *name;
@@ -73,9 +86,10 @@ typedef struct {
     void (*copy_rows)(const RowCopy *copy, uint8_t flip);
     /* The sum of @n bytes, each XORed with @flip and taken as unsigned. */
     int32_t (*sum_bytes)(size_t n, const uint8_t *bytes, uint8_t flip);
-    /* @out_sums gets a full panel's width for each row, as do the sums below. */
-    void (*multiply)(const Panel *panel, size_t n_rows, const uint8_t *rows, size_t pitch,
-                     int32_t *out_sums);
+    /* The pieces of the rows are quads. @addends is NULL, or has a full panel's width for each row,
+     * as do the sums below. */
+    void (*multiply)(const Panel *panel, const Rows *rows, const int32_t *addends,
+                     const Finish *finish);
     /* These two come with narrow runs. The first moves the top bit of every byte out of the rows,
      * whose pitch is a multiple of 32, and returns how many quads had any. The second adds what
      * those bits weigh. */
@@ -85,14 +99,7 @@ typedef struct {
     /* Takes @row_factors[r] * @column_factors[c] from each sum. */
     void (*subtract_outer)(size_t n_rows, const int32_t *row_factors, const int32_t *column_factors,
                            int32_t *sums);
-    /* @out_pairs gets a pair of int16 for each pair of pixels and each column. */
-    void (*pair_pixels)(const PairedRow *row, int32_t *out_pairs);
-    /* Pixel p sums the pairs at @terms[t] + p * @step, weighed by row t of the @weights' pairs. */
-    void (*weigh_pairs)(size_t n_pixels, size_t n_terms, const int32_t *const *terms, size_t step,
-                        const int32_t *weights, int32_t *out_sums);
-    /* Writes the first @n_columns of each row. The pitch counts elements. */
-    void (*finish)(const Finish *finish, size_t n_rows, size_t n_columns, const int32_t *sums,
-                   void *y, size_t y_pitch);
+    const DepthwiseKernels *depthwise;
 } ProductKernels;
 
 /* Bytes that stand for ((byte ^ @flip) - @zero) * @scale. */

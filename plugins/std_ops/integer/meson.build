@@ -2,6 +2,7 @@ std_ops_sources += files(
   'arithmetic.c',
   'depthwise.c',
   'family.c',
+  'frame.c',
   'gathered.c',
   'kernels.c',
   'lookup.c',
@@ -14,7 +15,7 @@ std_ops_sources += files(
 )
 
 # These have builds of their own, since a TenonIsa does not tell of dot products: see kernels.c.
-integer_kernels = files('map_kernels.c', 'product_kernels.c')
+integer_kernels = files('depthwise_kernels.c', 'map_kernels.c', 'product_kernels.c')
 integer_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   integer_sets += {

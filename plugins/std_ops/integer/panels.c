@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     int8_t weights[4 * MAX_PANEL_COLUMNS];
-    uint16_t place;
+    uint16_t quad;
 } Step;
 
 typedef struct {
@@ -77,7 +77,7 @@ static void halve_heavy_steps(Steps *window, int budget)
 
         if (spend(&(Spending){0}, &spending, budget))
             continue;
-        half->place = step->place;
+        half->quad = step->quad;
         for (size_t j = 0; j < sizeof step->weights; j++) {
             half->weights[j] = (int8_t)(step->weights[j] / 2);
             step->weights[j] = (int8_t)(step->weights[j] - half->weights[j]);
@@ -86,32 +86,32 @@ static void halve_heavy_steps(Steps *window, int budget)
     }
 }
 
-/* The steps of panel @index for the window that starts at byte @first of the rows. */
+/* The steps of panel @index for the window that starts at quad @first of the rows. */
 static void steps_read(const ProductKernels *kernels, const Filters *filters, size_t index,
                        size_t first, Steps *out_window)
 {
     size_t per_group = panels_per_group(kernels, filters);
     size_t column = index % per_group * kernels->panel_columns;
     size_t n_columns = MIN(kernels->panel_columns, filters->group_out - column);
-    size_t n = MIN(filters_depth(filters) - first, 4 * WINDOW_QUADS);
-    size_t tap = first / filters->group_in, channel = first % filters->group_in;
+    size_t segment = filters_segment(filters), segment_quads = divide_up(segment, 4);
     size_t column_step = filters->column_step;
     const uint8_t *columns =
         filters->bytes + (index / per_group * filters->group_out + column) * column_step;
     uint8_t flip = filters->flip;
 
-    out_window->n_steps = divide_up(n, 4);
-    for (size_t i = 0; i < out_window->n_steps; i++)
-        out_window->steps[i] = (Step){.place = (uint16_t)(first + 4 * i)};
-    for (size_t k = 0; k < n; k++) {
-        const uint8_t *from = columns + channel * filters->channel_step + tap;
-        int8_t *to = out_window->steps[k / 4].weights + k % 4;
+    out_window->n_steps = MIN(filters_quads(filters) - first, WINDOW_QUADS);
+    for (size_t i = 0; i < out_window->n_steps; i++) {
+        size_t quad = first + i, at = quad % segment_quads * 4;
+        Step *step = &out_window->steps[i];
 
-        for (size_t c = 0; c < n_columns; c++)
-            to[4 * c] = (int8_t)(from[c * column_step] ^ flip);
-        if (++channel == filters->group_in) {
-            channel = 0;
-            tap++;
+        *step = (Step){.quad = (uint16_t)quad};
+        for (size_t j = 0; j < MIN(4, segment - at); j++) {
+            size_t k = quad / segment_quads * segment + at + j;
+            const uint8_t *from =
+                columns + k % filters->group_in * filters->channel_step + k / filters->group_in;
+
+            for (size_t c = 0; c < n_columns; c++)
+                step->weights[4 * c + j] = (int8_t)(from[c * column_step] ^ flip);
         }
     }
     if (kernels->has_narrow_runs)
@@ -123,7 +123,7 @@ void panel_measure(const ProductKernels *kernels, const Filters *filters, size_t
 {
     Steps window;
 
-    for (size_t first = 0; first < filters_depth(filters); first += 4 * WINDOW_QUADS) {
+    for (size_t first = 0; first < filters_quads(filters); first += WINDOW_QUADS) {
         int16_t totals[4 * MAX_PANEL_COLUMNS] = {0};
 
         steps_read(kernels, filters, index, first, &window);
@@ -137,14 +137,15 @@ void panel_measure(const ProductKernels *kernels, const Filters *filters, size_t
 }
 
 /* Room for the step of each quad, and then the list of runs, however many there are. */
-static size_t lists_n_bytes(const PanelEntry *entry)
+static size_t lists_n_bytes(const ProductKernels *kernels, const PanelEntry *entry)
 {
-    return round_up((3 * entry->n_steps + 1) * sizeof(uint16_t), 64);
+    return kernels->has_narrow_runs ? round_up((3 * entry->n_steps + 1) * sizeof(uint16_t), 64) : 0;
 }
 
 size_t panel_end(const ProductKernels *kernels, const PanelEntry *entry)
 {
-    return entry->offset + lists_n_bytes(entry) + entry->n_steps * 4 * kernels->panel_columns;
+    return entry->offset + lists_n_bytes(kernels, entry) +
+           entry->n_steps * 4 * kernels->panel_columns;
 }
 
 Panel panel_at(const ProductKernels *kernels, const PanelEntry *entry, const void *pack)
@@ -152,7 +153,7 @@ Panel panel_at(const ProductKernels *kernels, const PanelEntry *entry, const voi
     const int8_t *start = (const int8_t *)pack + entry->offset;
     const uint16_t *lists = (const void *)start;
 
-    return (Panel){lists + entry->n_steps, lists, start + lists_n_bytes(entry),
+    return (Panel){lists + entry->n_steps, lists, start + lists_n_bytes(kernels, entry),
                    entry->n_steps * 4 * kernels->panel_columns};
 }
 
@@ -166,8 +167,8 @@ typedef struct {
 
 static void step_write(Writer *writer, const Step *step)
 {
-    *writer->runs++ = step->place;
-    writer->step_of_quad[step->place / 4] = writer->n_written++;
+    *writer->runs++ = step->quad;
+    writer->step_of_quad[step->quad] = writer->n_written++;
     memcpy(writer->steps, step->weights, writer->step_bytes);
     writer->steps += writer->step_bytes;
 }
@@ -218,13 +219,12 @@ void panel_pack(const ProductKernels *kernels, const Filters *filters, size_t in
                      4 * kernels->panel_columns};
     Steps window;
 
-    if (!kernels->has_narrow_runs)
-        *writer.runs++ = (uint16_t)entry->n_steps;
-    for (size_t first = 0; first < filters_depth(filters); first += 4 * WINDOW_QUADS) {
+    for (size_t first = 0; first < filters_quads(filters); first += WINDOW_QUADS) {
         steps_read(kernels, filters, index, first, &window);
         if (kernels->has_narrow_runs)
             narrow_runs_write(&writer, &window, run_budget(filters));
         for (size_t i = 0; !kernels->has_narrow_runs && i < window.n_steps; i++)
-            step_write(&writer, &window.steps[i]);
+            memcpy(writer.steps + (first + i) * writer.step_bytes, window.steps[i].weights,
+                   writer.step_bytes);
     }
 }

@@ -14,12 +14,26 @@ typedef struct {
     uint8_t flip; /* makes them int8 */
     size_t n_groups, group_in, group_out, n_taps;
     size_t column_step, channel_step;
+    /* A row comes in segments of so many bytes, each filled up to whole quads; 0 for just one. */
+    size_t segment;
     bool splits_rows; /* see split_rows(), which the kernels must have */
 } Filters;
 
 static inline size_t filters_depth(const Filters *filters)
 {
     return filters->n_taps * filters->group_in;
+}
+
+static inline size_t filters_segment(const Filters *filters)
+{
+    return filters->segment ? filters->segment : filters_depth(filters);
+}
+
+static inline size_t filters_quads(const Filters *filters)
+{
+    size_t segment = filters_segment(filters);
+
+    return filters_depth(filters) / segment * divide_up(segment, 4);
 }
 
 /* No panel has columns of two groups. */

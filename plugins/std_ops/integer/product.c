@@ -11,6 +11,7 @@ typedef struct {
     ProductShape shape;
     bool is_depthwise;
     ProductCut cut;
+    size_t grain;
     size_t n_columns, group_columns, group_channels;
     ProductOperands operands; /* those that no run changes */
     size_t columns_offset;    /* in scratch, after the workers' own */
@@ -116,6 +117,7 @@ static TenonStatus shape_read(const TenonCall *call, ProductShape *out_shape)
                     .channel_step = n_channels},
         .window = {.n_axes = 1, .axis = {{n_pixels, n_pixels, 1, 1, 1}}},
         .n_images = 1,
+        .has_y_pitch = tenon_tensor_pitch(y) != n_channels,
     };
     if (!is_conv(call))
         return TENON_OK;
@@ -209,14 +211,15 @@ static TenonStatus pairs_fill(TenonCall *call, const void *context, void *bytes)
     return TENON_OK;
 }
 
-/* Two builds may serve one TenonIsa, so the key names the build, and the bits of the rows. */
+/* Two builds may serve one TenonIsa, so the key names the build, and the form of the rows. */
 static TenonStatus pack(TenonCall *call, const Plan *plan, const char *what, size_t n_bytes,
                         TenonPackFill fill, const void **out_bytes)
 {
-    char key[32];
+    const Filters *filters = &plan->shape.filters;
+    char key[64];
 
-    snprintf(key, sizeof key, "%s/%s/%d", what, plan->shape.kernels->name,
-             plan->shape.filters.splits_rows ? 7 : 8);
+    snprintf(key, sizeof key, "%s/%s/%d/%zu", what, plan->shape.kernels->name,
+             filters->splits_rows ? 7 : 8, filters_quads(filters));
     return tenon_pack(call, key, n_bytes, fill, plan, out_bytes);
 }
 
@@ -236,7 +239,7 @@ static bool should_split_rows(const TenonCall *call, const Plan *plan)
 {
     enum { MIN_CHANNELS = 64, QUADS_PER_HALVING = 12 };
     const TenonTensor *zero = tenon_input(call, PRODUCT_X_ZERO);
-    size_t n_quads = count_panels(plan) * divide_up(filters_depth(&plan->shape.filters), 4);
+    size_t n_quads = count_panels(plan) * filters_quads(&plan->shape.filters);
     size_t n_steps = 0;
 
     for (size_t i = 0; i < count_panels(plan); i++)
@@ -254,44 +257,17 @@ static TenonStatus weights_pack(TenonCall *call, Plan *plan)
     if (plan->is_depthwise)
         return pack(call, plan, "pairs", depthwise_pack_n_bytes(&plan->shape), pairs_fill,
                     &operands->pack);
+    plan->shape.filters.segment = gathered_segment(&plan->shape);
     TENON_TRY(entries_pack(call, plan));
-    plan->shape.filters.splits_rows = should_split_rows(call, plan);
-    if (plan->shape.filters.splits_rows)
+    if (should_split_rows(call, plan)) {
+        plan->shape.filters.splits_rows = true;
+        plan->shape.filters.segment = gathered_segment(&plan->shape);
         TENON_TRY(entries_pack(call, plan));
+    }
 
     size_t n_bytes = panel_end(plan->shape.kernels, &operands->entries[count_panels(plan) - 1]);
 
     return pack(call, plan, "panels", n_bytes, panels_fill, &operands->pack);
-}
-
-static TenonStatus product_prepare(TenonCall *call)
-{
-    const TenonTensor *x = call->inputs[PRODUCT_X], *y = call->outputs[0];
-    Plan *plan = tenon_alloc(call, 1, sizeof *plan);
-
-    if (!plan)
-        return TENON_OUT_OF_MEMORY;
-
-    const ProductShape *shape = &plan->shape;
-
-    TENON_TRY(shape_read(call, &plan->shape));
-    plan->is_depthwise = depthwise_fits(shape);
-    plan->group_channels = plan->is_depthwise ? shape->filters.n_groups : shape->filters.group_out;
-    plan->group_columns = round_up(plan->group_channels, shape->kernels->panel_columns);
-    plan->n_columns = plan->group_columns * (plan->is_depthwise ? 1 : shape->filters.n_groups);
-    plan->operands = (ProductOperands){
-        .x_pitch = tenon_tensor_pitch(x),
-        .x_flip = flip_to_unsigned(x->dtype),
-        .finish = {y->dtype, .codes = codes_read(call->node)},
-        .y_pitch = tenon_tensor_pitch(y),
-    };
-    call->plan = plan;
-    call->n_flops = 2.0 * (double)y->n_elements * (double)filters_depth(&shape->filters);
-    TENON_TRY(w_zeros_prepare(call, plan));
-    TENON_TRY(weights_pack(call, plan));
-    plan->cut = (plan->is_depthwise ? depthwise_cut : gathered_cut)(shape, call->n_workers);
-    TENON_TRY(tenon_reserve_scratch(call, call->n_workers, plan->cut.n_scratch_bytes, NULL));
-    return tenon_reserve_scratch(call, plan->n_columns, 3 * sizeof(float), &plan->columns_offset);
 }
 
 /* Gives each column its value of input @index, or @absent; both have four bytes. */
@@ -313,13 +289,16 @@ static void columns_spread(const TenonCall *call, size_t index, const void *abse
                plan->group_channels * sizeof *to);
 }
 
-static void columns_fill(const TenonCall *call, ProductOperands *operands)
+/* Sets the zero point of x, and the arrays of the finish, which take up @room. */
+static void columns_fill(const TenonCall *call, ProductOperands *operands, void *room)
 {
     const Plan *plan = call->plan;
     const ProductKernels *kernels = plan->shape.kernels;
-    uint32_t *offsets = tenon_scratch(call, plan->columns_offset);
+    const TenonTensor *zero = tenon_input(call, PRODUCT_X_ZERO);
+    uint32_t *offsets = room;
     float *scales = (float *)offsets + plan->n_columns, *biases = scales + plan->n_columns;
 
+    operands->x_zero = (zero ? *(const uint8_t *)zero->data : 0) ^ operands->x_flip;
     columns_spread(call, PRODUCT_OFFSET, &(int32_t){0}, offsets);
     columns_spread(call, PRODUCT_SCALE, &(float){1}, scales);
     columns_spread(call, PRODUCT_BIAS, &(float){0}, biases);
@@ -330,6 +309,69 @@ static void columns_fill(const TenonCall *call, ProductOperands *operands)
         for (size_t c = 0; c < kernels->panel_columns; c++)
             *offsets++ += (uint32_t)gathered_offset(kernels, operands->x_zero,
                                                     operands->entries[i].column_sums[c]);
+}
+
+/* Fills in the columns now if no run can change them, and else has each run do so in its scratch.
+ */
+static TenonStatus columns_prepare(TenonCall *call, Plan *plan)
+{
+    enum { COLUMN_BYTES = 3 * sizeof(float) };
+
+    for (size_t i = PRODUCT_X_ZERO; i < call->n_inputs; i++)
+        if (call->inputs[i] && !tenon_input_is_constant(call, i))
+            return tenon_reserve_scratch(call, plan->n_columns, COLUMN_BYTES,
+                                         &plan->columns_offset);
+
+    void *room = tenon_alloc(call, plan->n_columns, COLUMN_BYTES);
+
+    if (!room)
+        return TENON_OUT_OF_MEMORY;
+    columns_fill(call, &plan->operands, room);
+    return TENON_OK;
+}
+
+/* The items in a task: enough to be worth handing to another thread, and few tasks for each. */
+static size_t grain_of(const TenonCall *call, const Plan *plan)
+{
+    enum { MIN_TASK_COST = 1 << 18, FINISH_COST = 32, TAP_COST = 4, TASKS_PER_WORKER = 8 };
+    size_t depth = filters_depth(&plan->shape.filters), n_items = plan->cut.n_items;
+    /* In the multiplications of a full panel. */
+    size_t item_cost = divide_up(call->outputs[0]->n_elements, n_items) *
+                       (depth * (plan->is_depthwise ? TAP_COST : 1) + FINISH_COST);
+
+    if (call->n_workers == 1)
+        return n_items;
+    return MAX(divide_up(MIN_TASK_COST, item_cost), n_items / (TASKS_PER_WORKER * call->n_workers));
+}
+
+static TenonStatus product_prepare(TenonCall *call)
+{
+    const TenonTensor *x = call->inputs[PRODUCT_X], *y = call->outputs[0];
+    Plan *plan = tenon_alloc(call, 1, sizeof *plan);
+
+    if (!plan)
+        return TENON_OUT_OF_MEMORY;
+
+    const ProductShape *shape = &plan->shape;
+
+    TENON_TRY(shape_read(call, &plan->shape));
+    plan->is_depthwise = depthwise_fits(shape);
+    plan->group_channels = plan->is_depthwise ? shape->filters.n_groups : shape->filters.group_out;
+    plan->group_columns = round_up(plan->group_channels, shape->kernels->panel_columns);
+    plan->n_columns = plan->group_columns * (plan->is_depthwise ? 1 : shape->filters.n_groups);
+    plan->operands = (ProductOperands){
+        .x_pitch = tenon_tensor_pitch(x),
+        .x_flip = flip_to_unsigned(x->dtype),
+        .finish = {y->dtype, .codes = codes_read(call->node), .y_pitch = tenon_tensor_pitch(y)},
+    };
+    call->plan = plan;
+    call->n_flops = 2.0 * (double)y->n_elements * (double)filters_depth(&shape->filters);
+    TENON_TRY(w_zeros_prepare(call, plan));
+    TENON_TRY(weights_pack(call, plan));
+    plan->cut = (plan->is_depthwise ? depthwise_cut : gathered_cut)(shape, call->n_workers);
+    plan->grain = grain_of(call, plan);
+    TENON_TRY(tenon_reserve_scratch(call, call->n_workers, plan->cut.n_scratch_bytes, NULL));
+    return columns_prepare(call, plan);
 }
 
 typedef struct {
@@ -350,19 +392,14 @@ static TenonStatus product_task(void *context, size_t begin, size_t end, size_t 
 
 static TenonStatus product_run(TenonCall *call)
 {
-    /* A thread does about this many multiplications in the time that it touches one element. */
-    enum { FLOPS_PER_TOUCH = 16 };
     const Plan *plan = call->plan;
-    const TenonTensor *zero = tenon_input(call, PRODUCT_X_ZERO);
-    size_t item_cost = call->outputs[0]->n_elements / plan->cut.n_items *
-                       divide_up(filters_depth(&plan->shape.filters), FLOPS_PER_TOUCH);
     Job job = {call, plan->operands};
 
     job.operands.x = call->inputs[PRODUCT_X]->data;
-    job.operands.x_zero = (zero ? *(const uint8_t *)zero->data : 0) ^ job.operands.x_flip;
-    job.operands.y = call->outputs[0]->data;
-    columns_fill(call, &job.operands);
-    return tenon_parallel_for(call, plan->cut.n_items, grain_for(item_cost), product_task, &job);
+    job.operands.finish.y = call->outputs[0]->data;
+    if (!job.operands.finish.offsets)
+        columns_fill(call, &job.operands, tenon_scratch(call, plan->columns_offset));
+    return tenon_parallel_for(call, plan->cut.n_items, plan->grain, product_task, &job);
 }
 
 #define PRODUCT_OP                                                                                 \

@@ -2,7 +2,7 @@
  * order, with scratch memory of its own. A matrix product is a convolution with one tap. */
 #pragma once
 
-#include "common/window.h"
+#include "std_ops/integer/frame.h"
 #include "std_ops/integer/panels.h"
 
 typedef struct {
@@ -10,6 +10,7 @@ typedef struct {
     Filters filters;
     Window window;
     size_t n_images;
+    bool has_y_pitch;
 } ProductShape;
 
 /* One run's data. Columns are counted as if each group filled its last panel. */
@@ -20,35 +21,42 @@ typedef struct {
     const PanelEntry *entries;
     const void *pack;
     const int32_t *w_zeros; /* of the weights as int8, for each column; NULL if all are 0 */
-    Finish finish;          /* from the first column on */
-    void *y;
-    size_t y_pitch;
+    Finish finish;          /* from the first column and the first pixel on */
 } ProductOperands;
 
-/* Finishes @n_rows of @sums, for the panel that starts at @column and has @n_channels from
- * @channel on, into the output's pixels from @pixel on. */
-static inline void product_finish(const ProductShape *shape, const ProductOperands *operands,
-                                  size_t pixel, size_t n_rows, size_t column, size_t channel,
-                                  size_t n_channels, const int32_t *sums)
+/* What finishes the panel that starts at @column and has @n_columns from @channel on, into the
+ * output's pixels from @pixel on. */
+static inline Finish product_finish(const ProductOperands *operands, size_t pixel, size_t column,
+                                    size_t channel, size_t n_columns)
 {
     Finish finish = operands->finish;
-    size_t at = (pixel * operands->y_pitch + channel) * tenon_dtype_size(finish.dtype);
 
     finish.offsets += column;
     finish.scales += column;
     finish.biases += column;
-    shape->kernels->finish(&finish, n_rows, n_channels, sums, (char *)operands->y + at,
-                           operands->y_pitch);
+    finish.n_columns = n_columns;
+    finish.y =
+        (char *)finish.y + (pixel * finish.y_pitch + channel) * tenon_dtype_size(finish.dtype);
+    return finish;
 }
 
 typedef struct {
     size_t n_items, n_scratch_bytes;
-    size_t block_rows, n_blocks; /* gathered: of pixels. Depthwise: of the rows of one image. */
+    size_t block_rows, n_blocks; /* of pixels */
     size_t n_parts;              /* into which the panels of a block are cut */
+    Frame frame;                 /* if the blocks are its rectangles; else all zero */
 } ProductCut;
 
-/* Any shape: the windows of a block of pixels are gathered into rows, and meet each panel. The
- * offsets must hold gathered_offset(). */
+/* The largest share, if @n is dealt evenly into as few as hold @most each. */
+static inline size_t even_share(size_t n, size_t most)
+{
+    return divide_up(n, divide_up(n, most));
+}
+
+/* Any shape: the windows of a block of pixels are rows, which meet each panel. They are read from a
+ * frame if that pays, and else gathered. The filters must have gathered_segment(), and the offsets
+ * must hold gathered_offset(). */
+size_t gathered_segment(const ProductShape *shape);
 ProductCut gathered_cut(const ProductShape *shape, size_t n_workers);
 void gathered_do(const ProductShape *shape, const ProductCut *cut, const ProductOperands *operands,
                  size_t begin, size_t end, void *scratch);

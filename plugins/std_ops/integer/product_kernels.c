@@ -1,28 +1,27 @@
 /* The inner loops of integer convolutions and matrix products. */
-#include "std_ops/integer/codes_vint.h"
+#include "std_ops/integer/finish_vint.h"
 
-enum {
-    VECTORS = VF32_LANES == 4 && VF32_REGISTERS == 32 ? 4 : 2,
-    COLUMNS = VECTORS * VF32_LANES,
-    STEP_BYTES = 4 * COLUMNS,
-};
+enum { STEP_BYTES = 4 * COLUMNS };
 
 SPECIALISED void copy_each_row(RowCopy c, uint8_t flip)
 {
-    for (size_t r = 0; r < c.n_rows; r++)
-        bytes_copy(c.to + r * c.to_pitch, c.from + r * c.from_pitch, c.n_bytes, flip);
+    for (; c.n_lines-- > 0; c.from += c.from_line_pitch, c.to += c.to_line_pitch)
+        for (size_t r = 0; r < c.n_rows; r++)
+            bytes_copy(c.to + r * c.to_pitch, c.from + r * c.from_pitch, c.n_bytes, flip);
 }
 
 static void copy_rows(const RowCopy *copy, uint8_t flip)
 {
+    RowCopy c = rows_joined(*copy, 1);
+
     /* In each branch the compiler knows how bytes_copy() will go, and leaves out its tests. */
-    if (copy->n_bytes >= 8 && copy->n_bytes < 16)
+    if (c.n_bytes >= 8 && c.n_bytes < 16)
         // NOLINTNEXTLINE(bugprone-branch-clone)
-        copy_each_row(*copy, flip);
-    else if (copy->n_bytes >= 16 && copy->n_bytes < 32)
-        copy_each_row(*copy, flip);
+        copy_each_row(c, flip);
+    else if (c.n_bytes >= 16 && c.n_bytes < 32)
+        copy_each_row(c, flip);
     else
-        copy_each_row(*copy, flip);
+        copy_each_row(c, flip);
 }
 
 static int32_t sum_bytes(size_t n, const uint8_t *bytes, uint8_t flip)
@@ -34,90 +33,146 @@ static int32_t sum_bytes(size_t n, const uint8_t *bytes, uint8_t flip)
     return sum;
 }
 
-/* Hides a value's origin from the compiler, whose cleverness costs more than a short loop does: it
- * would work out where each pointer ends, and keep second copies of the sums on the stack. */
-#define OPAQUE(x) __asm__ volatile("" : "+r"(x))
+static inline vi32 add_wrapping(vi32 a, vi32 b)
+{
+    return (vi32)((vu32)a + (vu32)b);
+}
 
 /* How far a tile has come in its panel. */
 typedef struct {
     const uint16_t *runs;
-    const int8_t *steps;
+    const uint32_t *places;
+    const int8_t *steps, *end;
     uintptr_t ahead; /* to prefetch; it may lie beyond the pack */
     size_t ahead_step;
 } Cursor;
 
-SPECIALISED void step_add(size_t n_rows, const uint8_t *const *rows, Cursor *at,
-                          vdot dots[][VECTORS])
+SPECIALISED void step_add(Tile tile, const uint8_t *const *rows, Cursor *at, vdot dots[][VECTORS])
 {
-    size_t place = *at->runs++;
+    size_t place = VDOT_IS_NARROW ? at->places[*at->runs++] : *at->places++;
+    /* To prefetch. A lone row has no other tile to do its share. */
+    size_t n_lines = tile.n_rows == 1 ? divide_up(STEP_BYTES, 64) : 1;
     vi32 w[VECTORS];
 
-    UNROLLED_FOR (v, VECTORS)
+    UNROLLED_FOR (v, tile.n_vectors)
         w[v] = vi32_load(at->steps + v * sizeof(vi32));
-    UNROLLED_FOR (r, n_rows) {
+    UNROLLED_FOR (r, tile.n_rows) {
         vi32 x = vi32_splat_quad(rows[r] + place);
 
-        UNROLLED_FOR (v, VECTORS)
+        UNROLLED_FOR (v, tile.n_vectors)
             dots[r][v] = vdot_add(dots[r][v], x, w[v]);
     }
-    __builtin_prefetch((const void *)at->ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
+    UNROLLED_FOR (line, n_lines)
+        __builtin_prefetch((const char *)at->ahead + 64 * line, 0, 2); // NOLINT(*-int-to-ptr)
     at->ahead += at->ahead_step;
     at->steps += STEP_BYTES;
+#if VDOT_IS_NARROW
     OPAQUE(at->runs);
+#else
+    OPAQUE(at->places);
+#endif
     OPAQUE(at->steps);
     OPAQUE(at->ahead);
 }
 
-SPECIALISED void run_add(size_t n_rows, bool is_first, const uint8_t *const *rows, Cursor *at,
-                         int32_t *sums)
+#if VDOT_IS_NARROW
+
+SPECIALISED void tile_add(Tile tile, const uint8_t *const *rows, Cursor at, vi32 sums[][VECTORS])
 {
-    const uint16_t *end = at->runs + 1 + *at->runs;
-    vdot dots[TILE_ROWS][VECTORS];
+    while (*at.runs) {
+        const uint16_t *end = at.runs + 1 + *at.runs;
+        vdot dots[MAX_TILE_ROWS][VECTORS];
+        vi32(*kept)[VECTORS] = sums;
 
-    UNROLLED_FOR (i, n_rows * VECTORS)
-        dots[i / VECTORS][i % VECTORS] = (vdot){0};
-    at->runs++;
-    /* Narrow runs are short, so it pays that their first step need not add. */
-    if (VDOT_IS_NARROW)
-        step_add(n_rows, rows, at, dots);
-    while (at->runs < end)
-        step_add(n_rows, rows, at, dots);
-    OPAQUE(sums);
-    UNROLLED_FOR (i, n_rows * VECTORS) {
-        vi32 sum = vdot_widen(dots[i / VECTORS][i % VECTORS]);
-
-        vi32_store(sums + i * VF32_LANES, is_first ? sum : sum + vi32_load(sums + i * VF32_LANES));
+        EACH_IN_TILE(r, v, tile)
+        dots[r][v] = (vdot){0};
+        at.runs++;
+        /* Runs are short, so it pays that their first step need not add. */
+        step_add(tile, rows, &at, dots);
+        while (at.runs < end)
+            step_add(tile, rows, &at, dots);
+        OPAQUE(kept);
+        EACH_IN_TILE(r, v, tile)
+        kept[r][v] = add_wrapping(kept[r][v], vdot_widen(dots[r][v]));
     }
 }
 
-SPECIALISED void tile_multiply(size_t n_rows, Cursor at, const uint8_t *first, size_t pitch,
-                               int32_t *sums)
-{
-    const uint8_t *rows[TILE_ROWS];
+#else
 
-    UNROLLED_FOR (r, n_rows)
-        rows[r] = first + r * pitch;
-    run_add(n_rows, true, rows, &at, sums);
-    while (*at.runs)
-        run_add(n_rows, false, rows, &at, sums);
+SPECIALISED void tile_add(Tile tile, const uint8_t *const *rows, Cursor at, vi32 sums[][VECTORS])
+{
+    do
+        step_add(tile, rows, &at, sums);
+    while (at.steps < at.end);
 }
 
-static void multiply(const Panel *panel, size_t n_rows, const uint8_t *rows, size_t pitch,
-                     int32_t *out_sums)
+#endif
+
+/* One panel meeting some rows. */
+typedef struct {
+    Cursor at;
+    Rows rows;
+    const int32_t *addends;
+    const Finisher *finisher;
+} Pass;
+
+/* Does the rows from @first on, and returns the next. */
+SPECIALISED size_t tile_multiply(Tile tile, const Pass *pass, size_t first)
 {
+    const Finisher *finisher = finisher_hidden(pass->finisher);
+    const uint8_t *rows[MAX_TILE_ROWS];
+    vi32 sums[MAX_TILE_ROWS][VECTORS];
+    size_t targets[MAX_TILE_ROWS];
+
+    UNROLLED_FOR (r, tile.n_rows) {
+        rows[r] = pass->rows.bytes + pass->rows.starts[first + r];
+        targets[r] = first + r;
+        OPAQUE(rows[r]);
+    }
+    EACH_IN_TILE(r, v, tile)
+    sums[r][v] = finisher->offsets[v];
+    if (pass->addends) {
+        const int32_t *addends = pass->addends + first * COLUMNS;
+
+        EACH_IN_TILE(r, v, tile)
+        sums[r][v] = add_wrapping(sums[r][v], vi32_load(addends + r * COLUMNS + v * VF32_LANES));
+    }
+    tile_add(tile, rows, pass->at, sums);
+    tile_finish(tile, pass->finisher, sums, targets);
+    return first + tile.n_rows;
+}
+
+SPECIALISED void multiply_as(TenonDType dtype, size_t n_vectors, const Panel *panel,
+                             const Rows *rows, const int32_t *addends, const Finish *finish)
+{
+    /* Half a panel takes more rows, or each sum would wait for its last step. */
+    Tile tile = {dtype, n_vectors == 1 ? MAX_TILE_ROWS : TILE_ROWS, n_vectors};
+    const int8_t *end = panel->steps + panel->n_bytes;
+    size_t n_rows = rows->n_rows, n_steps = panel->n_bytes / STEP_BYTES, first = 0;
     /* The tiles share out the prefetching of the next panel. */
-    Cursor at = {panel->runs, panel->steps, (uintptr_t)panel->steps + panel->n_bytes,
-                 divide_up(STEP_BYTES, divide_up(n_rows, TILE_ROWS))};
+    Cursor at = {panel->runs,    rows->places,
+                 panel->steps,   end,
+                 (uintptr_t)end, divide_up(STEP_BYTES, divide_up(n_rows, tile.n_rows))};
+    Finisher finisher = finisher_of(tile, finish);
+    Pass pass = {at, *rows, addends, &finisher};
 
-    for (; n_rows >= TILE_ROWS; n_rows -= TILE_ROWS) {
-        tile_multiply(TILE_ROWS, at, rows, pitch, out_sums);
-        at.ahead += panel->n_bytes / STEP_BYTES * at.ahead_step;
-        rows += TILE_ROWS * pitch;
-        out_sums += TILE_ROWS * COLUMNS;
-    }
-    UNROLLED_FOR (n_left, TILE_ROWS)
-        if (n_left > 0 && n_left == n_rows)
-            tile_multiply(n_left, at, rows, pitch, out_sums);
+    for (; first + tile.n_rows <= n_rows; pass.at.ahead += n_steps * at.ahead_step)
+        first = tile_multiply(tile, &pass, first);
+    if (first + tile.n_rows / 2 <= n_rows)
+        first = tile_multiply(tile_of_rows(tile, tile.n_rows / 2), &pass, first);
+    if (first + 2 <= n_rows)
+        first = tile_multiply(tile_of_rows(tile, 2), &pass, first);
+    if (first < n_rows)
+        tile_multiply(tile_of_rows(tile, 1), &pass, first);
+}
+
+static void multiply(const Panel *panel, const Rows *rows, const int32_t *addends,
+                     const Finish *finish)
+{
+    if (finish->n_columns <= COLUMNS / 2 && tenon_dtype_size(finish->dtype) == 1)
+        multiply_as(TENON_U8, VECTORS / 2, panel, rows, addends, finish);
+    else
+        WITH_DTYPE_OF(finish, multiply_as, VECTORS, panel, rows, addends, finish);
 }
 
 #if VDOT_IS_NARROW
@@ -180,157 +235,7 @@ static void subtract_outer(size_t n_rows, const int32_t *row_factors, const int3
     }
 }
 
-/* A full panel's bytes for pixel @at: in place, or else in @spare, which holds the padding. */
-SPECIALISED const uint8_t *pixel_bytes(const PairedRow *row, bool is_full, int64_t at,
-                                       const uint8_t *padding, uint8_t *spare)
-{
-    if ((uint64_t)at >= row->n_pixels)
-        return padding;
-    if (is_full)
-        return row->pixels + (size_t)at * row->pitch;
-    bytes_copy(spare, row->pixels + (size_t)at * row->pitch, MIN(row->n_channels, COLUMNS), 0);
-    return spare;
-}
-
-SPECIALISED void pair_pixels_of(bool is_full, PairedRow row, int32_t *out_pairs)
-{
-    uint8_t padding[COLUMNS], spares[2][COLUMNS] = {0};
-
-    memset(padding, row.zero ^ row.flip, sizeof padding);
-    for (int64_t at = row.first; row.n_pairs-- > 0; at += row.step, out_pairs += COLUMNS) {
-        const uint8_t *p = pixel_bytes(&row, is_full, at, padding, spares[0]);
-        const uint8_t *q = pixel_bytes(&row, is_full, at + row.gap, padding, spares[1]);
-        vi32 pairs[VECTORS];
-
-        UNROLLED_FOR (i, VECTORS / 2)
-            vi32_load_pairs(p + i * CODE_LANES, q + i * CODE_LANES, pairs + 2 * i);
-        UNROLLED_FOR (v, VECTORS)
-            vi32_store(out_pairs + v * VF32_LANES, (vi32)(((vi16)pairs[v] ^ row.flip) - row.zero));
-    }
-}
-
-static void pair_pixels(const PairedRow *row, int32_t *out_pairs)
-{
-    if (row->n_channels == COLUMNS)
-        pair_pixels_of(true, *row, out_pairs);
-    else
-        pair_pixels_of(false, *row, out_pairs);
-}
-
-SPECIALISED void weigh_pairs_of(size_t n_pixels, size_t n_terms, const int32_t *const *terms,
-                                size_t step, const int32_t *restrict weights,
-                                int32_t *restrict out_sums)
-{
-    for (size_t p = 0; p < n_pixels; p++) {
-        vi32 sums[VECTORS] = {0};
-
-        for (size_t t = 0; t < n_terms; t++)
-            UNROLLED_FOR (v, VECTORS)
-                sums[v] = vi32_add_pairs(sums[v], vi32_load(terms[t] + p * step + v * VF32_LANES),
-                                         vi32_load(weights + t * COLUMNS + v * VF32_LANES));
-        UNROLLED_FOR (v, VECTORS)
-            vi32_store(out_sums + p * COLUMNS + v * VF32_LANES, sums[v]);
-    }
-}
-
-static void weigh_pairs(size_t n_pixels, size_t n_terms, const int32_t *const *terms, size_t step,
-                        const int32_t *weights, int32_t *out_sums)
-{
-    enum { TERMS_OF_3X3 = 6 };
-
-    if (n_terms == TERMS_OF_3X3) {
-        /* Copies that nothing else can reach stay in registers. */
-        const int32_t *own_terms[TERMS_OF_3X3];
-        vi32 own_weights[TERMS_OF_3X3 * VECTORS];
-
-        UNROLLED_FOR (t, TERMS_OF_3X3)
-            own_terms[t] = terms[t];
-        UNROLLED_FOR (i, TERMS_OF_3X3 * VECTORS)
-            own_weights[i] = vi32_load(weights + i * VF32_LANES);
-        weigh_pairs_of(n_pixels, TERMS_OF_3X3, own_terms, step, (int32_t *)own_weights, out_sums);
-    } else {
-        weigh_pairs_of(n_pixels, n_terms, terms, step, weights, out_sums);
-    }
-}
-
-/* What CODE_LANES neighbouring columns need to be finished. */
-typedef struct {
-    vu32 offsets[2];
-    vf32 scales[2], biases[2];
-    CodeRange codes;
-} Columns;
-
-/* Taking a few rows through each stage together hides the latency of the conversions. */
-enum { FINISH_ROWS = 3 };
-
-/* Finishes @n <= CODE_LANES columns. Bytes of either sign count as TENON_U8. */
-SPECIALISED void finish_rows(TenonDType dtype, const Columns *columns, size_t n_rows, size_t n,
-                             const int32_t *sums, uint8_t *y, size_t y_pitch_bytes)
-{
-    vf32 results[FINISH_ROWS][2];
-
-    UNROLLED_FOR (i, 2 * n_rows) {
-        vi32 sum = vi32_load(sums + i / 2 * COLUMNS + i % 2 * VF32_LANES);
-
-        sum = (vi32)((vu32)sum + columns->offsets[i % 2]);
-        results[i / 2][i % 2] =
-            dtype == TENON_I32 ? (vf32)sum
-                               : vf32_of(sum) * columns->scales[i % 2] + columns->biases[i % 2];
-    }
-    UNROLLED_FOR (r, n_rows) {
-        uint8_t *row = y + r * y_pitch_bytes;
-
-        if (dtype == TENON_U8) {
-            codes_store(row, n, results[r], columns->codes);
-        } else if (n == CODE_LANES) {
-            vi32_store(row, (vi32)results[r][0]);
-            vi32_store(row + sizeof(vi32), (vi32)results[r][1]);
-        } else {
-            memcpy(row, results[r], MIN(n * sizeof(float), sizeof results[r]));
-        }
-    }
-}
-
-SPECIALISED void finish_columns(TenonDType dtype, const Finish *finish, size_t n_rows, size_t first,
-                                size_t n, const int32_t *sums, uint8_t *y, size_t y_pitch)
-{
-    size_t size = dtype == TENON_U8 ? 1 : 4, pitch = y_pitch * size, r = 0;
-    Columns columns = {.codes = finish->codes};
-
-    UNROLLED_FOR (v, 2) {
-        columns.offsets[v] = (vu32)vi32_load(finish->offsets + first + v * VF32_LANES);
-        columns.scales[v] = vf32_load(finish->scales + first + v * VF32_LANES);
-        columns.biases[v] = vf32_load(finish->biases + first + v * VF32_LANES);
-    }
-    sums += first;
-    y += first * size;
-    for (; n == CODE_LANES && r + FINISH_ROWS <= n_rows; r += FINISH_ROWS)
-        finish_rows(dtype, &columns, FINISH_ROWS, n, sums + r * COLUMNS, y + r * pitch, pitch);
-    for (; r < n_rows; r++)
-        finish_rows(dtype, &columns, 1, n, sums + r * COLUMNS, y + r * pitch, pitch);
-}
-
-SPECIALISED void finish_as(TenonDType dtype, const Finish *finish, size_t n_rows, size_t n_columns,
-                           const int32_t *sums, void *y, size_t y_pitch)
-{
-    size_t c = 0;
-
-    for (; c + CODE_LANES <= n_columns; c += CODE_LANES)
-        finish_columns(dtype, finish, n_rows, c, CODE_LANES, sums, y, y_pitch);
-    if (c < n_columns)
-        finish_columns(dtype, finish, n_rows, c, n_columns % CODE_LANES, sums, y, y_pitch);
-}
-
-static void finish(const Finish *how, size_t n_rows, size_t n_columns, const int32_t *sums, void *y,
-                   size_t y_pitch)
-{
-    if (how->dtype == TENON_I32)
-        finish_as(TENON_I32, how, n_rows, n_columns, sums, y, y_pitch);
-    else if (how->dtype == TENON_F32)
-        finish_as(TENON_F32, how, n_rows, n_columns, sums, y, y_pitch);
-    else
-        finish_as(TENON_U8, how, n_rows, n_columns, sums, y, y_pitch);
-}
+extern const DepthwiseKernels ISA_NAME(depthwise_kernels);
 
 #define QUOTE(word) #word
 #define NAME_OF(isa) QUOTE(isa)
@@ -348,7 +253,5 @@ const ProductKernels ISA_NAME(product_kernels) = {
     .add_top_bits = add_top_bits,
 #endif
     .subtract_outer = subtract_outer,
-    .pair_pixels = pair_pixels,
-    .weigh_pairs = weigh_pairs,
-    .finish = finish,
+    .depthwise = &ISA_NAME(depthwise_kernels),
 };
