@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import TenonError, assert_same, check, node_model, run_reference, run_tenon
+from harness import ISAS, TenonError, assert_same, check, node_model, run_reference, run_tenon
 from onnx import TensorProto
 
 
@@ -17,6 +17,17 @@ def test_any_length_is_as_accurate_as_its_type(rng, length, dtype, error):
     spectrum = np.fft.fft(x.astype(np.float64) @ [1, 1j])
     actual = run_tenon(*node_model("DFT", [x]))
     assert_same(actual, [as_parts(spectrum, dtype)], rtol=0, atol=error * np.abs(spectrum).max())
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize(("length", "n_signals"), [(61 * 2, 1), (59, 3), (4 * 9 * 5 * 7, 37)])
+def test_every_radix_serves_any_number_of_signals(rng, length, n_signals, isa):
+    x = rng.standard_normal((length, n_signals, 2), np.float32)
+    spectrum = np.fft.fft(x.astype(np.float64) @ [1, 1j], axis=0)
+    actual = run_tenon(*node_model("DFT", [x, None, 0]), isa=isa)
+    assert_same(
+        actual, [as_parts(spectrum, np.float32)], rtol=0, atol=1e-6 * np.abs(spectrum).max()
+    )
 
 
 @pytest.mark.parametrize("length", [None, 4, 9, 14])

@@ -22,62 +22,138 @@ typedef struct {
 
 enum { WINDOW = 2 };
 
-static size_t first_sample(const Transforms *plan, const Signals *signals, size_t signal)
+/* The samples of one signal that are moved in a row: a cache line's worth. */
+#define BLOCK_LENGTH 8
+
+/* The signals that are transformed together, and the types of tensors and of FftSignals. */
+typedef struct {
+    const TenonCall *call;
+    const Transforms *plan;
+    size_t first, n;
+    bool is_double, works_in_double;
+} Group;
+
+/* The element at which each of the group's signals starts. */
+static void starts_find(Group group, const Signals *signals, size_t *out_starts)
 {
-    return signal / plan->n_inner * signals->outer_stride +
-           signal % plan->n_inner * signals->inner_stride;
+    size_t outer = group.first / group.plan->n_inner, inner = group.first % group.plan->n_inner;
+
+    for (size_t k = 0; k < group.n; k++) {
+        out_starts[k] =
+            (outer * signals->outer_stride + inner * signals->inner_stride) * signals->n_parts;
+        if (++inner == group.plan->n_inner) {
+            inner = 0;
+            outer++;
+        }
+    }
 }
 
-/* Cuts or pads the signal to the transform's length. An inverse transform is a forward one between
- * conjugations, and one with a real result is given only half of its spectrum. */
-static void load_signal(const TenonCall *call, size_t signal, double complex *data)
+/* An inverse transform is a forward one between two exchanges of a sample's parts. */
+static FftSignals oriented(Group group, FftSignals work)
 {
-    const Transforms *plan = call->plan;
-    const TenonTensor *x = call->inputs[0];
-    bool is_double = x->dtype == TENON_F64, is_half = plan->out.n_parts == 1;
+    return group.plan->is_inverse ? (FftSignals){work.im, work.re, work.step} : work;
+}
+
+SPECIALISED void sample_put(Group group, FftSignals work, size_t at, double re, double im)
+{
+    real_write(group.works_in_double, work.re, at, re);
+    real_write(group.works_in_double, work.im, at, im);
+}
+
+SPECIALISED void samples_load(Group group, FftSignals work, size_t n_given, size_t n_parts)
+{
+    const void *x = group.call->inputs[0]->data;
+    size_t stride = group.plan->in.stride * n_parts, starts[FFT_MAX_WIDTH];
+
+    starts_find(group, &group.plan->in, starts);
+    for (size_t block = 0; block < n_given; block += BLOCK_LENGTH)
+        for (size_t k = 0; k < group.n; k++)
+            for (size_t i = block; i < MIN(block + BLOCK_LENGTH, n_given); i++)
+                sample_put(group, work, i * work.step + k,
+                           real_read(group.is_double, x, starts[k] + i * stride),
+                           n_parts == 2 ? real_read(group.is_double, x, starts[k] + i * stride + 1)
+                                        : 0);
+}
+
+/* Makes sample @to of each signal from sample @from, with a factor for each part. */
+SPECIALISED void samples_scale(Group group, FftSignals work, size_t to, size_t from,
+                               double re_factor, double im_factor)
+{
+    for (size_t k = 0; k < group.n; k++)
+        sample_put(group, work, to * work.step + k,
+                   real_read(group.works_in_double, work.re, from * work.step + k) * re_factor,
+                   real_read(group.works_in_double, work.im, from * work.step + k) * im_factor);
+}
+
+/* Cuts or pads the signals to the transform's length. One with a real result is given only half of
+ * its spectrum. */
+SPECIALISED void group_load(Group group, FftSignals work)
+{
+    const Transforms *plan = group.plan;
+    bool is_half = plan->out.n_parts == 1;
     size_t n = plan->fft.n, n_given = MIN(plan->in.length, is_half ? n / 2 + 1 : n);
-    size_t at = first_sample(plan, &plan->in, signal) * plan->in.n_parts;
 
-    memset(data + n_given, 0, (n - n_given) * sizeof *data);
-    for (size_t i = 0; i < n_given; i++, at += plan->in.stride * plan->in.n_parts) {
-        double complex sample =
-            CMPLX(real_read(is_double, x->data, at),
-                  plan->in.n_parts == 2 ? real_read(is_double, x->data, at + 1) : 0);
+    if (plan->in.n_parts == 2)
+        samples_load(group, work, n_given, 2);
+    else
+        samples_load(group, work, n_given, 1);
+    for (size_t i = n_given; i < n; i++)
+        for (size_t k = 0; k < group.n; k++)
+            sample_put(group, work, i * work.step + k, 0, 0);
+    for (size_t i = 0; plan->is_windowed && i < n_given; i++) {
+        double tap = real_read(group.is_double, group.call->inputs[WINDOW]->data, i);
 
-        if (plan->is_windowed)
-            sample *= real_read(is_double, call->inputs[WINDOW]->data, i);
-        if (is_half && i > 0)
-            data[n - i] = sample;
-        data[i] = plan->is_inverse ? conj(sample) : sample;
+        samples_scale(group, work, i, i, tap, tap);
     }
+    for (size_t i = 1; is_half && i < n_given && i < n - i; i++)
+        samples_scale(group, work, n - i, i, 1, -1);
 }
 
-static void store_signal(const TenonCall *call, size_t signal, const double complex *data)
+SPECIALISED void samples_store(Group group, FftSignals work, size_t n_parts)
 {
-    const Transforms *plan = call->plan;
-    const TenonTensor *y = call->outputs[0];
-    bool is_double = y->dtype == TENON_F64;
-    size_t at = first_sample(plan, &plan->out, signal) * plan->out.n_parts;
+    const Transforms *plan = group.plan;
+    void *y = group.call->outputs[0]->data;
+    size_t n = plan->out.length, stride = plan->out.stride * n_parts, starts[FFT_MAX_WIDTH];
 
-    for (size_t i = 0; i < plan->out.length; i++, at += plan->out.stride * plan->out.n_parts) {
-        double complex sample = plan->is_inverse ? conj(data[i]) / (double)plan->fft.n : data[i];
+    starts_find(group, &plan->out, starts);
+    for (size_t i = 0; plan->is_inverse && i < n; i++)
+        samples_scale(group, work, i, i, 1 / (double)plan->fft.n, 1 / (double)plan->fft.n);
+    for (size_t block = 0; block < n; block += BLOCK_LENGTH)
+        for (size_t k = 0; k < group.n; k++)
+            for (size_t i = block; i < MIN(block + BLOCK_LENGTH, n); i++)
+                UNROLLED_FOR(part, n_parts)
+    real_write(group.is_double, y, starts[k] + i * stride + part,
+               real_read(group.works_in_double, part ? work.im : work.re, i * work.step + k));
+}
 
-        real_write(is_double, y->data, at, creal(sample));
-        if (plan->out.n_parts == 2)
-            real_write(is_double, y->data, at + 1, cimag(sample));
-    }
+SPECIALISED void group_transform(Group group, void *memory)
+{
+    const Fft *fft = &group.plan->fft;
+
+    group_load(group, oriented(group, fft_signals(fft, group.n, memory)));
+
+    FftSignals spectra = oriented(group, fft_run(fft, group.n, memory));
+
+    if (group.plan->out.n_parts == 2)
+        samples_store(group, spectra, 2);
+    else
+        samples_store(group, spectra, 1);
 }
 
 static TenonStatus transform_task(void *context, size_t begin, size_t end, size_t worker)
 {
     const TenonCall *call = context;
     const Transforms *plan = call->plan;
-    double complex *data = (double complex *)call->scratch + worker * plan->fft.n_room;
+    void *memory = tenon_scratch(call, worker * plan->fft.n_bytes);
 
-    for (size_t signal = begin; signal < end; signal++) {
-        load_signal(call, signal, data);
-        fft_run(&plan->fft, data);
-        store_signal(call, signal, data);
+    for (size_t first = begin; first < end; first += plan->fft.width) {
+        size_t n = MIN(plan->fft.width, end - first);
+
+        if (plan->fft.kernels)
+            group_transform((Group){call, plan, first, n, false, false}, memory);
+        else
+            group_transform(
+                (Group){call, plan, first, n, call->inputs[0]->dtype == TENON_F64, true}, memory);
     }
     return TENON_OK;
 }
@@ -86,8 +162,9 @@ static TenonStatus transform_run(TenonCall *call)
 {
     const Transforms *plan = call->plan;
 
-    return tenon_parallel_for(call, plan->n_outer * plan->n_inner, grain_for(4 * plan->fft.n),
-                              transform_task, call);
+    return tenon_parallel_for(call, plan->n_outer * plan->n_inner,
+                              round_up(grain_for(plan->fft.n), plan->fft.width), transform_task,
+                              call);
 }
 
 /* Completes @transforms, each of length @n, and makes them the plan. */
@@ -98,11 +175,10 @@ static TenonStatus transform_prepare(TenonCall *call, Transforms transforms, siz
     if (!plan)
         return TENON_OUT_OF_MEMORY;
     *plan = transforms;
-    TENON_TRY(fft_plan(call, n, call->inputs[0]->dtype, &plan->fft));
+    TENON_TRY(fft_plan(call, n, plan->n_outer * plan->n_inner, call->inputs[0]->dtype, &plan->fft));
     call->plan = plan;
     call->n_flops = 5 * (double)(plan->n_outer * plan->n_inner) * (double)n * log2((double)n);
-    return tenon_reserve_scratch(call, call->n_workers * plan->fft.n_room, sizeof(double complex),
-                                 NULL);
+    return tenon_reserve_scratch(call, call->n_workers, plan->fft.n_bytes, NULL);
 }
 
 /* Reads the scalar input @index over @value, if the node has it. */

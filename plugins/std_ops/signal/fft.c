@@ -1,42 +1,61 @@
 /* The forward discrete Fourier transform of any length, in O(n log n).
  *
- * KISS FFT serves the usual case. It comes in single precision only, and is quadratic in a length's
- * large prime factors, so all else is a convolution of a power-of-two length (Bluestein's). */
+ * In float32, a length with only small factors takes a vectorised pass for each. All else is done
+ * in float64: as it is if the length is a power of two, or else as a convolution (Bluestein's). */
 #include "std_ops/signal/fft.h"
 
-#include <kiss_fft.h>
 #include <math.h>
+
+#include "common/util.h"
+
+/* glibc hides this from Clang. */
+#ifndef CMPLX
+#define CMPLX(real, imaginary) __builtin_complex((double)(real), (double)(imaginary))
+#endif
+
+/* Signals are taken together while their samples stay in the second-level cache. */
+#define MAX_GROUP_SAMPLES 32768
+
+/* The factor of @n > 1 to take next, or 0 if it has no small one. */
+static size_t radix_of(size_t n)
+{
+    if (n % 4 == 0)
+        return 4;
+    for (size_t radix = 2; radix <= FFT_MAX_RADIX; radix++)
+        if (n % radix == 0)
+            return radix;
+    return 0;
+}
 
 static bool has_only_small_factors(size_t n)
 {
-    for (size_t factor = 2; factor <= 5; factor++)
-        while (n % factor == 0)
-            n /= factor;
+    while (n > 1 && radix_of(n) != 0)
+        n /= radix_of(n);
     return n == 1;
 }
 
-static TenonStatus plan_kiss(TenonCall *call, Fft *fft)
+/* The memory has four arrays of floats, so far apart that they fall into different cache sets. */
+static size_t array_length(const Fft *fft)
 {
-    size_t n_bytes = 0;
-
-    kiss_fft_alloc((int)fft->n, false, NULL, &n_bytes);
-
-    void *memory = tenon_alloc(call, n_bytes, 1);
-
-    fft->n_room = 2 * fft->n;
-    fft->kiss = memory ? kiss_fft_alloc((int)fft->n, false, memory, &n_bytes) : NULL;
-    return fft->kiss ? TENON_OK : TENON_OUT_OF_MEMORY;
+    return round_up(fft->n * fft->width, 16) + 80;
 }
 
-static void run_kiss(const Fft *fft, double complex *data)
+static FftSignals run_passes(const Fft *fft, size_t n_signals, float *memory)
 {
-    kiss_fft_cpx *x = (kiss_fft_cpx *)(data + fft->n), *y = x + fft->n;
+    size_t gap = array_length(fft);
+    float *x = memory, *y = memory + 2 * gap;
 
-    for (size_t i = 0; i < fft->n; i++)
-        x[i] = (kiss_fft_cpx){(float)creal(data[i]), (float)cimag(data[i])};
-    kiss_fft(fft->kiss, x, y);
-    for (size_t i = 0; i < fft->n; i++)
-        data[i] = CMPLX(y[i].r, y[i].i);
+    for (size_t length = fft->n, radix; length > 1; length /= radix) {
+        size_t n_parts = fft->n / length;
+        float *spare = x;
+
+        radix = radix_of(length);
+        fft->kernels->run_pass(&(FftPass){radix, length, n_signals * n_parts, fft->float_roots,
+                                          n_parts, x, x + gap, y, y + gap});
+        x = y;
+        y = spare;
+    }
+    return fft_signals(fft, n_signals, x);
 }
 
 /* Transforms all n_room elements. */
@@ -103,15 +122,35 @@ static void run_chirp(const Fft *fft, double complex *data)
         data[i] = conj(data[i]) * fft->chirp[i];
 }
 
-TenonStatus fft_plan(TenonCall *call, size_t n, TenonDType dtype, Fft *out_fft)
+static TenonStatus plan_passes(TenonCall *call, size_t n_signals, Fft *fft)
+{
+    FftRoot *roots = tenon_alloc(call, fft->n, sizeof *roots);
+
+    if (!roots)
+        return TENON_OUT_OF_MEMORY;
+    for (size_t i = 0; i < fft->n; i++) {
+        double complex root = turn(i, fft->n);
+
+        roots[i] = (FftRoot){(float)creal(root), (float)cimag(root)};
+    }
+    fft->kernels = fft_kernels(call->isa);
+    fft->float_roots = roots;
+    while (fft->width < MIN(n_signals, FFT_MAX_WIDTH) && fft->n * fft->width < MAX_GROUP_SAMPLES)
+        fft->width *= 2;
+    fft->n_bytes = 4 * array_length(fft) * sizeof(float);
+    return TENON_OK;
+}
+
+TenonStatus fft_plan(TenonCall *call, size_t n, size_t n_signals, TenonDType dtype, Fft *out_fft)
 {
     bool is_power_of_two = (n & (n - 1)) == 0;
 
-    *out_fft = (Fft){.n = n, .n_room = 1};
-    if (dtype == TENON_F32 && n > 1 && has_only_small_factors(n))
-        return plan_kiss(call, out_fft);
+    *out_fft = (Fft){.n = n, .width = 1, .n_room = 1};
+    if (dtype == TENON_F32 && has_only_small_factors(n))
+        return plan_passes(call, n_signals, out_fft);
     while (out_fft->n_room < (is_power_of_two ? n : 2 * n - 1))
         out_fft->n_room *= 2;
+    out_fft->n_bytes = out_fft->n_room * sizeof(double complex);
 
     double complex *roots = tenon_alloc(call, out_fft->n_room / 2 + 1, sizeof *roots);
 
@@ -123,12 +162,20 @@ TenonStatus fft_plan(TenonCall *call, size_t n, TenonDType dtype, Fft *out_fft)
     return is_power_of_two ? TENON_OK : plan_chirp(call, out_fft);
 }
 
-void fft_run(const Fft *fft, double complex *data)
+FftSignals fft_signals(const Fft *fft, size_t n_signals, void *memory)
 {
-    if (fft->kiss)
-        run_kiss(fft, data);
-    else if (fft->chirp)
-        run_chirp(fft, data);
+    if (fft->kernels)
+        return (FftSignals){memory, (float *)memory + array_length(fft), n_signals};
+    return (FftSignals){memory, (double *)memory + 1, 2};
+}
+
+FftSignals fft_run(const Fft *fft, size_t n_signals, void *memory)
+{
+    if (fft->kernels)
+        return run_passes(fft, n_signals, memory);
+    if (fft->chirp)
+        run_chirp(fft, memory);
     else
-        run_radix_2(fft, data);
+        run_radix_2(fft, memory);
+    return fft_signals(fft, n_signals, memory);
 }

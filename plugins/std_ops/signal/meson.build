@@ -4,4 +4,4 @@ std_ops_sources += files(
   'fft.c',
   'weights.c',
 )
-std_ops_deps += dependency('kissfft-float', include_type: 'system')
+std_ops_kernels += files('fft_kernels.c')
