@@ -35,11 +35,12 @@ def test_the_decoder_with_lengths_is_openvinos(rng, merges, types, dynamic):
 @pytest.mark.parametrize(
     ("isa", "dtype"), [*((isa, np.float32) for isa in ISAS), (None, np.float64), (None, np.float16)]
 )
-def test_the_best_class_is_found_at_every_place(isa, dtype):
-    x = np.eye(151, dtype=dtype)[None] - 2
+@pytest.mark.parametrize("n", [7, 151])
+def test_the_best_class_is_found_at_every_place(n, isa, dtype):
+    x = np.eye(n, dtype=dtype)[None] - 2
     x[0, 1:, 0] = np.nan
-    model = node_model("openvino::CTCGreedyDecoderSeqLen", [x, [151]], opset=6, n_outputs=2)
-    assert_same(run_tenon(*model, isa=isa), [np.int32([[*range(150), -1]]), np.int32([150])])
+    model = node_model("openvino::CTCGreedyDecoderSeqLen", [x, [n]], opset=6, n_outputs=2)
+    assert_same(run_tenon(*model, isa=isa), [np.int32([[*range(n - 1), -1]]), np.int32([n - 1])])
 
 
 def test_no_steps_decode_to_nothing():
@@ -66,7 +67,7 @@ def test_the_loss_is_openvinos(rng, collapses, merges, unique):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("merges", [0, 1])
 def test_the_loss_sums_over_every_path(rng, merges, dtype):
-    """Also for no labels, no steps, labels that cannot fit, and logits too large to exponentiate."""
+    """With no labels, no steps, labels that cannot fit, and logits too large to exponentiate."""
     cases = [(4, [0, 1]), (4, [1, 1, 0]), (3, [1, 1, 0]), (4, []), (0, []), (1, [0, 1]), (0, [1])]
     logits = rng.standard_normal((len(cases), 4, 3)).astype(dtype) + 1000
     logs = np.float64(logits) - np.logaddexp.reduce(np.float64(logits), 2, keepdims=True)

@@ -12,7 +12,7 @@
 enum { SCORES, LENGTHS, BLANK };
 enum { MASK = LENGTHS };
 
-/* The scratch memory holds each entry's length, and then the best class for each row of scores. */
+/* The scratch memory holds each entry's length, and then the best class of each of its steps. */
 typedef struct {
     const TenonCall *call;
     size_t batch, n_steps, n_classes;
@@ -90,10 +90,11 @@ static TenonStatus best_task(void *context, size_t begin, size_t end, size_t wor
     for (size_t row = begin; row < end; row++) {
         size_t outer = row / scores->dims[1], inner = row % scores->dims[1];
         size_t step = decoder->is_time_major ? outer : inner;
+        size_t entry = decoder->is_time_major ? inner : outer;
 
-        if (step >= (size_t)decoder->lengths[decoder->is_time_major ? inner : outer])
+        if (step >= (size_t)decoder->lengths[entry])
             continue;
-        decoder->best[row] =
+        decoder->best[entry * decoder->n_steps + step] =
             (int64_t)(scores->dtype == TENON_F64
                           ? argmax_f64(n, (const double *)scores->data + row * n)
                           : kernels->argmax(n, (const float *)scores->data + row * n));
@@ -101,40 +102,39 @@ static TenonStatus best_task(void *context, size_t begin, size_t end, size_t wor
     return TENON_OK;
 }
 
-/* Writes the entry's classes, padded with -1, and returns their number. */
-static size_t entry_decode(const Decoder *decoder, size_t entry)
+/* Leaves the entry's classes at the start of its steps, padded with -1, and counts them. */
+static void entry_decode(const Decoder *decoder, size_t entry)
 {
-    const TenonTensor *y = decoder->call->outputs[0];
-    size_t first = entry * decoder->n_steps, n = 0;
-    int64_t previous = -1;
+    int64_t *best = decoder->best + entry * decoder->n_steps, previous = -1, n = 0;
 
-    for (size_t step = 0; step < (size_t)decoder->lengths[entry]; step++) {
-        int64_t best =
-            decoder->best[decoder->is_time_major ? step * decoder->batch + entry : first + step];
+    for (int64_t step = 0; step < decoder->lengths[entry]; step++) {
+        bool is_kept = best[step] != decoder->blank && !(decoder->merges && best[step] == previous);
 
-        if (best != decoder->blank && !(decoder->merges && best == previous))
-            element_write(y->dtype, y->data, first + n++, (double)best);
-        previous = best;
+        best[n] = previous = best[step];
+        n += is_kept;
     }
     for (size_t i = n; i < decoder->n_steps; i++)
-        element_write(y->dtype, y->data, first + i, -1);
-    return n;
+        best[i] = -1;
+    decoder->lengths[entry] = n;
+}
+
+static void output_write(const TenonTensor *y, const int64_t *values)
+{
+    if (y)
+        convert_elements(TENON_I64, values, y->dtype, y->data, 0, y->n_elements, (ConvertMode){0});
 }
 
 static TenonStatus decode(Decoder *decoder)
 {
     const TenonCall *call = decoder->call;
-    const TenonTensor *counts = tenon_output(call, 1);
 
     TENON_TRY(ctc_blank_read(call, BLANK, (int64_t)decoder->n_classes, &decoder->blank));
     TENON_TRY(tenon_parallel_for(call, decoder->batch * decoder->n_steps,
                                  grain_for(decoder->n_classes / 4), best_task, decoder));
-    for (size_t entry = 0; entry < decoder->batch; entry++) {
-        size_t n = entry_decode(decoder, entry);
-
-        if (counts)
-            element_write(counts->dtype, counts->data, entry, (double)n);
-    }
+    for (size_t entry = 0; entry < decoder->batch; entry++)
+        entry_decode(decoder, entry);
+    output_write(tenon_output(call, 0), decoder->best);
+    output_write(tenon_output(call, 1), decoder->lengths);
     return TENON_OK;
 }
 

@@ -30,8 +30,24 @@ static float largest(size_t n, const float *x)
     return result;
 }
 
+/* Without branches, which short rows would mispredict. */
+static size_t argmax_short(size_t n, const float *x)
+{
+    float most = -INFINITY;
+    size_t best = 0;
+
+    for (size_t i = 0; i < n; i++) {
+        best = MAX(best, i * (x[i] > most));
+        most = MAX(x[i], most);
+    }
+    return best;
+}
+
 static size_t argmax(size_t n, const float *x)
 {
+    if (n < BLOCK)
+        return argmax_short(n, x);
+
     float most = largest(n, x);
     size_t i = 0;
 
@@ -110,6 +126,38 @@ static void philox_floats(size_t n, const uint32_t *words, float low, float rang
         y[i] = fmaf(philox_float(words[i]), range, low);
 }
 
+#define TWISTER_SHIFT 397
+
+static inline uint32_t twist(uint32_t word, uint32_t next, uint32_t far)
+{
+    return far ^ ((word & 0x80000000) | (next & 0x7fffffff)) >> 1 ^ (-(next & 1) & 0x9908b0df);
+}
+
+static void twister_advance(uint32_t *restrict state, uint32_t *restrict out_words)
+{
+    enum { LAST = TWISTER_LENGTH - 1, N_BEFORE_WRAP = TWISTER_LENGTH - TWISTER_SHIFT };
+
+    for (size_t i = 0; i < N_BEFORE_WRAP; i++)
+        state[i] = twist(state[i], state[i + 1], state[i + TWISTER_SHIFT]);
+    for (size_t i = N_BEFORE_WRAP; i < LAST; i++)
+        state[i] = twist(state[i], state[i + 1], state[i - N_BEFORE_WRAP]);
+    state[LAST] = twist(state[LAST], state[0], state[LAST - N_BEFORE_WRAP]);
+    for (size_t i = 0; i < TWISTER_LENGTH; i++) {
+        uint32_t word = state[i] ^ state[i] >> 11;
+
+        word ^= word << 7 & 0x9d2c5680;
+        word ^= word << 15 & 0xefc60000;
+        out_words[i] = word ^ word >> 18;
+    }
+}
+
+static void twister_floats(size_t n, const uint32_t *words, float low, float range, float *y)
+{
+    /* The compiler may not fuse a product that is written so with the sum. */
+    for (size_t i = 0; i < n; i++)
+        y[i] = fmaf((float)(words[i] & 0xffffff) * 0x1p-24F, range, 0) + low;
+}
+
 const SequenceKernels ISA_NAME(sequence_kernels) = {
-    argmax, log_sum_exp, rows_add, philox_words, philox_floats,
+    argmax, log_sum_exp, rows_add, philox_words, philox_floats, twister_advance, twister_floats,
 };

@@ -3,13 +3,15 @@
 
 #include "common/simd/isa.h"
 
+#define TWISTER_LENGTH 624
+
 /* Where Philox's blocks come from: see philox_at(). */
 typedef struct {
     uint64_t key, stream, index;
 } PhiloxPlace;
 
 typedef struct {
-    /* The first place of the largest of @n > 0 values. A NaN is never that, unless all are. */
+    /* The first place of the largest of @n > 0 values. A NaN is less than any finite one. */
     size_t (*argmax)(size_t n, const float *x);
 
     /* log(sum(exp(x))) of @n > 0 values. */
@@ -24,6 +26,12 @@ typedef struct {
 
     /* philox_float() of each word, times @range plus @low, with one rounding. */
     void (*philox_floats)(size_t n, const uint32_t *words, float low, float range, float *y);
+
+    /* MT19937, of Matsumoto and Nishimura (1998): renews @state, and yields as many words. */
+    void (*twister_advance)(uint32_t *restrict state, uint32_t *restrict out_words);
+
+    /* As philox_floats, but from the low 24 bits, and with the product rounded too. */
+    void (*twister_floats)(size_t n, const uint32_t *words, float low, float range, float *y);
 } SequenceKernels;
 
 ISA_DECLARE(SequenceKernels, sequence_kernels)

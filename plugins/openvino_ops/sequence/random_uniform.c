@@ -16,12 +16,10 @@ enum { SHAPE, LOW, HIGH };
 /* The blocks that TensorFlow sets aside in each run, for each element. */
 #define BLOCKS_PER_ELEMENT 256
 
-#define TWISTER_LENGTH 624
-#define TWISTER_SHIFT 397
-
 /* How words become the output's elements. */
 typedef struct {
     const TenonCall *call;
+    const SequenceKernels *kernels;
     const TenonTensor *y;
     bool is_pytorch;
     size_t n_words; /* for each element */
@@ -102,7 +100,7 @@ static void integers_write(const Draw *draw, const uint32_t *words, size_t first
 static void floats_write(const Draw *draw, const uint32_t *words, size_t first, size_t n)
 {
     TenonDType dtype = draw->y->dtype;
-    int n_stored = dtype == TENON_F64 ? 52 : dtype == TENON_F32 ? 23 : dtype == TENON_F16 ? 10 : 7;
+    int n_stored = dtype == TENON_F64 ? 52 : dtype == TENON_F16 ? 10 : 7;
     uint64_t n_steps = UINT64_C(1) << (n_stored + draw->is_pytorch);
     double values[CONVERT_CHUNK], rounded[CONVERT_CHUNK], step = 1 / (double)n_steps;
     TenonDType step_type = draw->is_pytorch && dtype != TENON_F64 ? TENON_F32 : dtype;
@@ -124,12 +122,11 @@ static void elements_write(const Draw *draw, const uint32_t *words, size_t first
 {
     if (dtype_is_integral(draw->y->dtype))
         integers_write(draw, words, first, n);
-    else if (draw->y->dtype != TENON_F32 || draw->is_pytorch)
+    else if (draw->y->dtype != TENON_F32)
         floats_write(draw, words, first, n);
     else
-        sequence_kernels(draw->call->isa)
-            ->philox_floats(n, words, (float)draw->low, (float)draw->range,
-                            (float *)draw->y->data + first);
+        (draw->is_pytorch ? draw->kernels->twister_floats : draw->kernels->philox_floats)(
+            n, words, (float)draw->low, (float)draw->range, (float *)draw->y->data + first);
 }
 
 static TenonStatus philox_task(void *context, size_t begin, size_t end, size_t worker)
@@ -143,35 +140,10 @@ static TenonStatus philox_task(void *context, size_t begin, size_t end, size_t w
         uint32_t words[2 * CONVERT_CHUNK];
 
         place.index += begin * draw->n_words / 4;
-        sequence_kernels(draw->call->isa)
-            ->philox_words(place, divide_up(n * draw->n_words, 4), words);
+        draw->kernels->philox_words(place, divide_up(n * draw->n_words, 4), words);
         elements_write(draw, words, begin, n);
     }
     return TENON_OK;
-}
-
-static inline uint32_t twist(uint32_t word, uint32_t next, uint32_t far)
-{
-    return far ^ ((word & 0x80000000) | (next & 0x7fffffff)) >> 1 ^ (-(next & 1) & 0x9908b0df);
-}
-
-/* MT19937, of Matsumoto and Nishimura (1998): renews @state, and yields as many words. */
-static void twister_advance(uint32_t *restrict state, uint32_t *restrict out_words)
-{
-    enum { LAST = TWISTER_LENGTH - 1, N_BEFORE_WRAP = TWISTER_LENGTH - TWISTER_SHIFT };
-
-    for (size_t i = 0; i < N_BEFORE_WRAP; i++)
-        state[i] = twist(state[i], state[i + 1], state[i + TWISTER_SHIFT]);
-    for (size_t i = N_BEFORE_WRAP; i < LAST; i++)
-        state[i] = twist(state[i], state[i + 1], state[i - N_BEFORE_WRAP]);
-    state[LAST] = twist(state[LAST], state[0], state[LAST - N_BEFORE_WRAP]);
-    for (size_t i = 0; i < TWISTER_LENGTH; i++) {
-        uint32_t word = state[i] ^ state[i] >> 11;
-
-        word ^= word << 7 & 0x9d2c5680;
-        word ^= word << 15 & 0xefc60000;
-        out_words[i] = word ^ word >> 18;
-    }
 }
 
 static TenonStatus twister_fill(const Draw *draw, uint32_t seed)
@@ -183,7 +155,7 @@ static TenonStatus twister_fill(const Draw *draw, uint32_t seed)
     for (size_t first = 0; first < draw->y->n_elements; first += TWISTER_LENGTH / draw->n_words) {
         size_t n = MIN(TWISTER_LENGTH / draw->n_words, draw->y->n_elements - first);
 
-        twister_advance(state, words);
+        draw->kernels->twister_advance(state, words);
         for (size_t i = 0; i < n; i += CONVERT_CHUNK)
             elements_write(draw, words + i * draw->n_words, first + i, MIN(CONVERT_CHUNK, n - i));
         TENON_TRY(tenon_check_cancelled(draw->call));
@@ -196,6 +168,7 @@ static TenonStatus random_run(TenonCall *call)
     uint64_t *n_blocks_used = tenon_session_state(call, sizeof *n_blocks_used);
     Draw draw = {
         .call = call,
+        .kernels = sequence_kernels(call->isa),
         .y = call->outputs[0],
         .is_pytorch = strcmp(tenon_attr(call, "alignment")->s, "pytorch") == 0,
         .place = {tenon_attr(call, "global_seed")->i, tenon_attr(call, "op_seed")->i},
