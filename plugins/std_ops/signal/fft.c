@@ -16,15 +16,16 @@
 /* Signals are taken together while their samples stay in the second-level cache. */
 #define MAX_GROUP_SAMPLES 32768
 
-/* The factor of @n > 1 to take next, or 0 if it has no small one. */
+/* The factor of @n > 1 to take next, or 0 if it has no small one. With the odd ones first, the
+ * middle bin needs no rotation, and that of a real signal is exactly real. */
 static size_t radix_of(size_t n)
 {
-    if (n % 4 == 0)
-        return 4;
-    for (size_t radix = 2; radix <= FFT_MAX_RADIX; radix++)
-        if (n % radix == 0)
+    size_t odd = n >> __builtin_ctzll(n);
+
+    for (size_t radix = 3; radix <= MIN(odd, FFT_MAX_RADIX); radix += 2)
+        if (odd % radix == 0)
             return radix;
-    return 0;
+    return odd > 1 ? 0 : MIN(n, 4);
 }
 
 static bool has_only_small_factors(size_t n)
