@@ -103,6 +103,8 @@ static TenonStatus istft_infer(TenonCall *call)
     int64_t size, step;
 
     TENON_TRY(framing_read(call, &size, &step));
+    if (x->rank < 0)
+        return TENON_OK;
     TENON_TRY(require_batch_or_none(call, 3));
 
     int64_t dims[] = {TENON_UNKNOWN, size < 0 ? size : size / 2 + 1, TENON_UNKNOWN, 2};
