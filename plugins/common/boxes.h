@@ -31,6 +31,22 @@ static inline Box box_grow(Box box, float margin)
     return (Box){box.x_min, box.y_min, box.x_max + margin, box.y_max + margin};
 }
 
+static inline Box box_shift(Box box, float x, float y)
+{
+    return (Box){box.x_min + x, box.y_min + y, box.x_max + x, box.y_max + y};
+}
+
+static inline Box box_divide(Box box, float x, float y)
+{
+    return (Box){box.x_min / x, box.y_min / y, box.x_max / x, box.y_max / y};
+}
+
+/* Whether @box, grown by @margin, has this size. */
+static inline bool box_is_at_least(Box box, float margin, float width, float height)
+{
+    return box.x_max - box.x_min + margin >= width && box.y_max - box.y_min + margin >= height;
+}
+
 /* Intersection over union; 0 if either box has no area. */
 float box_overlap(Box a, Box b);
 
@@ -83,8 +99,9 @@ typedef struct {
     size_t max_tried, max_kept; /* only the best @max_tried are candidates at all */
     float max_overlap;
     bool drops_equal; /* an overlap of exactly @max_overlap is too much */
-    float eta;        /* unless 0, multiplies a @max_overlap above 0.5 after each kept box */
-    float margin;     /* two boxes that touch are measured after box_grow() by this */
+    bool is_adaptive; /* each kept box multiplies a @max_overlap above 0.5 by @eta */
+    float eta;
+    float margin; /* two boxes that touch are measured after box_grow() by this */
 } BoxRule;
 
 /* As boxes_suppress(), by vectors. */

@@ -48,7 +48,7 @@ TenonStatus boxes_suppress_hard(const TenonCall *call, BoxRule rule, BoxList *li
             continue;
         box_queue_keep(&queue, best);
         columns_append(&kept, box);
-        if (rule.eta != 0 && rule.max_overlap > 0.5F)
+        if (rule.is_adaptive && rule.max_overlap > 0.5F)
             rule.max_overlap *= rule.eta;
     }
     list->n_candidates = box_queue_close(&queue);

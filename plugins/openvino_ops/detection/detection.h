@@ -14,22 +14,6 @@
     OPENVINO_OP(type), .dtypes = TENON_FLOATS, .traits = TENON_PURE | TENON_PARTIAL_DIMS,          \
                        .expand = detection_in_float32
 
-/* Attributes that a layer shares with its form in ONNX files. */
-#define PRIOR_BOX_ATTRIBUTES                                                                       \
-    "min_size?: floats, max_size?: floats, aspect_ratio?: floats, density?: floats, "              \
-    "fixed_ratio?: floats, fixed_size?: floats, clip: int = 0, flip: int = 0, step: float = 0, "   \
-    "offset: float = 0, variance?: floats, scale_all_sizes: int = 1, "                             \
-    "min_max_aspect_ratios_order: int = 1"
-#define PRIOR_BOX_CLUSTERED_ATTRIBUTES                                                             \
-    "width?: floats, height?: floats, step: float = 0, step_w: float = 0, step_h: float = 0, "     \
-    "offset: float = 0, variance?: floats"
-#define DETECTION_OUTPUT_ATTRIBUTES                                                                \
-    "num_classes?: int, background_label_id: int = 0, top_k: int = -1, "                           \
-    "variance_encoded_in_target: int = 0, code_type: string = caffe.PriorBoxParameter.CORNER, "    \
-    "share_location: int = 1, nms_threshold: float, confidence_threshold: float = 0, "             \
-    "clip_after_nms: int = 0, clip_before_nms: int = 0, decrease_label_id: int = 0, "              \
-    "input_height: int = 1, input_width: int = 1, objectness_score: float = 0"
-
 /* An `expand` by which all floats compute in float32, as they do in OpenVINO. */
 TenonStatus detection_in_float32(TenonCall *call, TenonGraph *patch);
 

@@ -2,6 +2,7 @@
  * each class. With five inputs, a first stage screens the priors and moves them beforehand. */
 #include <strings.h>
 
+#include "openvino_ops/detection/forms.h"
 #include "openvino_ops/detection/lists.h"
 
 enum { OFFSETS, SCORES, PRIORS, FIRST_SCORES, FIRST_OFFSETS };
@@ -111,8 +112,7 @@ static Box move_box(const Decoder *decoder, Box box, const float *offsets, const
     float deltas[4];
 
     if (!decoder->is_normalized)
-        box = (Box){box.x_min / decoder->width, box.y_min / decoder->height,
-                    box.x_max / decoder->width, box.y_max / decoder->height};
+        box = box_divide(box, decoder->width, decoder->height);
     for (size_t i = 0; i < 4; i++)
         deltas[i] = variances ? variances[i] * offsets[i] : offsets[i];
     if (decoder->is_center_size)
@@ -257,8 +257,7 @@ static TenonStatus detection_output_run(TenonCall *call)
 
 static const TenonOp detection_output = {
     FLOAT32_OP("DetectionOutput"),
-    .signature = "box_logits: T, class_preds: floats, proposals: floats, aux_class_preds?: floats, "
-                 "aux_box_preds?: floats -> detections: T",
+    .signature = DETECTION_OUTPUT_SIGNATURE,
     .attributes = DETECTION_OUTPUT_ATTRIBUTES ", keep_top_k: ints, normalized: int = 0",
     .infer_types = detection_output_infer_types,
     .infer = detection_output_infer,

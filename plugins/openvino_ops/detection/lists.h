@@ -2,6 +2,8 @@
  * lists, thinning them side by side, and merging what is left. */
 #pragma once
 
+#include <math.h>
+
 #include "openvino_ops/detection/detection.h"
 
 typedef struct {
@@ -49,6 +51,13 @@ static inline void lists_add(const Lists *lists, size_t image, size_t label, siz
 
     lists->candidates[list * lists->shape.n_boxes + lists->counts[list]++] =
         (BoxCandidate){score, (uint32_t)box};
+}
+
+/* Likewise for a ListTask, except that a @score of NaN is passed over. */
+static inline void list_add(BoxList *list, size_t box, float score)
+{
+    if (!isnan(score))
+        list->candidates[list->n_candidates++] = (BoxCandidate){score, (uint32_t)box};
 }
 
 /* Adds candidates to @list, or drops some. It has room for all its image's boxes. */

@@ -1,7 +1,20 @@
 openvino_ops_sources += files(
   'detection.c',
   'detection_output.c',
+  'detectron.c',
   'family.c',
+  'generate_proposals.c',
   'lists.c',
+  'multiclass_nms.c',
+  'nms.c',
+  'onnx_forms.c',
   'prior_box.c',
+  'proposal.c',
+  'psroi_pooling.c',
+  'regions.c',
+  'roi_align.c',
+  'roi_pooling.c',
+  'rotated.c',
+  'yolo.c',
 )
+openvino_ops_kernels += files('regions_kernels.c')

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "openvino_ops/detection/detection.h"
+#include "openvino_ops/detection/forms.h"
 
 enum { GRID_SIZE, IMAGE_SIZE };
 
@@ -116,10 +117,7 @@ static Priors priors_read(const TenonCall *call, float image_height)
 
 static Box cell_box(const Cell *cell, float x, float y, float width, float height)
 {
-    Box box = box_from_center(x, y, width, height);
-
-    return (Box){box.x_min / cell->width, box.y_min / cell->height, box.x_max / cell->width,
-                 box.y_max / cell->height};
+    return box_divide(box_from_center(x, y, width, height), cell->width, cell->height);
 }
 
 static void cell_write(Cell *cell, Box box)
