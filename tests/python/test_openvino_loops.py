@@ -8,6 +8,7 @@ import openvino.opset13 as ops
 import pytest
 from harness import TenonError, assert_same, run_tenon, tenon, text_model
 from openvino_layers import CORE, EXACT
+from test_openvino_recurrent import USUAL
 
 
 @pytest.fixture
@@ -137,25 +138,59 @@ def test_a_loop_counts_its_turns_and_grows_a_value(run_ir, count, condition, n_t
         assert_same(run_openvino(growing_loop(turn_type), feeds), expected)
 
 
-def test_an_lstm_cell_in_a_tensor_iterator_keeps_its_shapes(rng, run_ir, tmp_path):
-    feeds = [rng.standard_normal(shape, np.float32) for shape in ((2, 7, 3), (2, 5), (2, 5))]
-    weights = [rng.standard_normal(shape, np.float32) for shape in ((20, 3), (20, 5), 20)]
-    outer, inner = ([parameter(x) for x in xs] for xs in (feeds, [feeds[0][:, :1], *feeds[1:]]))
-    cell = ops.lstm_cell(ops.squeeze(inner[0], [1]), *inner[1:], *weights, 5)
-    y = ops.unsqueeze(cell.output(0), [1]).output(0)
+@pytest.mark.parametrize(
+    ("kind", "axis", "sign", "dynamic", "is_plain"),
+    [
+        ("lstm", 1, 1, False, True),
+        ("lstm", 0, -1, True, True),
+        ("gru", 1, -1, False, True),
+        ("rnn", 0, 1, True, True),
+        ("lstm", 1, 1, False, False),
+    ],
+)
+def test_a_cell_that_is_only_stepped_becomes_one_layer(
+    rng, run_ir, tmp_path, kind, axis, sign, dynamic, is_plain
+):
+    """Not where the states come back crossed."""
+    n_sums, n_states = {"lstm": (20, 2), "gru": (15, 1), "rnn": (5, 1)}[kind]
+    feeds = [rng.standard_normal(shape, np.float32) for shape in [(4, 4, 3), *[(4, 5)] * n_states]]
+    weights = [
+        rng.standard_normal(shape, np.float32) for shape in ((n_sums, 3), (n_sums, 5), n_sums)
+    ]
+    outer, inner = (
+        [ops.parameter([-1 if dynamic and n == 4 else n for n in x.shape], np.float32) for x in xs]
+        for xs in (feeds, [feeds[0].take([0], axis), *feeds[1:]])
+    )
+    states = getattr(ops, f"{kind}_cell")(
+        ops.squeeze(inner[0], [axis]), *inner[1:], *weights, 5, USUAL[kind.upper()], [], []
+    ).outputs()
+    y, (start, end) = ops.unsqueeze(states[0], [axis]).output(0), (0, -1)[::sign]
     layer = ops.tensor_iterator()
-    layer.set_body(openvino.Model([y, *cell.outputs()], inner))
-    layer.set_sliced_input(inner[0], outer[0].output(0), 0, 1, 1, -1, 1)
-    for i in (1, 2):
-        layer.set_merged_input(inner[i], outer[i].output(0), cell.output(i - 1))
+    layer.set_body(openvino.Model([y, *states], inner))
+    layer.set_sliced_input(inner[0], outer[0].output(0), start, sign, 1, end, axis)
+    for i, state in enumerate(states if is_plain else states[::-1], 1):
+        layer.set_merged_input(inner[i], outer[i].output(0), state)
     outputs = [
-        layer.get_concatenated_slices(y, 0, 1, 1, -1, 1),
-        layer.get_iter_value(cell.output(1), -1),
+        layer.get_concatenated_slices(y, start, sign, 1, end, axis),
+        layer.get_iter_value(states[-1], -1),
     ]
     model = openvino.Model(outputs, outer)
-    assert_same(run_ir(model, feeds), run_openvino(model, feeds))
-    report = json.loads(tenon("info", tmp_path / "model.xml", "--json").stdout)
-    assert [end["type"] for end in report["outputs"]] == ["float32[2,7,5]", "float32[2,5]"]
+    expected = run_openvino(model, feeds) if is_plain else crossed_lstm(*feeds, *weights)
+    assert_same(run_ir(model, feeds), expected)
+    report = json.loads(tenon("info", tmp_path / "model.xml", "--compiled", "--json").stdout)
+    assert ("Scan" not in [node["opcode"] for node in report["nodes"]]) == is_plain
+    assert dynamic or report["outputs"][0]["type"] == "float32[4,4,5]"
+
+
+def crossed_lstm(x, h, c, w, r, bias):
+    ys = []
+    for step in x.swapaxes(0, 1):
+        sums = np.split(step @ w.T + h @ r.T + bias, 4, 1)
+        f, i, _, o = 1 / (1 + np.exp(-np.array(sums)))
+        h = f * c + i * np.tanh(sums[2])
+        c = o * np.tanh(h)
+        ys.append(c)
+    return [np.stack(ys, 1), h]
 
 
 SLICED, CARRIED, JOINED = [0, 0, 0, 0, -1, 1, 1], [1, 1, 0, 0, 0, 0, 0], [0, 0, 0, 0, -1, 1, 1]

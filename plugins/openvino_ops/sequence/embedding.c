@@ -146,7 +146,7 @@ static void strip_sum_integers(const Bags *bags, Strip strip)
 {
     TenonDType dtype = bags->y->dtype;
     int64_t sums[CONVERT_CHUNK] = {0}, row[CONVERT_CHUNK], weight = 1;
-    size_t count = strip.end - strip.begin;
+    int64_t count = (int64_t)(strip.end - strip.begin);
 
     for (size_t member = strip.begin; member < strip.end; member++) {
         size_t place = place_of(bags, member);
@@ -159,8 +159,7 @@ static void strip_sum_integers(const Bags *bags, Strip strip)
             sums[i] = (int64_t)((uint64_t)sums[i] + (uint64_t)row[i] * (uint64_t)weight);
     }
     for (size_t i = 0; bags->is_mean && i < strip.n_columns; i++)
-        sums[i] =
-            dtype == TENON_U64 ? (int64_t)((uint64_t)sums[i] / count) : sums[i] / (int64_t)count;
+        sums[i] = dtype == TENON_U64 ? (int64_t)((uint64_t)sums[i] / count) : sums[i] / count;
     convert_from_integers(dtype, bags->y->data, strip.bag * bags->width + strip.column,
                           strip.n_columns, sums);
 }
@@ -172,9 +171,9 @@ static void bag_fill(const Bags *bags, size_t bag)
     size_t n_bytes = bags->width * tenon_dtype_size(dtype);
     char *y = (char *)bags->y->data + bag * n_bytes;
 
-    if (begin == end && bags->default_row < 0)
+    if (begin >= end && bags->default_row < 0)
         memset(y, 0, n_bytes);
-    else if (begin == end)
+    else if (begin >= end)
         memcpy(y, (const char *)bags->table->data + bags->default_row * n_bytes, n_bytes);
     else if (dtype == TENON_F32)
         bag_sum_f32(bags, bag, begin, end);
@@ -205,7 +204,7 @@ static TenonStatus bags_task(void *context, size_t begin, size_t end, size_t wor
 
 static TenonStatus bags_fill(Bags *bags)
 {
-    size_t n_rows_each = bags->indices->n_elements / bags->n_bags + 1;
+    size_t n_rows_each = bags->indices->n_elements / MAX(bags->n_bags, 1) + 1;
 
     if (bags->default_row < -1 || bags->default_row >= bags->table->dims[0])
         return tenon_fail(bags->call, TENON_INVALID_DATA,

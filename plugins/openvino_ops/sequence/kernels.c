@@ -33,14 +33,19 @@ static float largest(size_t n, const float *x)
 /* Without branches, which short rows would mispredict. */
 static size_t argmax_short(size_t n, const float *x)
 {
-    float most = -INFINITY;
-    size_t best = 0;
+    vf32 most = vf32_splat(-INFINITY), places = {0}, lanes;
 
-    for (size_t i = 0; i < n; i++) {
-        best = MAX(best, i * (x[i] > most));
-        most = MAX(x[i], most);
+    UNROLLED_FOR(i, VF32_LANES)
+    lanes[i] = (float)i;
+    for (size_t i = 0; i < n; i += VF32_LANES, lanes += VF32_LANES) {
+        vf32 values = vf32_load_n(x + i, MIN(VF32_LANES, n - i));
+        vi32 is_more = (values > most) & (lanes < (float)n);
+
+        most = vf32_select(is_more, values, most);
+        places = vf32_select(is_more, lanes, places);
     }
-    return best;
+    return (size_t)-vf32_max_lane(
+        vf32_select(most == vf32_max_lane(most), -places, vf32_splat(-INFINITY)));
 }
 
 static size_t argmax(size_t n, const float *x)

@@ -307,7 +307,10 @@ static TenonStatus loop_expand(TenonCall *call, TenonGraph *patch)
     Ports ports;
 
     TENON_TRY(ports_read(call, &ports));
-    return loop_lower(call, patch, &ports);
+
+    TenonStatus status = loop_lower_cell(call, patch, &ports);
+
+    return status == TENON_DECLINED ? loop_lower(call, patch, &ports) : status;
 }
 
 #define MAP_ATTRIBUTES "body: graph, input_map?: ints, output_map?: ints, back_edges?: ints"

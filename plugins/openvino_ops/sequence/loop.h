@@ -1,4 +1,4 @@
-/* What Loop and TensorIterator share: loop.c reads and infers the node, loop_lower.c replaces it.
+/* What Loop and TensorIterator share: loop.c reads and infers the node, and the others replace it.
  */
 #pragma once
 
@@ -42,3 +42,14 @@ const Feed *ports_carrier(const Ports *ports, size_t index);
 
 /* Builds the node's replacement. Fails with OUT_OF_MEMORY, or for an axis that cannot be used. */
 TENON_MUST_USE TenonStatus loop_lower(TenonCall *call, TenonGraph *patch, const Ports *ports);
+
+/* Likewise, as one standard RNN, GRU or LSTM. Declines unless the node steps such a cell. */
+TENON_MUST_USE TenonStatus loop_lower_cell(TenonCall *call, TenonGraph *patch, const Ports *ports);
+
+/* The parts that @rule takes of @x. In the place of its axis stand the turns, then a part's own. */
+TenonOperand *parts_cut(TenonGraph *patch, const PortRule *rule, TenonOperand *x);
+
+/* Concatenates the parts, of type @part, that @stack has along its first axis. */
+TENON_MUST_USE TenonStatus parts_join(const TenonCall *call, TenonGraph *patch,
+                                      const PortRule *rule, const TenonTensor *part,
+                                      TenonOperand **stack);

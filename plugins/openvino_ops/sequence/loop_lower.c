@@ -67,6 +67,11 @@ static TenonOperand *part_positions(TenonGraph *patch, TenonOperand *x, const Po
                  APPLY(patch, "Range", zero, integer(patch, rule->part_size), integer(patch, 1)));
 }
 
+TenonOperand *parts_cut(TenonGraph *patch, const PortRule *rule, TenonOperand *x)
+{
+    return gather(patch, x, part_positions(patch, x, rule), rule->axis);
+}
+
 static TenonOperand *outer_input(const Builder *builder, const Feed *feed)
 {
     return builder->call->node->inputs[feed->rule.external];
@@ -136,11 +141,8 @@ static TenonStatus scan_inputs_build(const Builder *builder)
 
         if (ports->feeds[i].kind != FEED_SLICED)
             continue;
-
-        TenonOperand *x = outer_input(builder, &ports->feeds[i]);
-        TenonOperand *positions = part_positions(builder->patch, x, rule);
-
-        builder->feeds[i] = pass_in(builder, gather(builder->patch, x, positions, rule->axis));
+        builder->feeds[i] = pass_in(
+            builder, parts_cut(builder->patch, rule, outer_input(builder, &ports->feeds[i])));
         axes[n_scanned++] = rule->axis - (rule->axis < 0);
     }
     tenon_node_set_int(builder->node, "num_scan_inputs", (int64_t)n_scanned);
@@ -223,20 +225,18 @@ static TenonOperand *pass_out(const Builder *builder, TenonOperand *y)
     return builder->node->outputs[builder->body->n_outputs - 1 - !builder->is_scan];
 }
 
-/* Concatenates the parts in @stack, each of type @part. */
-static TenonStatus parts_join(const Builder *builder, const PortRule *rule, const TenonTensor *part,
-                              TenonOperand **stack)
+TenonStatus parts_join(const TenonCall *call, TenonGraph *patch, const PortRule *rule,
+                       const TenonTensor *part, TenonOperand **stack)
 {
-    TenonGraph *patch = builder->patch;
     TenonOperand *y = *stack;
     int64_t perm[TENON_MAX_RANK + 1];
     int axis = 0;
 
     if (rule->axis != 0 && part->rank < 0)
-        return tenon_fail(builder->call, TENON_UNSUPPORTED_OPERATOR,
+        return tenon_fail(call, TENON_UNSUPPORTED_OPERATOR,
                           "output %" PRId64 " joins parts of unknown rank along axis %" PRId64,
                           rule->external, rule->axis);
-    TENON_TRY(axis_resolve(builder->call, rule->axis, MAX(part->rank, 1), &axis));
+    TENON_TRY(axis_resolve(call, rule->axis, MAX(part->rank, 1), &axis));
     if (rule->stride < 0)
         y = APPLY(patch, "Slice", y, INTS(patch, -1), INTS(patch, INT64_MIN), INTS(patch, 0),
                   INTS(patch, -1));
@@ -284,7 +284,7 @@ static TenonStatus outputs_build(const Builder *builder)
         TenonOperand *y = pass_out(builder, builder->results[rule->internal]);
 
         if (rule->part_size > 0)
-            TENON_TRY(parts_join(builder, rule, result_type(ports, i), &y));
+            TENON_TRY(parts_join(call, patch, rule, result_type(ports, i), &y));
         else
             y = gather(patch, y, integer(patch, -1), 0);
         lower_output(call, patch, i, y);

@@ -7,6 +7,7 @@ openvino_ops_sources += files(
   'fourier.c',
   'gather_tree.c',
   'loop.c',
+  'loop_cell.c',
   'loop_lower.c',
   'random_uniform.c',
   'recurrent.c',

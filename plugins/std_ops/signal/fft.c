@@ -16,7 +16,7 @@
 /* Signals are taken together while their samples stay in the second-level cache. */
 #define MAX_GROUP_SAMPLES 32768
 
-/* The factor of @n > 1 to take next, or 0 if it has no small one. With the odd ones first, the
+/* The factor of @n > 1 to take next, a small one if there is any. With the odd ones first, the
  * middle bin needs no rotation, and that of a real signal is exactly real. */
 static size_t radix_of(size_t n)
 {
@@ -25,12 +25,12 @@ static size_t radix_of(size_t n)
     for (size_t radix = 3; radix <= MIN(odd, FFT_MAX_RADIX); radix += 2)
         if (odd % radix == 0)
             return radix;
-    return odd > 1 ? 0 : MIN(n, 4);
+    return odd > 1 ? odd : MIN(n, 4);
 }
 
 static bool has_only_small_factors(size_t n)
 {
-    while (n > 1 && radix_of(n) != 0)
+    while (n > 1 && radix_of(n) <= FFT_MAX_RADIX)
         n /= radix_of(n);
     return n == 1;
 }
