@@ -99,6 +99,9 @@ class Source:
     def _whole(self, model: Path | bytes) -> bytes | Files:
         """Return the model's bytes, or its files if it has several."""
         graph = self._load(model)
+        if isinstance(model, Path) and model.suffix == ".xml":
+            files = filter(Path.exists, (model, model.with_suffix(".bin")))
+            return {f"model{file.suffix}": file.read_bytes() for file in files}
         if isinstance(model, Path):
             model = _zipped(model) if model.is_dir() else model.read_bytes()
         try:
@@ -129,7 +132,9 @@ def _unpack(model: bytes | Files | Joined, plugins: list[Files], options: Sessio
         return folder
 
     def restore(part: bytes | Files) -> bytes | Path:
-        return part if isinstance(part, bytes) else write(part) / "model.onnx"
+        if isinstance(part, bytes):
+            return part
+        return write(part) / ("model.xml" if "model.xml" in part else "model.onnx")
 
     def place(index: int, path: StrPath) -> StrPath:
         """A plugin that is here as well loads from its own place, beside what it may link to."""

@@ -1,6 +1,6 @@
 """Seeded random cases of OpenVINO's ordinary layers, and a check of many of them in one IR."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from harness import assert_same
@@ -21,6 +21,7 @@ class Case:
     lists: tuple = ()
     n_outputs: int = 1
     expected: list | None = None  # where OpenVINO's CPU plugin is no oracle
+    equal: "Case | None" = None  # or takes only another form of this case
     folds: bool = False  # the oracle is OpenVINO's constant folding
 
     def add_to(self, net, feeds, constants, dynamic):
@@ -46,7 +47,8 @@ def check_cases(cases):
         case.add_to(ours, our_feeds, fixed, dynamic=False)
         case.add_to(ours, our_feeds, case.constants, dynamic=True)
         if case.expected is None:
-            case.add_to(theirs, their_feeds, range(9) if case.folds else fixed, dynamic=False)
+            asked = case.equal or case
+            asked.add_to(theirs, their_feeds, range(9) if case.folds else fixed, dynamic=False)
     actual = iter(ours.run_tenon(our_feeds))
     oracle = iter(theirs.run_openvino(their_feeds) if len(theirs.layers) else [])
     for case in cases:
@@ -296,13 +298,14 @@ def reduction(rng, kind):
 @layers("CumSum")
 def cum_sum(rng, kind):
     shape = dims(rng)
-    inputs = [floats(rng, shape), some_axes(rng, len(shape))[0]][: rng.integers(1, 3)]
+    x, axis = floats(rng, shape), some_axes(rng, len(shape))[0]
     attrs = {"exclusive": pick(rng, True, False), "reverse": pick(rng, True, False)}
-    return Case(kind, 3, inputs, attrs, lists=(1,))
+    case = Case(kind, 3, [x, axis], attrs, lists=(1,))
+    return replace(case, inputs=[x], equal=case) if axis == 0 else case
 
 
 def window(rng, n_axes):
-    """A kernel's shape, and the attributes of a window that fits 7 places."""
+    """A kernel's shape, and the attributes of a window that fits 5 places."""
     kernel = rng.integers(1, 4, n_axes)
     return kernel, {
         "strides": rng.integers(1, 4, n_axes),
@@ -330,7 +333,7 @@ def convolution(rng, kind):
     n_axes, n_in, n_out = rng.integers(1, 4, 3)
     groups = [rng.integers(1, 4)] if kind.startswith("Group") else []
     kernel, attrs = window(rng, n_axes)
-    sizes = rng.integers(7, 10, n_axes)
+    sizes = rng.integers(5, 8, n_axes)
     x = floats(rng, [2, n_in * np.prod(groups, dtype=int), *sizes], -1, 1)
     if "Backprop" not in kind:
         return Case(kind, 1, [x, floats(rng, [*groups, n_out, n_in, *kernel])], attrs, lists=(1,))
@@ -340,7 +343,12 @@ def convolution(rng, kind):
     if rng.random() < 0.5:
         whole = (sizes - 1) * attrs["strides"] + (kernel - 1) * attrs["dilations"] + 1
         inputs.append(index_list(rng, whole - rng.integers(0, 3, n_axes)))
-    return Case(kind, 1, inputs, attrs, lists=(1, 2))
+    case = Case(kind, 1, inputs, attrs, lists=(1, 2))
+    if groups:
+        w = np.einsum("gh,gio...->giho...", np.eye(groups[0], dtype=np.float32), inputs[1])
+        dense = [x, w.reshape(x.shape[1], -1, *kernel), *inputs[2:]]
+        case.equal = replace(case, kind="ConvolutionBackpropData", inputs=dense)
+    return case
 
 
 @layers("MatMul")
@@ -453,7 +461,8 @@ def broadcast(rng, kind):
 
 @layers("Tile")
 def tile(rng, kind):
-    return Case(kind, 1, [floats(rng, dims(rng)), index_list(rng, dims(rng, most=3))], lists=(1,))
+    inputs = [floats(rng, dims(rng)), index_list(rng, dims(rng, most=3))]
+    return Case(kind, 1, inputs, lists=(1,), folds=True)
 
 
 @layers("Transpose")

@@ -1,6 +1,5 @@
 /* Convolution and ConvolutionBackpropData, and their grouped forms, whose weights have a further
  * first axis for the groups. */
-#include "common/window.h"
 #include "openvino_ops/standard/standard.h"
 #include "openvino_ops/standard/weights.h"
 
@@ -130,18 +129,9 @@ static TenonStatus convolution_expand(TenonCall *call, TenonGraph *patch)
     return lower_to(call, patch, y);
 }
 
-/* Value @axis of list @name, clamped far beyond what ConvTranspose takes; @fallback if it has none.
- */
-static int64_t listed(const TenonCall *call, const char *name, int axis, int64_t fallback)
-{
-    const TenonAttr *list = tenon_attr(call, name);
-
-    return (size_t)axis < list->n_values ? MIN(MAX(list->ints[axis], -1), 2LL * WINDOW_MAX_EXTENT)
-                                         : fallback;
-}
-
 typedef enum { CUT_AS_STATED, CUT_AT_END, CUT_MORE_AT_END, CUT_MORE_AT_START } Cut;
 
+/* "upper" and "lower" mean the opposite of what they do in ONNX. */
 static Cut cut_of(const TenonCall *call)
 {
     const char *rule = tenon_attr(call, "auto_pad")->s;
@@ -149,7 +139,7 @@ static Cut cut_of(const TenonCall *call)
     if (strcmp(rule, "explicit") == 0 || strcmp(rule, "notset") == 0)
         return CUT_AS_STATED;
     return strcmp(rule, "valid") == 0        ? CUT_AT_END
-           : strcmp(rule, "same_lower") == 0 ? CUT_MORE_AT_START
+           : strcmp(rule, "same_upper") == 0 ? CUT_MORE_AT_START
                                              : CUT_MORE_AT_END;
 }
 
@@ -164,19 +154,19 @@ static bool cut_by_attributes(const TenonCall *call, TenonNode *node, int n_axes
     if (!tenon_input_is_constant(call, 2) || x->rank != n_axes + 2 ||
         w->rank != x->rank + is_grouped(call))
         return false;
-    for (int i = 0; i < n_axes; i++) {
+    for (size_t i = 0; i < (size_t)n_axes; i++) {
         int64_t n_in = x->dims[2 + i], n_taps = w->dims[w->rank - n_axes + i];
-        int64_t n_out = tensor_int_at(call->inputs[2], (size_t)i), limit = INT32_MAX / 4;
+        int64_t n_out = tensor_int_at(call->inputs[2], i), limit = INT32_MAX / 4;
 
         if (n_in < 1 || n_in > limit || n_taps < 1 || n_taps > limit || n_out < 0)
             return false;
 
-        int64_t n_spare = (n_in - 1) * listed(call, "strides", i, 1) +
-                          (n_taps - 1) * listed(call, "dilations", i, 1) + 1 -
+        int64_t n_spare = (n_in - 1) * window_entry(call->node, "strides", i, 1) +
+                          (n_taps - 1) * window_entry(call->node, "dilations", i, 1) + 1 -
                           MIN(n_out, limit * limit);
-        int64_t n_cut = MAX(n_spare + listed(call, "output_padding", i, 0), 0);
+        int64_t n_cut = MAX(n_spare + window_entry(call->node, "output_padding", i, 0), 0);
 
-        pads[i] = cut == CUT_AS_STATED ? listed(call, "pads_begin", i, 0)
+        pads[i] = cut == CUT_AS_STATED ? window_entry(call->node, "pads_begin", i, 0)
                   : cut == CUT_AT_END  ? 0
                                        : (n_cut + (cut == CUT_MORE_AT_START)) / 2;
         pads[n_axes + i] = MAX(n_spare - pads[i], 0);
@@ -195,7 +185,7 @@ static TenonOperand *cut_by_pad(const TenonCall *call, TenonGraph *patch, TenonO
     Cut cut = cut_of(call);
 
     for (int i = 0; i < n_axes; i++) {
-        starts[i] = cut == CUT_AS_STATED ? listed(call, "pads_begin", i, 0) : 0;
+        starts[i] = cut == CUT_AS_STATED ? window_entry(call->node, "pads_begin", i, 0) : 0;
         axes[i] = 2 + i;
     }
 
@@ -236,6 +226,9 @@ static TenonStatus backprop_expand(TenonCall *call, TenonGraph *patch)
         return lower_to(call, patch, y);
     }
     TENON_TRY(list_length_read(call, 2, "output_shape", &n_axes));
+    for (size_t i = 0; i < (size_t)n_axes; i++)
+        if (window_entry(call->node, "pads_begin", i, 0) < 0)
+            return tenon_fail(call, TENON_INVALID_ATTRIBUTE, "pads_begin[%zu] is negative", i);
     TENON_TRY(require_rank(call, 0, "for this output_shape, the data", n_axes + 2));
     return lower_to(call, patch,
                     cut_by_attributes(call, node, n_axes) ? y : cut_by_pad(call, patch, y, n_axes));

@@ -2,34 +2,38 @@
 #include "common/strided.h"
 #include "openvino_ops/standard/standard.h"
 
-/* An empty order reverses the axes. */
-static TenonStatus order_read(const TenonCall *call, IntList *out_order)
+/* An empty order reverses the axes. Any other tells the rank, where that is not known yet. */
+static TenonStatus order_read(const TenonCall *call, Perm *out_order)
 {
-    int rank = call->inputs[0]->rank;
+    IntList listed;
     uint32_t mask;
 
-    TENON_TRY(int_list_read(call, 1, NULL, out_order));
-    for (int axis = 0; out_order->n == 0 && axis < rank; axis++)
-        out_order->at[axis] = rank - 1 - axis;
-    out_order->n = out_order->n ? out_order->n : rank;
-    if (out_order->n != rank)
+    TENON_TRY(int_list_read(call, 1, NULL, &listed));
+
+    int rank = call->inputs[0]->rank < 0 ? listed.n : call->inputs[0]->rank;
+
+    if (listed.n != 0 && listed.n != rank)
         return tenon_fail(call, TENON_SHAPE_MISMATCH, "an order of %d axes cannot transpose %s",
-                          out_order->n, tenon_describe(call, call->inputs[0]));
-    return axes_resolve(call, out_order, rank, &mask);
+                          listed.n, tenon_describe(call, call->inputs[0]));
+    TENON_TRY(axes_resolve(call, &listed, rank, &mask));
+    out_order->rank = rank;
+    for (int axis = 0; axis < rank; axis++)
+        out_order->at[axis] = listed.n ? listed.at[axis] : rank - 1 - axis;
+    return TENON_OK;
 }
 
 static TenonStatus transpose_infer(TenonCall *call)
 {
     const TenonTensor *x = call->inputs[0];
     int64_t dims[TENON_MAX_RANK];
-    IntList order = {0};
+    Perm order = {0};
 
     if (x->rank < 0)
         return TENON_OK;
     if (call->inputs[1]->data)
         TENON_TRY(order_read(call, &order));
     for (int axis = 0; axis < x->rank; axis++)
-        dims[axis] = order.n ? x->dims[order.at[axis]] : TENON_UNKNOWN;
+        dims[axis] = order.rank ? x->dims[order.at[axis]] : TENON_UNKNOWN;
     return tenon_set_shape(call, 0, x->rank, dims);
 }
 
@@ -38,7 +42,7 @@ static TenonStatus transpose_run(TenonCall *call)
     const TenonTensor *x = call->inputs[0], *y = call->outputs[0];
     int64_t x_strides[TENON_MAX_RANK], y_strides[TENON_MAX_RANK];
     Strided copy = {.element_size = tenon_dtype_size(x->dtype)};
-    IntList order;
+    Perm order;
 
     TENON_TRY(order_read(call, &order));
     strides_of_tensor(x, x_strides);
@@ -52,14 +56,14 @@ static TenonStatus transpose_expand(TenonCall *call, TenonGraph *patch)
 {
     const TenonTensor *list = call->inputs[1];
     TenonOperand *x = call->node->inputs[0];
-    IntList order;
+    Perm order;
 
     if (tenon_shape_is_known(list) && list->n_elements == 0)
         return lower_to(call, patch, APPLY(patch, "Transpose", x));
     if (!tenon_input_is_constant(call, 1))
         return lower_unpack(call, patch);
-    TENON_TRY(x->type->rank < 0 ? int_list_read(call, 1, NULL, &order) : order_read(call, &order));
-    return lower_to(call, patch, transposed(call, patch, x, order.n, order.at));
+    TENON_TRY(order_read(call, &order));
+    return lower_to(call, patch, transposed(call, patch, x, order));
 }
 
 static const TenonOp transpose = {
@@ -140,34 +144,41 @@ static TenonStatus reverse_expand(TenonCall *call, TenonGraph *patch)
 /* ONNX has the two axes only in front. */
 static TenonStatus reverse_sequence_expand(TenonCall *call, TenonGraph *patch)
 {
-    IntList perm = {2, .at = {tenon_attr(call, "seq_axis")->i, tenon_attr(call, "batch_axis")->i}};
+    IntList axes = {2, .at = {tenon_attr(call, "seq_axis")->i, tenon_attr(call, "batch_axis")->i}};
     int rank = call->inputs[0]->rank;
-    int64_t inverse[TENON_MAX_RANK];
     uint32_t in_front;
 
     TENON_TRY(require_known_rank(call, 0, "the data"));
-    TENON_TRY(axes_resolve(call, &perm, rank, &in_front));
+    TENON_TRY(axes_resolve(call, &axes, rank, &in_front));
+
+    Perm perm = {2, {axes.at[0], axes.at[1]}};
+
     for (int axis = 0; axis < rank; axis++)
         if (!(in_front & BIT(axis)))
-            perm.at[perm.n++] = axis;
-    for (int axis = 0; axis < rank; axis++)
-        inverse[perm.at[axis]] = axis;
+            perm.at[perm.rank++] = axis;
 
-    TenonOperand *y = lower_transpose(patch, call->node->inputs[0], (size_t)rank, perm.at);
+    TenonOperand *y =
+        APPLY(patch, "ReverseSequence", perm_apply(patch, call->node->inputs[0], perm),
+              input_as_indices(call, patch, 1));
 
-    y = APPLY(patch, "ReverseSequence", y, input_as_indices(call, patch, 1));
-    return lower_to(call, patch, lower_transpose(patch, y, (size_t)rank, inverse));
+    return lower_to(call, patch, perm_apply(patch, y, perm_inverse(perm)));
 }
 
-/* Both layers below see a tensor with each axis cut in two, which doubles its rank. */
-static TenonStatus blocked_rank_read(const TenonCall *call, int *out_rank)
+/* Both layers below see a tensor with each axis cut in two: first all the blocks' axes and then the
+ * others, or the two kinds by turns. This is the order that makes the latter of the former. */
+static TenonStatus by_turns_read(const TenonCall *call, Perm *out_order)
 {
-    TENON_TRY(list_length_read(call, 1, "block_shape", out_rank));
-    if (*out_rank < 2 || *out_rank > TENON_MAX_RANK / 2)
+    int rank;
+
+    TENON_TRY(list_length_read(call, 1, "block_shape", &rank));
+    if (rank < 2 || rank > TENON_MAX_RANK / 2)
         return tenon_fail(call, TENON_SHAPE_MISMATCH,
-                          "block_shape has %d values, but needs from 2 to %d", *out_rank,
+                          "block_shape has %d values, but needs from 2 to %d", rank,
                           TENON_MAX_RANK / 2);
-    return require_rank(call, 0, "the data", *out_rank);
+    out_order->rank = 2 * rank;
+    for (int axis = 0; axis < 2 * rank; axis++)
+        out_order->at[axis] = axis / 2 + (axis % 2 ? 0 : rank);
+    return require_rank(call, 0, "the data", rank);
 }
 
 static TenonOperand *both_ends(const TenonCall *call, TenonGraph *patch)
@@ -175,27 +186,24 @@ static TenonOperand *both_ends(const TenonCall *call, TenonGraph *patch)
     return JOIN(patch, input_as_list(call, patch, 2), input_as_list(call, patch, 3));
 }
 
-/* @first for the batch, and then a 1 for each other axis. */
-static TenonOperand *on_batch(TenonGraph *patch, TenonOperand *first, int rank)
+/* The size of a @block for the batch, and then a 1 for each other axis. */
+static TenonOperand *on_batch(TenonGraph *patch, TenonOperand *block, Perm by_turns)
 {
-    return JOIN(patch, first, APPLY(patch, "Expand", INTS(patch, 1), INTS(patch, rank - 1)));
+    return JOIN(patch, APPLY(patch, "ReduceProd", block),
+                APPLY(patch, "Expand", INTS(patch, 1), INTS(patch, by_turns.rank / 2 - 1)));
 }
 
 static TenonStatus batch_to_space_expand(TenonCall *call, TenonGraph *patch)
 {
-    int64_t perm[TENON_MAX_RANK];
-    int rank;
+    Perm by_turns;
 
-    TENON_TRY(blocked_rank_read(call, &rank));
-    for (int axis = 0; axis < 2 * rank; axis++)
-        perm[axis] = axis / 2 + (axis % 2 ? 0 : rank);
+    TENON_TRY(by_turns_read(call, &by_turns));
 
     TenonOperand *y = call->node->inputs[0], *block = input_as_list(call, patch, 1);
-    TenonOperand *outer = APPLY(patch, "Div", APPLY(patch, "Shape", y),
-                                on_batch(patch, APPLY(patch, "ReduceProd", block), rank));
+    TenonOperand *outer =
+        APPLY(patch, "Div", APPLY(patch, "Shape", y), on_batch(patch, block, by_turns));
 
-    y = lower_transpose(patch, lower_reshape(patch, y, JOIN(patch, block, outer)), 2 * (size_t)rank,
-                        perm);
+    y = perm_apply(patch, lower_reshape(patch, y, JOIN(patch, block, outer)), by_turns);
     y = lower_reshape(patch, y, APPLY(patch, "Mul", outer, block));
     return lower_to(call, patch,
                     APPLY(patch, "Pad", y, APPLY(patch, "Neg", both_ends(call, patch))));
@@ -203,25 +211,20 @@ static TenonStatus batch_to_space_expand(TenonCall *call, TenonGraph *patch)
 
 static TenonStatus space_to_batch_expand(TenonCall *call, TenonGraph *patch)
 {
-    int64_t perm[TENON_MAX_RANK], by_turns[TENON_MAX_RANK];
-    int rank;
+    Perm by_turns;
 
-    TENON_TRY(blocked_rank_read(call, &rank));
-    for (int axis = 0; axis < 2 * rank; axis++) {
-        by_turns[axis] = axis / 2 + (axis % 2 ? 0 : rank);
-        perm[by_turns[axis]] = axis;
-    }
+    TENON_TRY(by_turns_read(call, &by_turns));
 
     TenonOperand *y = APPLY(patch, "Pad", call->node->inputs[0], both_ends(call, patch));
     TenonOperand *block = input_as_list(call, patch, 1);
     TenonOperand *outer = APPLY(patch, "Div", APPLY(patch, "Shape", y), block);
     TenonOperand *cut = APPLY(patch, "Gather", JOIN(patch, block, outer),
-                              lower_ints(patch, 2 * (size_t)rank, by_turns));
-    TenonOperand *joined =
-        APPLY(patch, "Mul", outer, on_batch(patch, APPLY(patch, "ReduceProd", block), rank));
+                              lower_ints(patch, (size_t)by_turns.rank, by_turns.at));
 
-    y = lower_transpose(patch, lower_reshape(patch, y, cut), 2 * (size_t)rank, perm);
-    return lower_to(call, patch, lower_reshape(patch, y, joined));
+    y = perm_apply(patch, lower_reshape(patch, y, cut), perm_inverse(by_turns));
+    return lower_to(
+        call, patch,
+        lower_reshape(patch, y, APPLY(patch, "Mul", outer, on_batch(patch, block, by_turns))));
 }
 
 /* The batch axis is optional. */

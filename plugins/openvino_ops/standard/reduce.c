@@ -32,51 +32,58 @@ static TenonStatus cum_sum_expand(TenonCall *call, TenonGraph *patch)
     return lower_to(call, patch, sum->outputs[0]);
 }
 
-/* Rounding up adds padding that never counts. So where the layer's own padding counts, it becomes
- * zeros in the input of @pool, which then counts none. */
-static void pad_beforehand(const TenonCall *call, TenonGraph *patch, TenonNode *pool)
+static bool states_padding(const TenonCall *call, const char *name)
 {
-    const TenonAttr *pads = tenon_node_attr(pool, "pads");
-    const TenonAttr *own[] = {tenon_attr(call, "pads_begin"), tenon_attr(call, "pads_end")};
-    bool is_valid = strcmp(tenon_attr(call, "auto_pad")->s, "valid") == 0, has_own = false;
-    size_t n_axes = pads->n_values / 2;
-    int64_t zeros[2 * TENON_MAX_RANK] = {0}, rest[2 * TENON_MAX_RANK];
+    const TenonAttr *pads = tenon_attr(call, name);
+    bool has_any = false;
 
-    for (size_t i = 0; i < 2 * n_axes; i++) {
-        size_t side = i / n_axes, axis = i % n_axes;
-        int64_t n_zeros = !is_valid && own[side]->n_values ? MAX(own[side]->ints[axis], 0) : 0;
-
-        zeros[side * (2 + n_axes) + 2 + axis] = n_zeros;
-        rest[i] = pads->ints[i] - n_zeros;
-        has_own |= n_zeros > 0;
-    }
-    tenon_node_set_int(pool, "count_include_pad", 0);
-    if (!has_own)
-        return;
-    tenon_node_set_ints(pool, "pads", 2 * n_axes, rest);
-    tenon_node_set_input(
-        pool, 0, APPLY(patch, "Pad", pool->inputs[0], lower_ints(patch, 2 * (2 + n_axes), zeros)));
+    for (size_t i = 0; i < pads->n_values; i++)
+        has_any |= pads->ints[i] != 0;
+    return has_any && strcmp(tenon_attr(call, "auto_pad")->s, "valid") != 0;
 }
 
+/* Has @pool reach the windows of its ceil_mode by more padding instead, which then counts. */
+static void pad_for_ceil_mode(TenonNode *pool)
+{
+    const TenonAttr *stated = tenon_node_attr(pool, "pads");
+    int64_t pads[2 * TENON_MAX_RANK];
+    size_t n_axes = stated->n_values / 2;
+
+    memcpy(pads, stated->ints, stated->n_values * sizeof *pads);
+    for (size_t i = 0; i < n_axes; i++) {
+        int64_t extent =
+            (window_entry(pool, "kernel_shape", i, 1) - 1) * window_entry(pool, "dilations", i, 1);
+        int64_t *end = &pads[n_axes + i];
+
+        if (*end >= 0 && *end < extent)
+            *end = MIN(*end + window_entry(pool, "strides", i, 1) - 1, extent);
+    }
+    tenon_node_set_ints(pool, "pads", 2 * n_axes, pads);
+    tenon_node_set_int(pool, "ceil_mode", 0);
+}
+
+/* As in OpenVINO's CPU plugin, the padding that rounding up adds counts where the layer has padding
+ * of its own that does. */
 static TenonStatus avg_pool_expand(TenonCall *call, TenonGraph *patch)
 {
     TenonNode *pool = APPLY(patch, "AveragePool", call->node->inputs[0])->producer;
-    const TenonAttr *strides = tenon_attr(call, "strides");
-    bool counts_padding = !tenon_attr(call, "exclude-pad")->i, skips = false;
 
     TENON_TRY(window_attrs_copy(call, pool));
+
+    bool is_automatic = tenon_node_attr(pool, "auto_pad")->kind != TENON_ATTR_NONE;
+    bool counts_padding =
+        !tenon_attr(call, "exclude-pad")->i &&
+        (is_automatic || states_padding(call, "pads_begin") || states_padding(call, "pads_end"));
+
     tenon_node_set_int(pool, "count_include_pad", counts_padding);
-    for (size_t i = 0; i < strides->n_values; i++)
-        skips |= strides->ints[i] > 1;
-    if (counts_padding && skips && tenon_node_attr(pool, "pads")->kind &&
-        strcmp(tenon_attr(call, "rounding_type")->s, "ceil") == 0)
-        pad_beforehand(call, patch, pool);
+    if (counts_padding && tenon_node_attr(pool, "ceil_mode")->i)
+        pad_for_ceil_mode(pool);
     return lower_to(call, patch, pool->outputs[0]);
 }
 
 #define REDUCTION(type, opcode, types) REDUCTION_BY(type, twin_expand, opcode, types)
-#define REDUCTION_BY(type, lowering, opcode, types)                                                             \
-    LAYER(type, lowering, .signature = "x: T, axes: integers value -> y: T",                    \
+#define REDUCTION_BY(type, lowering, opcode, types)                                                \
+    LAYER(type, lowering, .signature = "x: T, axes: integers value -> y: T",                       \
           .attributes = "keep_dims: int = 0", .dtypes = (types),                                   \
           TWIN(opcode, .indices = BIT(1), .attrs = {{"keep_dims", "keepdims"}},                    \
                .fixed = {{"noop_with_empty_axes", 1}}))

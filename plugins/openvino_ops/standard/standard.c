@@ -3,6 +3,7 @@
 
 #include "common/convert.h"
 #include "common/lower_attention.h"
+#include "common/window.h"
 
 TenonNode *twin_add(const TenonCall *call, TenonGraph *patch, const Twin *twin)
 {
@@ -106,6 +107,14 @@ TenonStatus list_length_read(const TenonCall *call, size_t index, const char *wh
     return TENON_OK;
 }
 
+int64_t window_entry(const TenonNode *node, const char *name, size_t axis, int64_t fallback)
+{
+    const TenonAttr *list = tenon_node_attr(node, name);
+
+    return axis < list->n_values ? MIN(MAX(list->ints[axis], -1), WINDOW_MAX_EXTENT + 1LL)
+                                 : fallback;
+}
+
 TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis)
 {
     const TenonTensor *type = x->type;
@@ -122,35 +131,23 @@ TenonOperand *count_to(TenonGraph *patch, TenonOperand *length)
                  lower_scalar(patch, TENON_I64, 1));
 }
 
-static bool is_permutation(size_t rank, const int64_t *perm)
-{
-    uint32_t seen = 0;
-
-    for (size_t i = 0; i < rank; i++)
-        seen |= perm[i] >= 0 && perm[i] < TENON_MAX_RANK ? BIT(perm[i]) : 0;
-    return rank <= TENON_MAX_RANK && seen == BIT(rank) - 1;
-}
-
-TenonOperand *transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x, int rank,
-                         const int64_t *perm)
+TenonOperand *transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x, Perm perm)
 {
     const TenonNode *source = x->producer;
-    const TenonAttr *first =
-        tenon_node_is(source, "Transpose") ? tenon_node_attr(source, "perm") : NULL;
-    int64_t both[TENON_MAX_RANK];
+    Perm first;
 
-    if (!first || source->graph != call->node->graph || x->n_users > 1 ||
-        first->n_values != (size_t)rank || !is_permutation((size_t)rank, perm))
-        return lower_transpose(patch, x, (size_t)rank, perm);
-    for (int axis = 0; axis < rank; axis++)
-        both[axis] = first->ints[perm[axis]];
-    return lower_transpose(patch, source->inputs[0], (size_t)rank, both);
+    if (x->n_users == 1 && perm_of_node(source, &first) && first.rank == perm.rank &&
+        source->graph == call->node->graph) {
+        x = source->inputs[0];
+        perm = perm_compose(first, perm);
+    }
+    return lower_transpose(patch, x, (size_t)perm.rank, perm.at);
 }
 
 TenonOperand *matrices_transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x,
                                   int rank)
 {
-    int64_t perm[TENON_MAX_RANK];
+    Perm perm = {rank};
 
     if (rank < 0) {
         x = APPLY(patch, "Einsum", x);
@@ -158,6 +155,6 @@ TenonOperand *matrices_transposed(const TenonCall *call, TenonGraph *patch, Teno
         return x;
     }
     for (int axis = 0; axis < rank; axis++)
-        perm[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
-    return rank < 2 ? x : transposed(call, patch, x, rank, perm);
+        perm.at[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    return rank < 2 ? x : transposed(call, patch, x, perm);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/lower.h"
+#include "common/perm.h"
 #include "common/shape.h"
 #include "openvino_ops/attributes.h"
 #include "openvino_ops/families.h"
@@ -77,6 +78,10 @@ TENON_MUST_USE TenonStatus constant_axis_read(const TenonCall *call, size_t inde
 TENON_MUST_USE TenonStatus list_length_read(const TenonCall *call, size_t index, const char *what,
                                             int *out_length);
 
+/* Entry @axis of the list @name of @node, or @fallback past its end. It is clamped to just beyond
+ * what a window may have, so that arithmetic on it is safe and it is still refused. */
+int64_t window_entry(const TenonNode *node, const char *name, size_t axis, int64_t fallback);
+
 /* Dim @axis of @x as an int64 vector of one, which is a constant if the dim is known. */
 TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis);
 
@@ -84,8 +89,7 @@ TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis);
 TenonOperand *count_to(TenonGraph *patch, TenonOperand *length);
 
 /* A Transpose of @x, which takes in one that makes @x so that rules see through both. */
-TenonOperand *transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x, int rank,
-                         const int64_t *perm);
+TenonOperand *transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x, Perm perm);
 
 /* Swaps the last two axes of @x, whose rank is @rank or unknown; a vector stays as it is. */
 TenonOperand *matrices_transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x,

@@ -10,27 +10,18 @@ static const TenonTensor *chosen(const TenonCall *call)
 static TenonStatus state_infer(TenonCall *call)
 {
     const TenonAttr *shape = tenon_attr(call, "shape");
+    const TenonTensor *value = chosen(call);
+    size_t rank = MIN(shape->n_values, TENON_MAX_RANK);
     int64_t dims[TENON_MAX_RANK];
 
-    if (tenon_shape_is_known(call->inputs[0]) && tenon_shape_is_known(chosen(call)))
-        return tenon_set_shape(call, 0, chosen(call)->rank, chosen(call)->dims);
-    if (!shape->kind || shape->n_values > TENON_MAX_RANK)
-        return TENON_OK;
-    for (size_t i = 0; i < shape->n_values; i++)
-        dims[i] = MAX(shape->ints[i], TENON_UNKNOWN);
-    return tenon_set_shape(call, 0, (int)shape->n_values, dims);
-}
-
-/* What follows was compiled for the declared shape. */
-static TenonStatus state_check(TenonCall *call)
-{
-    const TenonAttr *shape = tenon_attr(call, "shape");
-    size_t index = chosen(call) == call->inputs[1];
-
-    if (shape->kind && tenon_shape_is_known(call->inputs[0]))
-        TENON_TRY(require_shape(call, index, "the variable's value",
-                                MIN(shape->n_values, TENON_MAX_RANK), shape->ints));
-    return state_infer(call);
+    for (size_t axis = 0; axis < rank; axis++)
+        dims[axis] = MAX(shape->ints[axis], TENON_UNKNOWN);
+    if (!tenon_shape_is_known(call->inputs[0]) || !tenon_shape_is_known(value))
+        return shape->kind ? tenon_set_shape(call, 0, (int)rank, dims) : TENON_OK;
+    if (shape->kind)
+        TENON_TRY(
+            require_shape(call, value != call->inputs[0], "the variable's value", rank, dims));
+    return tenon_set_shape(call, 0, value->rank, value->dims);
 }
 
 static TenonStatus state_run(TenonCall *call)
@@ -45,7 +36,7 @@ static const TenonOp state_or_first = {
     .signature = "state: T, first: T -> value: T",
     .attributes = "shape?: ints",
     .traits = TENON_PURE | TENON_PARTIAL_INPUTS,
-    .infer = state_check,
+    .infer = state_infer,
     .run = state_run,
 };
 
