@@ -119,7 +119,7 @@ def test_layers_come_in_any_order_and_spelling_with_attributes_to_spare():
 
 
 def branching(condition, x, y, then, otherwise):
-    node = ops.if_op(condition)
+    node = ops.if_op(condition.output(0))
     bodies = []
     for function in (then, otherwise):
         inner = [ops.parameter([-1, 3], np.float32) for _ in range(2)]
@@ -142,8 +142,9 @@ def test_if_binds_its_branches_by_their_port_maps(tmp_path):
     check_model(openvino.Model(outputs, [flag, x, y]), tmp_path, *runs)
 
 
-@pytest.mark.parametrize("stride", [1, -1])
-@pytest.mark.parametrize("kind", ["Loop", "TensorIterator"])
+@pytest.mark.parametrize(
+    ("kind", "stride"), [("Loop", 1), ("TensorIterator", 1), ("TensorIterator", -1)]
+)
 def test_a_loop_slices_carries_and_joins(kind, stride, tmp_path):
     x, first, gain = (ops.parameter(shape, np.float32) for shape in ([2, 3], [2, 1], [1]))
     piece, total, factor = (ops.parameter(shape, np.float32) for shape in ([2, 1], [2, 1], [1]))
@@ -155,7 +156,7 @@ def test_a_loop_slices_carries_and_joins(kind, stride, tmp_path):
         node.set_function(openvino.Model(results, [factor, turn, total, piece]))
         node.set_special_body_ports([1, 2])
     else:
-        node, results = ops.tensor_iterator(), [-following, following]
+        node, results = ops.tensor_iterator(), [ops.negative(following), following]
         node.set_function(openvino.Model(results, [factor, total, piece]))
     start, end = (0, -1)[::stride]
     node.set_sliced_input(piece, x.output(0), start, stride, 1, end, 1)

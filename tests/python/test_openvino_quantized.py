@@ -4,9 +4,11 @@ import json
 from collections import Counter
 
 import numpy as np
+import openvino.opset13 as ops
 import pytest
 from harness import assert_same, run_file, tenon
-from openvino_layers import Net
+from openvino.passes import ConstantFolding, Manager
+from openvino_layers import CORE, EXACT, Net
 
 WINDOW = {"strides": [1, 1], "dilations": [1, 1], "pads_begin": [1, 1], "pads_end": [1, 1]}
 
@@ -47,12 +49,24 @@ class QuantizedNet(Net):
         report = json.loads(tenon("info", self.save(folder), "--compiled", "--json").stdout)
         return Counter(node["opcode"] for node in report["nodes"])
 
+    def run_folded(self, x):
+        """Return OpenVINO's outputs with the input as a constant: its own integer kernels round
+        zero points, and quantise what a model leaves in floats."""
+        model = CORE.read_model(self.xml(), bytes(self.weights))
+        (parameter,) = model.get_parameters()
+        parameter.output(0).replace(ops.constant(x).output(0))
+        model.remove_parameter(parameter)
+        passes = Manager()
+        passes.register_pass(ConstantFolding())
+        passes.run_passes(model)
+        return CORE.compile_model(model, "CPU", EXACT)([]).to_tuple()
+
     def check(self, x, folder, step=0):
         """Return the OpCodes that run. A near tie may round the other way in OpenVINO, and so move
         a few outputs by `step`."""
         opcodes = self.opcodes(folder)
         (actual,) = run_file(folder / "model.xml", [x])
-        (expected,) = self.run_openvino([x])
+        (expected,) = self.run_folded(x)
         assert np.mean(~np.isclose(actual, expected, 1e-4, 1e-4)) <= (0.05 if step else 0)
         assert_same([actual], [expected], atol=1e-4 + step)
         return opcodes
@@ -78,7 +92,7 @@ def test_a_residual_network_runs_on_bytes_throughout(form, rng, tmp_path):
     assert opcodes["tenon::IntegerConv"] == 4
     assert opcodes["tenon::IntegerMatMul"] == opcodes["QuantizeLinear"] == 1
     assert opcodes["DequantizeLinear"] == 0
-    assert_same(net.run_tenon([x]), net.run_openvino([x]), atol=0.006)
+    assert_same(net.run_tenon([x]), net.run_folded(x), atol=0.006)
 
 
 @pytest.mark.parametrize("levels", [256, 16])

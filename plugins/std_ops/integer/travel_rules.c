@@ -44,18 +44,32 @@ static bool pads_with_zero(const TenonNode *node)
     return tenon_node_is(node, "Pad") && node->n_inputs >= 2 && !tenon_node_input(node, 2);
 }
 
+/* Whether @node is a Concat of tensors that are all dequantised with @first. */
+static bool joins_alike(const TenonNode *node, Quantization first)
+{
+    bool is_alike = tenon_node_is(node, "Concat");
+    Quantization other;
+
+    for (size_t i = 1; is_alike && i < node->n_inputs; i++)
+        is_alike = quantization_of(node_source(node, i), "DequantizeLinear", &other) == TENON_OK &&
+                   other.dtype == first.dtype && other.scale == first.scale &&
+                   other.zero == first.zero;
+    return is_alike;
+}
+
 static TenonStatus delay_dequantize(const TenonNode *node, TenonGraph *patch)
 {
     const TenonNode *dequantize = node_source(node, 0);
     Quantization quantization;
 
     TENON_TRY(quantization_of(dequantize, "DequantizeLinear", &quantization));
-    if (!only_picks(node) && !pads_with_zero(node))
+    if (!only_picks(node) && !pads_with_zero(node) && !joins_alike(node, quantization))
         return TENON_DECLINED;
 
     TenonNode *copy = tenon_graph_copy_node(patch, node);
 
-    tenon_node_set_input(copy, 0, dequantize->inputs[0]);
+    for (size_t i = 0; i < (tenon_node_is(node, "Concat") ? node->n_inputs : 1); i++)
+        tenon_node_set_input(copy, i, node->inputs[i]->producer->inputs[0]);
     if (pads_with_zero(node))
         tenon_node_set_input(copy, 2, lower_scalar(patch, quantization.dtype, quantization.zero));
     for (size_t i = 0; i < node->n_outputs; i++)
