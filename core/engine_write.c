@@ -194,10 +194,8 @@ static void put_states(Writer *writer, const GArray *states)
 static TenonStatus put_graph(Writer *writer, const Graph *graph)
 {
     const Store *store = graph->store;
-    g_auto(GStrv) options = NULL;
 
-    TENON_TRY(options_embed_files(store, &options));
-    put_texts(writer, g_strv_length(options), options);
+    put_texts(writer, store->options ? g_strv_length(store->options) : 0, store->options);
     put_texts(writer, store->symbols->len, (char **)store->symbols->pdata);
     put_entries(writer, graph->pub.n_metadata, graph->pub.metadata);
     put_entries(writer, graph->pub.n_properties, graph->pub.properties);

@@ -10,7 +10,6 @@ core_sources = files(
   'dataflow.c',
   'dependence.c',
   'digest.c',
-  'engine_options.c',
   'engine_read.c',
   'engine_write.c',
   'error.c',
@@ -59,6 +58,7 @@ core_sources = files(
   'state.c',
   'subgraph.c',
   'ties.c',
+  'transform_option.c',
   'value_content.c',
   'value_type.c',
 )

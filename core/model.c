@@ -47,12 +47,18 @@ static TenonStatus check_ends(const Graph *graph)
     return TENON_OK;
 }
 
-/* Appends @options to those that the graph carries, unless they begin by repeating those. */
-static TenonStatus carry_options(Store *store, const char *const *options)
+/* Appends @options to those that the graph carries, unless they begin by repeating those. Files
+ * are read now, so that a refit or an engine has what the model was made from. */
+static TenonStatus carry_options(Store *store, const char *const *given)
 {
-    if (!options || !*options)
+    if (!given || !*given)
         return TENON_OK;
-    TENON_TRY(options_check(options, tenon_option_keys(TENON_MODEL_OPTIONS)));
+    TENON_TRY(options_check(given, tenon_option_keys(TENON_MODEL_OPTIONS)));
+
+    g_auto(GStrv) options = g_strdupv((char **)given);
+
+    for (char **option = options; *option; option++)
+        TENON_TRY(transform_option_embed_files(store, option));
 
     g_autoptr(GStrvBuilder) joined = g_strv_builder_new();
     g_auto(GStrv) carried = store->options;
@@ -140,16 +146,18 @@ static TenonStatus create_nodes(TenonModel *model)
     return TENON_OK;
 }
 
-/* So that hosts can see what an engine will apply. */
+/* So that hosts can see what an engine will apply: a line each, so only the first of a file's. */
 static void show_options(Graph *source)
 {
-    GStrv options = source->store->options;
+    g_autoptr(GString) lines = g_string_new(NULL);
 
-    if (options && *options) {
-        g_autofree char *lines = g_strjoinv("\n", options);
+    for (char **option = source->store->options; option && *option; option++) {
+        int length = (int)strcspn(*option, "\n");
 
-        graph_set_entry(&source->pub, false, "options", lines);
+        g_string_append_printf(lines, "\n%.*s%s", length, *option, (*option)[length] ? "..." : "");
     }
+    if (lines->len > 0)
+        graph_set_entry(&source->pub, false, "options", lines->str + 1);
 }
 
 static void release_unused_constants(const Store *store)

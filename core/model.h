@@ -20,14 +20,19 @@ TenonStatus model_list_folds(const TenonModel *model, GHashTable *table);
 /* profile.c: applies the options that cut, shape and transform a graph. */
 TenonStatus profile_apply(Graph *graph, const char *const *options);
 
-/* engine_options.c: the options that @store carries, with texts in place of file names. */
-TenonStatus options_embed_files(const Store *store, GStrv *out_options);
-
 /* Gives @shape the dims of @text, such as "1x3x?x?". */
 TenonStatus parse_shape(const char *text, Value *shape);
 
 /* The input called @name; else fails with NOT_FOUND, listing those that there are. */
 TenonStatus graph_find_input(const Graph *graph, const char *name, guint *out_index);
+
+/* transform_option.c */
+
+/* The name and the options in the value of a `transform` option. */
+TenonStatus transform_option_split(const char *command, GStrv *out_words);
+
+/* If *@option is a `transform` that names files to read, replaces it by one with their text. */
+TenonStatus transform_option_embed_files(const Store *store, char **option);
 
 /* dependence.c: sets shape_depends_on_data throughout a settled graph. */
 TenonStatus mark_data_dependence(Graph *graph);

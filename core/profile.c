@@ -249,12 +249,9 @@ static TenonStatus set_ends(Graph *graph, const char *const *options)
 
 static TenonStatus transform(Graph *graph, const char *command)
 {
-    g_autoptr(GError) error = NULL;
     g_auto(GStrv) words = NULL;
 
-    if (!g_shell_parse_argv(command, NULL, &words, &error))
-        return fail(TENON_INVALID_ARGUMENT, "transform '%s' is not like NAME KEY=VALUE...: %s",
-                    command, error->message);
+    TENON_TRY(transform_option_split(command, &words));
     return graph_transform(&graph->pub, words[0], (const char *const *)words + 1);
 }
 

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from harness import text_model
 from package import COUNTER, session_of, tenon
 
 TEXT = "(float[N,20] x) => (float[N,20] y) { y = MatMul(x, w) }"
@@ -57,3 +58,17 @@ def test_outputs_follow_the_transforms_that_an_engine_carries():
     text = "(float[N,3,H,W] x) => (float[N,3,H,W] y) { y = Relu(x) }"
     engine = session_of(text, transforms=["layout host=nhwc"]).serialize_engine()
     assert tenon.InferenceSession(engine).get_outputs()[0].shape == ["N", "H", "W", 3]
+
+
+def test_an_engine_holds_the_cache_as_it_was_when_the_model_was_loaded(tmp_path):
+    text = "(float[1, 1] x) => (float[1, 1] y) { y = MatMul(x, w) }"
+    model = text_model(text, w=np.float32([[1]])).SerializeToString()
+    (cache := tmp_path / "cache").write_text("tenon-calibration 1\nrange 0 255 x\nrange 0 255 y\n")
+    options = tenon.SessionOptions(transforms=[f"quantize cache={cache}"])
+    session = tenon.InferenceSession(model, options)
+    engine = session.serialize_engine()
+    # The same options, repeated, are not applied again.
+    sessions = [session, tenon.InferenceSession(engine, options)]
+    cache.write_text("tenon-calibration 1\nrange 0 1 x\nrange 0 1 y\n")
+    for each in (*sessions, tenon.InferenceSession(session.serialize_engine())):
+        assert each.run(None, {"x": [[7.3]]})[0].item() == pytest.approx(7)

@@ -51,7 +51,8 @@ struct TenonTransform {
     TenonStatus (*apply)(TenonGraph *graph, const char *const *options);
 
     /* Each key that names a text file to read, with the key that takes the text itself, as
-     * "cache=ranges|a=b". An engine file gets the text, and so stands alone. */
+     * "cache=ranges|a=b". In a model option the text takes the name's place at once, so an
+     * engine file stands alone. */
     const char *files;
 };
 

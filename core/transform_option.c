@@ -1,0 +1,79 @@
+/* The model option `transform`: its words, and the files that they name. */
+#include "model.h"
+#include "runtime.h"
+
+TenonStatus transform_option_split(const char *command, GStrv *out_words)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!g_shell_parse_argv(command, NULL, out_words, &error))
+        return fail(TENON_INVALID_ARGUMENT, "transform '%s' is not like NAME KEY=VALUE...: %s",
+                    command, error->message);
+    return TENON_OK;
+}
+
+/* Quotes only the words that need it. */
+static char *join_words(const char *start, char *const *words)
+{
+    GString *text = g_string_new(start);
+
+    for (char *const *word = words; *word; word++) {
+        g_autofree char *quoted = g_shell_quote(*word);
+        bool is_plain = **word && !strpbrk(*word, " \t\n'\"\\#");
+
+        g_string_append_printf(text, "%s%s", word == words ? "" : " ", is_plain ? *word : quoted);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static TenonStatus read_text(const char *path, char **out_text)
+{
+    g_autoptr(GError) error = NULL;
+    gsize n_bytes;
+
+    if (!g_file_get_contents(path, out_text, &n_bytes, &error))
+        return fail(error->code == G_FILE_ERROR_NOENT ? TENON_FILE_NOT_FOUND : TENON_FILE_ERROR,
+                    "%s", error->message);
+    if (strlen(*out_text) != n_bytes)
+        return fail(TENON_INVALID_ARGUMENT, "%s is not UTF-8 text", path);
+    return TENON_OK;
+}
+
+/* @files is as in TenonTransform. */
+static TenonStatus embed_file(const char *files, char **word)
+{
+    g_auto(GStrv) pairs = g_strsplit(files, "|", -1);
+
+    for (char **pair = pairs; *pair; pair++) {
+        size_t length = strcspn(*pair, "=") + 1;
+        g_autofree char *text = NULL;
+
+        if (strncmp(*word, *pair, length) != 0 || !strchr(*pair, '='))
+            continue;
+        TENON_TRY(read_text(*word + length, &text));
+        g_free(*word);
+        *word = g_strconcat(*pair + length, "=", text, NULL);
+    }
+    return TENON_OK;
+}
+
+TenonStatus transform_option_embed_files(const Store *store, char **option)
+{
+    g_auto(GStrv) words = NULL;
+    const char *command = tenon_option((const char *[]){*option, NULL}, "transform", 0);
+
+    if (!command)
+        return TENON_OK;
+    TENON_TRY(transform_option_split(command, &words));
+
+    g_autoptr(GPtrArray) transforms = registry_transforms(store->runtime->registry, words[0]);
+    const TenonTransform *transform = transforms->len > 0 ? transforms->pdata[0] : NULL;
+
+    if (!transform || !transform->files)
+        return TENON_OK;
+    for (char **word = words + 1; *word; word++)
+        TENON_TRY(error_in(embed_file(transform->files, word), "transform '%s'", words[0]));
+    g_free(*option);
+    *option = join_words("transform=", words);
+    return TENON_OK;
+}
