@@ -103,8 +103,12 @@ TenonStatus observe_step(Frame *frame, size_t at)
     return TENON_OK;
 }
 
-void tenon_session_observe(TenonSession *session, TenonObserver observer, void *context)
+TenonStatus tenon_session_observe(TenonSession *session, TenonObserver observer, void *context)
 {
+    g_auto(Turn) turn = {0};
+
+    TENON_TRY(turn_begin(&turn, session));
     session->observer = observer;
     session->observer_context = context;
+    return TENON_OK;
 }

@@ -160,7 +160,9 @@ static PyObject *session_run(PyObject *Py_UNUSED(module), PyObject *args)
 
     if (!PyArg_ParseTuple(args, "O&Op", as_session, &session, &observer, &is_main_thread))
         return NULL;
-    tenon_session_observe(session, observer == Py_None ? NULL : call_observer, observer);
+    status = tenon_session_observe(session, observer == Py_None ? NULL : call_observer, observer);
+    if (status != TENON_OK)
+        return status_raise(status);
     /* If Python's handler of the signal raises nothing, the caller still wants the results. */
     do {
         WITHOUT_GIL(status = is_main_thread ? run_interruptibly(session, &was_interrupted)

@@ -129,7 +129,7 @@ TEST(the_observer_sees_a_loops_nodes_within_its_time)
 
     assert_ok(compile(
         negate_often(input("x", SCALAR(TENON_I64, NULL)), constant(F32(FLOATS(1), 1))), NULL));
-    tenon_session_observe(bench.session, note_event, list);
+    assert_ok(tenon_session_observe(bench.session, note_event, list));
     assert_ok(run(SCALAR(TENON_I64, &(int64_t){2})));
     assert_int_equal(list->len, 3);
 

@@ -150,8 +150,9 @@ typedef struct TenonEvent {
 /* Called on the node's thread, and for one node of a session at a time. A failure stops the run. */
 typedef TenonStatus (*TenonObserver)(void *context, const TenonEvent *event);
 
-/* Sets the observer, or with NULL removes it. Not during a run. */
-TENON_API void tenon_session_observe(TenonSession *session, TenonObserver observer, void *context);
+/* Sets the observer, or with NULL removes it. Fails with BUSY. */
+TENON_API TENON_MUST_USE TenonStatus tenon_session_observe(TenonSession *session,
+                                                           TenonObserver observer, void *context);
 
 /* "linear" or "dataflow": what the latest plan runs on. Under `auto` it settles after some runs. */
 TENON_API const char *tenon_session_executor(const TenonSession *session);
