@@ -91,9 +91,7 @@ static PyObject *model_refit(PyObject *Py_UNUSED(module), PyObject *args)
             return NULL;
     }
     WITHOUT_GIL(status = tenon_model_refit(model, (size_t)n_weights, names, values, &refitted));
-    if (status != TENON_OK)
-        return status_raise(status);
-    return handle_new(HANDLE_MODEL, refitted, PyCapsule_GetContext(PyTuple_GetItem(args, 0)));
+    return handle_export(status, HANDLE_MODEL, refitted, args);
 }
 
 PyMethodDef engine_methods[] = {

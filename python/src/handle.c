@@ -35,6 +35,17 @@ PyObject *handle_new(HandleKind kind, void *pointer, PyObject *parent)
     return capsule;
 }
 
+PyObject *handle_export(TenonStatus status, HandleKind kind, void *pointer, PyObject *args)
+{
+    PyObject *parent = PyTuple_GetItem(args, 0);
+
+    if (status != TENON_OK)
+        return status_raise(status);
+    while (!PyCapsule_IsValid(parent, names[HANDLE_RUNTIME]))
+        parent = PyCapsule_GetContext(parent);
+    return handle_new(kind, pointer, parent);
+}
+
 #define DEFINE_CONVERTER(noun, Type, kind)                                                         \
     int as_##noun(PyObject *capsule, Type **out_##noun)                                            \
     {                                                                                              \

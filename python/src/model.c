@@ -11,8 +11,7 @@ static PyObject *graph_load(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "O&y", as_runtime, &runtime, &path))
         return NULL;
     WITHOUT_GIL(status = tenon_graph_load(runtime, path, &graph));
-    return status == TENON_OK ? handle_new(HANDLE_GRAPH, graph, PyTuple_GetItem(args, 0))
-                              : status_raise(status);
+    return handle_export(status, HANDLE_GRAPH, graph, args);
 }
 
 static PyObject *graph_load_memory(PyObject *Py_UNUSED(module), PyObject *args)
@@ -26,8 +25,7 @@ static PyObject *graph_load_memory(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "O&y#|y", as_runtime, &runtime, &bytes, &n_bytes, &folder))
         return NULL;
     WITHOUT_GIL(status = tenon_graph_load_memory(runtime, bytes, n_bytes, folder, &graph));
-    return status == TENON_OK ? handle_new(HANDLE_GRAPH, graph, PyTuple_GetItem(args, 0))
-                              : status_raise(status);
+    return handle_export(status, HANDLE_GRAPH, graph, args);
 }
 
 static PyObject *graph_join(PyObject *Py_UNUSED(module), PyObject *args)
@@ -42,7 +40,7 @@ static PyObject *graph_join(PyObject *Py_UNUSED(module), PyObject *args)
 
     const char *const *options = options_import(option_list, scratch);
     TenonGraph *graph = options ? tenon_graph_new(runtime) : NULL, *part;
-    OWNED *handle = graph ? handle_new(HANDLE_GRAPH, graph, PyTuple_GetItem(args, 0)) : NULL;
+    OWNED *handle = graph ? handle_export(TENON_OK, HANDLE_GRAPH, graph, args) : NULL;
     const char *name;
 
     if (!handle)
@@ -159,15 +157,12 @@ static PyObject *graph_derive(HandleKind kind, PyObject *args)
         return NULL;
 
     const char *const *options = options_import(option_list, scratch);
-    PyObject *runtime = PyCapsule_GetContext(PyTuple_GetItem(args, 0));
 
     if (!options)
         return NULL;
     WITHOUT_GIL(status = kind == HANDLE_MODEL ? tenon_model_compile(source, options, &model)
                                               : tenon_graph_profile(source, options, &graph));
-    if (status != TENON_OK)
-        return status_raise(status);
-    return model ? handle_new(kind, model, runtime) : handle_new(kind, graph, runtime);
+    return handle_export(status, kind, model ? (void *)model : graph, args);
 }
 
 static PyObject *graph_profile(PyObject *Py_UNUSED(module), PyObject *args)

@@ -64,6 +64,10 @@ typedef enum { HANDLE_RUNTIME, HANDLE_GRAPH, HANDLE_MODEL, HANDLE_SESSION } Hand
 /* A capsule that owns @pointer, even on failure, and keeps @parent alive until that is freed. */
 PyObject *handle_new(HandleKind kind, void *pointer, PyObject *parent);
 
+/* For what a call has made from the handle that is first in @args: a capsule that keeps the same
+ * runtime alive, or as status_raise(). */
+PyObject *handle_export(TenonStatus status, HandleKind kind, void *pointer, PyObject *args);
+
 /* Converters for "O&". */
 int as_runtime(PyObject *capsule, TenonRuntime **out_runtime);
 int as_graph(PyObject *capsule, TenonGraph **out_graph);

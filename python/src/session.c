@@ -17,8 +17,7 @@ static PyObject *session_new(PyObject *Py_UNUSED(module), PyObject *args)
     if (!options)
         return NULL;
     WITHOUT_GIL(status = tenon_session_new(model, options, &session));
-    return status == TENON_OK ? handle_new(HANDLE_SESSION, session, PyTuple_GetItem(args, 0))
-                              : status_raise(status);
+    return handle_export(status, HANDLE_SESSION, session, args);
 }
 
 typedef TenonStatus (*Setter)(TenonSession *session, const char *name, const TenonValue *value);
