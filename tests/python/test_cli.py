@@ -303,6 +303,13 @@ def test_wrong_usage_has_its_own_exit_status():
     assert "Commands:" in tenon(status=2).stderr
     assert "MODEL" in tenon("run", status=2).stderr
     assert "threads" in tenon("run", "model.onnx", "--threads", 0, status=2).stderr
+    for command, option, choices in [
+        ("run", "--format", "npy|pb"),
+        ("quantize", "--method", "minmax|"),
+        ("quantize", "--activations", "uint8|"),
+    ]:
+        message = tenon(command, "model.onnx", option, "int4", status=2).stderr
+        assert f"{option} is 'int4', but must be {choices}" in message
 
 
 def test_a_full_disk_is_a_failure():

@@ -138,7 +138,7 @@ def test_raising_every_layer_to_16_bits_cuts_the_error_fiftyfold(rng):
         (["--int16", "sum", "--float", "conv10"], "matches only layers that stay float"),
         (["--float", "conv("], "neither a layer's name nor a regular expression"),
         (["--float", "."], "nothing to quantise"),
-        (["--activations", "int4"], "activations is 'int4', but must be"),
+        (["--transform", "quantize activations=int4"], "activations is 'int4', but must be"),
         (["--percentile", "99"], "only for the method percentile"),
         (["--method", "percentile", "--percentile", "0.999"], "must be from 50 to 100"),
     ],

@@ -141,6 +141,23 @@ static int execute(const Command *command, char **operands)
     return exit_status;
 }
 
+/* An option that --help shows with choices, like "npy|pb", takes no other value. */
+static const GOptionEntry *find_wrong_choice(const GOptionEntry *entries)
+{
+    for (const GOptionEntry *entry = entries; entry && entry->long_name; entry++) {
+        const char *value = entry->arg == G_OPTION_ARG_STRING ? *(char **)entry->arg_data : NULL;
+
+        if (!value || !g_regex_match_simple("^[a-z][^A-Z]*\\|", entry->arg_description, 0, 0))
+            continue;
+
+        g_auto(GStrv) choices = g_strsplit(entry->arg_description, "|", -1);
+
+        if (!g_strv_contains((const char *const *)choices, value))
+            return entry;
+    }
+    return NULL;
+}
+
 static int parse_and_execute(const Command *command, int argc, char **argv)
 {
     static char **operands;
@@ -163,7 +180,11 @@ static int parse_and_execute(const Command *command, int argc, char **argv)
         return cli_usage_error("%s", error->message);
 
     guint n_operands = operands ? g_strv_length(operands) : 0;
+    const GOptionEntry *wrong = find_wrong_choice(command->options);
 
+    if (wrong)
+        return cli_usage_error("--%s is '%s', but must be %s", wrong->long_name,
+                               *(char **)wrong->arg_data, wrong->arg_description);
     if (n_operands < command->min_operands)
         return cli_usage_error("%s needs %s", command->name, command->operands);
     if (n_operands > command->max_operands)

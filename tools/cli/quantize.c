@@ -174,11 +174,6 @@ static int quantize_main(const Cli *cli)
         return cli_usage_error("quantize needs -o FILE");
     if (n_report_samples < 0)
         return cli_usage_error("--report-samples cannot be %d", n_report_samples);
-    if (method &&
-        !g_strv_contains((const char *[]){"minmax", "minmax-ema", "percentile", "entropy", NULL},
-                         method))
-        return cli_usage_error(
-            "--method is '%s', but must be minmax, minmax-ema, percentile or entropy", method);
     return cli_exit(quantize(cli));
 }
 

@@ -159,8 +159,6 @@ static TenonStatus run(const Cli *cli)
 
 static int run_main(const Cli *cli)
 {
-    if (format && strcmp(format, "npy") != 0 && strcmp(format, "pb") != 0)
-        return cli_usage_error("--format is '%s', but must be npy or pb", format);
     if (n_runs < 1)
         return cli_usage_error("--runs cannot be %d", n_runs);
     if (dump_folder && trace_path)
