@@ -10,15 +10,22 @@ import onnx
 from onnx import numpy_helper
 
 
+def _encode(value: Any, name: str) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    return bytes(numpy_helper.from_array(np.asarray(value), name).SerializeToString())
+
+
 def write_case(
     folder: str | os.PathLike[str],
     model: onnx.ModelProto | str | os.PathLike[str],
-    data_sets: Iterable[tuple[Sequence[Any], Sequence[Any]]],
+    data_sets: Iterable[tuple[Sequence[Any], Sequence[Any] | None]],
 ) -> None:
     """Make the new `folder` a case of `model`.
 
-    Each data set is a list of inputs and a list of expected outputs, in the graph's order. They
-    are tensors: anything that `numpy.asarray` takes.
+    Each data set is a list of inputs and a list of expected outputs, in the graph's order. Each
+    is anything that `numpy.asarray` takes, or the `bytes` of a `.pb` file, as for a sequence. With
+    None for the outputs, their files are left for you to add.
     """
     proto = model if isinstance(model, onnx.ModelProto) else onnx.load(model)
     constants = {tensor.name for tensor in proto.graph.initializer}
@@ -26,20 +33,23 @@ def write_case(
     output_names = [x.name for x in proto.graph.output]
 
     files = {"model.onnx": proto.SerializeToString()}
+    data_sets = list(data_sets)
     for index, (inputs, outputs) in enumerate(data_sets):
         for side, names, values in (
             ("input", input_names, inputs),
             ("output", output_names, outputs),
         ):
+            if values is None and side == "output":
+                continue
             if not isinstance(values, list | tuple) or len(values) != len(names):
                 raise ValueError(
                     f"data set {index} needs a list with an {side} for each of {names}"
                 )
             for i, (name, value) in enumerate(zip(names, values, strict=True)):
-                tensor = numpy_helper.from_array(np.asarray(value), name)
-                files[f"test_data_set_{index}/{side}_{i}.pb"] = tensor.SerializeToString()
+                files[f"test_data_set_{index}/{side}_{i}.pb"] = _encode(value, name)
 
     Path(folder).mkdir(parents=True)
+    for index in range(len(data_sets)):
+        Path(folder, f"test_data_set_{index}").mkdir()
     for name, content in files.items():
-        Path(folder, name).parent.mkdir(exist_ok=True)
         Path(folder, name).write_bytes(content)

@@ -2,17 +2,21 @@
 
 import os
 import re
+import runpy
 import subprocess
 from pathlib import Path
 
 import onnx
-from harness import EMULATOR, TENON
+from harness import EMULATOR, ROOT, TENON
 
 PINNED = Path(onnx.__file__).parent / "backend/test/data"
 DEBIAN = Path("/usr/share/libonnx-testdata/data")
 FOLDERS = ("node", "simple", "pytorch-converted", "pytorch-operator")
 
 FAILURE = re.compile(r"^FAIL (.+?): (.*)$", re.MULTILINE)
+
+# The package's own, by its path, since not every build has the package.
+write_case = runpy.run_path(ROOT / "python/tenon/cases.py")["write_case"]
 
 
 def conform(*args, isa=None):

@@ -61,16 +61,6 @@ class Case:
         return model, [x for name, x in self.feeds.items() if name not in constants]
 
 
-def write_case(folder, model, feeds, outputs=()):
-    data_set = folder / "test_data_set_0"
-    data_set.mkdir(parents=True)
-    (folder / "model.onnx").write_bytes(model.SerializeToString())
-    for stem, values in (("input", feeds), ("output", outputs)):
-        for i, x in enumerate(values):
-            encoded = x if isinstance(x, bytes) else numpy_helper.from_array(x).SerializeToString()
-            (data_set / f"{stem}_{i}.pb").write_bytes(encoded)
-
-
 def all_nodes(graph):
     for node in graph.node:
         yield node

@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from cases import write_case
 from harness import (
     BUILD,
     ISAS,
@@ -16,7 +17,6 @@ from harness import (
     tenon,
     text_model,
 )
-from mutants import write_case
 
 NBITS = "com.microsoft::MatMulNBits"
 GATHER = "com.microsoft::GatherBlockQuantized"
@@ -328,6 +328,6 @@ def test_the_operators_keep_the_contract_of_plugins(rng, tmp_path, plugin):
     blocks, _ = ggml(rng, "q4_0", 3, 64)
     cases.append(node_model("ggml::Dequantize", [blocks], opset=1, format="q4_0"))
     for i, (model, feeds) in enumerate(cases):
-        write_case(tmp_path / f"case{i}", model, feeds, run_tenon(model, feeds))
+        write_case(tmp_path / f"case{i}", model, [(feeds, run_tenon(model, feeds))])
     options = ["--plugin", BUILD / f"{plugin}.so", "--filter", "*case*", "--atol", 1e-4]
     assert " 0 failed" in tenon("conform", tmp_path, *options).stdout

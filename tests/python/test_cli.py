@@ -8,8 +8,9 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+from cases import write_case
 from harness import BUILD, ROOT, TENON, tenon, text_model
-from onnx import helper, numpy_helper
+from onnx import helper
 from PIL import Image, ImageOps
 
 EXAMPLES = ROOT / "docs/examples"
@@ -269,16 +270,9 @@ def test_bench_reports_its_times_and_each_node():
     assert sum("Conv" in node["opcode"] and node["gflops"] > 0 for node in report["nodes"]) == 2
 
 
-def write_case(folder, expected):
-    data_set = folder / "test_data_set_0"
-    data_set.mkdir(parents=True)
-    onnx.save(text_model("(float[2] x) => (float[2] y) { y = Neg(x) }"), folder / "model.onnx")
-    onnx.save_tensor(numpy_helper.from_array(np.float32([1, 2])), data_set / "input_0.pb")
-    onnx.save_tensor(expected, data_set / "output_0.pb")
-
-
 def test_conform_tells_right_from_wrong(tmp_path):
     cases = tmp_path / "cases"
+    model = text_model("(float[2] x) => (float[2] y) { y = Neg(x) }")
     for name, dtype, dims, values in [
         ("right", onnx.TensorProto.FLOAT, [2], [-1, -2]),
         ("value", onnx.TensorProto.FLOAT, [2], [-1, -2.01]),
@@ -286,7 +280,8 @@ def test_conform_tells_right_from_wrong(tmp_path):
         ("shape", onnx.TensorProto.FLOAT, [1, 2], [-1, -2]),
         ("type", onnx.TensorProto.DOUBLE, [2], [-1, -2]),
     ]:
-        write_case(cases / name, helper.make_tensor("y", dtype, dims, values))
+        expected = helper.make_tensor("y", dtype, dims, values).SerializeToString()
+        write_case(cases / name, model, [([np.float32([1, 2])], [expected])])
     report = tenon("conform", cases, status=1).stdout
     assert "element 1 is -2, not -2.0099" in report
     assert report.splitlines()[-1] == "1 passed, 4 failed"

@@ -7,10 +7,10 @@ import shlex
 import subprocess
 from xml.etree import ElementTree
 
-import mutants
 import numpy as np
 import onnx
 import pytest
+from cases import write_case
 from harness import BUILD, TENON, tenon, text_model
 
 BROKEN = BUILD / "tests/broken.so"
@@ -18,9 +18,9 @@ CUSTOM_EXAMPLE = BUILD / "plugins/custom_example.so"
 X = np.float32([[1, -2, 3], [4, 5, -6]])
 
 
-def write_case(folder, opcode, expected):
+def one_node_case(folder, opcode, expected):
     text = f"(float[2,3] x) => (float[2,3] y) {{ y = {opcode}(x) }}"
-    mutants.write_case(folder, text_model(text, domains={"broken": 1}), [X], [expected])
+    write_case(folder, text_model(text, domains={"broken": 1}), [([X], [expected])])
     return folder
 
 
@@ -89,7 +89,7 @@ def test_generated_inputs_show_each_fault_to_its_own_check(name, check, words):
     ],
 )
 def test_a_case_shows_a_fault_and_names_who_has_it(tmp_path, opcode, expected, words):
-    case = write_case(tmp_path / "case", opcode, expected)
+    case = one_node_case(tmp_path / "case", opcode, expected)
     assert re.match(f"FAIL {case}: check {words}", only_failure(conform(case, "--filter", "case")))
 
 
@@ -98,7 +98,7 @@ def test_an_override_is_held_against_the_standard_without_any_case():
 
 
 def test_an_override_is_held_against_the_models_own_function(tmp_path):
-    case = write_case(tmp_path / "case", "broken.Triples", 3 * X)
+    case = one_node_case(tmp_path / "case", "broken.Triples", 3 * X)
     model = onnx.load(case / "model.onnx")
     function = '<domain: "broken", opset_import: ["": 21]> Triples(a) => (b) { b = Add(a, a) }'
     model.functions.append(onnx.parser.parse_function(function))
@@ -125,14 +125,14 @@ def test_the_printed_command_repeats_a_failure_in_process_too():
 
 
 def test_a_sound_operator_passes_and_its_runs_are_counted(tmp_path):
-    case = write_case(tmp_path / "Sound", "broken.Sound", 2 * X)
+    case = one_node_case(tmp_path / "Sound", "broken.Sound", 2 * X)
     for cases in ([], [case]):
         report = conform(*cases, "--filter", "*Sound", status=0)
         assert re.search(r"^[1-9]\d+ runs reached the plugin\n1\d passed, 0 failed\n\Z", report)
 
 
 def test_checking_nothing_is_a_failure(tmp_path):
-    plain = write_case(tmp_path / "plain", "Relu", np.maximum(X, 0))
+    plain = one_node_case(tmp_path / "plain", "Relu", np.maximum(X, 0))
     (tmp_path / "empty").mkdir()
     assert "no case reaches it" in only_failure(conform(plain, plugin=CUSTOM_EXAMPLE))
     assert "no case in it" in only_failure(conform(tmp_path / "empty", "--filter", "*Sound"))
@@ -143,7 +143,7 @@ def test_checking_nothing_is_a_failure(tmp_path):
 
 
 def test_junit_holds_every_result_and_any_name(tmp_path):
-    case = write_case(tmp_path / 'a<"&\x1b', "broken.Triples", 2 * X)
+    case = one_node_case(tmp_path / 'a<"&\x1b', "broken.Triples", 2 * X)
     report = conform(case, "--filter", "a<*", "--junit", tmp_path / "out.xml")
     suite = ElementTree.parse(tmp_path / "out.xml").getroot()
     assert report.endswith(f"\n{len(suite) - 1} passed, 1 failed\n")

@@ -9,9 +9,9 @@ import os
 from collections import Counter
 
 import pytest
-from cases import PINNED, conform
+from cases import PINNED, conform, write_case
 from harness import assert_same, run_onnxruntime, run_reference
-from mutants import Case, with_size_changed, write_case
+from mutants import Case, with_size_changed
 
 N_CASES_AN_OPERATOR = 3
 
@@ -43,7 +43,7 @@ def write_agreed_cases(folder, cases, n_begun):
             assert_same(run_onnxruntime(model, feeds), expected)
         except Exception:
             continue
-        write_case(folder / name, model, feeds, expected)
+        write_case(folder / name, model, [(feeds, expected)])
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import onnx
 import pytest
+from cases import write_case
 from harness import BUILD, ISAS, ROOT, TenonError, check, compiled_opcodes, node_model, tenon
 from harness import text_model as any_text_model
-from mutants import write_case
 
 LESSONS = sorted(path.stem for path in (ROOT / "plugins/custom_example").glob("*.c"))
 
@@ -37,7 +37,7 @@ def test_each_lesson_passes_every_check(rng, tmp_path, lesson):
     if cases:
         inputs, outputs = detections(rng, 0.5, 5)
         model, feeds = node_model("com.example::Detect", inputs, opset=1, n_outputs=3)
-        write_case(tmp_path, model, feeds, outputs)
+        write_case(tmp_path / "case", model, [(feeds, outputs)])
     assert tenon("conform", *plugin(lesson), *cases).stdout.endswith(" passed, 0 failed\n")
 
 

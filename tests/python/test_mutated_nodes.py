@@ -18,9 +18,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from cases import FAILURE, PINNED
+from cases import FAILURE, PINNED, write_case
 from harness import TENON, TenonError, run_tenon, text_model
-from mutants import Case, mutate, write_case
+from mutants import Case, mutate
 
 N_MUTANTS = int(os.environ.get("TENON_MUTANTS", "12"))
 SEED = os.environ.get("TENON_SEED", "")
@@ -91,7 +91,7 @@ def write_mutants(folder, name, sources):
         cases[source] = cases.get(source) or Case.read(source)
         model, feeds = mutate(cases[source], rng)
         if model.graph.output:
-            write_case(folder / f"{name}-{i}", model, feeds)
+            write_case(folder / f"{name}-{i}", model, [(feeds, None)])
             yield folder / f"{name}-{i}"
 
 

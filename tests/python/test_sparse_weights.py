@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from cases import write_case
 from harness import BUILD, ISAS, assert_same, run_onnxruntime, run_tenon, tenon, text_model
-from mutants import write_case
 
 K, N = 400, 331
 
@@ -82,7 +82,7 @@ def test_pointwise_convolutions_skip_zeros():
 
 def test_sparse_products_keep_the_contract_of_plugins(tmp_path):
     for i, (model, feeds) in enumerate([gemm(1), gemm(70), convolution()]):
-        write_case(tmp_path / f"case{i}", model, feeds, run_onnxruntime(model, feeds))
+        write_case(tmp_path / f"case{i}", model, [(feeds, run_onnxruntime(model, feeds))])
     report = tenon(
         "conform", tmp_path, "--plugin", BUILD / "std_ops.so", "--filter", "*case*", "--atol", 1e-4
     )
