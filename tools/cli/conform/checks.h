@@ -14,10 +14,32 @@ typedef struct {
 /* In the order that finds the cause of a fault before its effects. The last has no name. */
 extern const Check checks[];
 
-TenonStatus check_outputs(const Trial *trial);
-
-/* Runs with guards. Declines if the trial is refused. */
+/* check_contract.c. The first runs with guards, and declines if the trial is refused. */
 TenonStatus check_bounds(const Trial *trial);
+TenonStatus check_inputs(const Trial *trial);
+TenonStatus check_written(const Trial *trial);
+TenonStatus check_shapes(const Trial *trial);
+
+/* check_results.c */
+TenonStatus check_outputs(const Trial *trial);
+TenonStatus check_determinism(const Trial *trial);
+TenonStatus check_packs(const Trial *trial);
+TenonStatus check_traits(const Trial *trial);
+TenonStatus check_rewrites(const Trial *trial);
+TenonStatus check_override(const Trial *trial);
+
+/* check_threads.c */
+TenonStatus check_threads(const Trial *trial);
+TenonStatus check_sessions(const Trial *trial);
+
+/* check_variations.c */
+TenonStatus check_empty(const Trial *trial);
+TenonStatus check_refusals(const Trial *trial);
+TenonStatus check_resizing(const Trial *trial);
+
+/* check_resources.c */
+TenonStatus check_allocations(const Trial *trial);
+TenonStatus check_leaks(const Trial *trial);
 
 /* reload.c: the trial must give the same bits from an engine, in a new process. */
 TenonStatus reload_packs(const Trial *trial);
