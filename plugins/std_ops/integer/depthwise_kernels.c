@@ -123,10 +123,11 @@ SPECIALISED void weigh_taps_as(TenonDType dtype, size_t n_taps, const int32_t *w
                                const Rows *rows, const size_t *targets, const Finish *finish)
 {
     Tile tile = {dtype, VF32_LANES == 16 ? TILE_ROWS : 4, VECTORS, .is_zipped = true};
-    Finisher finisher = finisher_of(tile, finish);
+    Finisher finisher;
     Pass pass = {n_taps, weights, *rows, targets, &finisher};
     size_t first = 0;
 
+    finisher_init(&finisher, tile, finish);
     for (; first + tile.n_rows <= pass.rows.n_rows; first += tile.n_rows)
         tile_weigh(tile, &pass, first);
     for (; first < pass.rows.n_rows; first++)

@@ -17,7 +17,8 @@ enum {
 typedef struct {
     TenonDType dtype;
     size_t n_rows, n_vectors;
-    bool is_zipped; /* each two of its vectors are: see vi16_zip() */
+    bool is_contiguous; /* its rows are known to be */
+    bool is_zipped;     /* each two of its vectors are: see vi16_zip() */
 } Tile;
 
 #define EACH_IN_TILE(r, v, tile)                                                                   \
@@ -56,17 +57,15 @@ SPECIALISED void columns_load(Tile tile, const void *columns, vi32 *out_vectors)
         out_vectors[v] = vi32_load(lanes + v * VF32_LANES);
 }
 
-SPECIALISED Finisher finisher_of(Tile tile, const Finish *finish)
+SPECIALISED void finisher_init(Finisher *f, Tile tile, const Finish *finish)
 {
-    Finisher f = {.bounds = code_bounds(finish->codes),
-                  .n_columns = finish->n_columns,
-                  .row_bytes = finish->y_pitch * (tile.dtype == TENON_U8 ? 1 : 4),
-                  .y = finish->y};
-
-    columns_load(tile, finish->offsets, f.offsets);
-    columns_load(tile, finish->scales, f.scales);
-    columns_load(tile, finish->biases, f.biases);
-    return f;
+    columns_load(tile, finish->offsets, f->offsets);
+    columns_load(tile, finish->scales, f->scales);
+    columns_load(tile, finish->biases, f->biases);
+    f->bounds = code_bounds(finish->codes);
+    f->n_columns = finish->n_columns;
+    f->row_bytes = finish->y_pitch * (tile.dtype == TENON_U8 ? 1 : 4);
+    f->y = finish->y;
 }
 
 /* Has it read anew, so that it takes no registers from the sums while they are made. */
@@ -112,8 +111,7 @@ SPECIALISED void tile_store_codes(Tile tile, const Finisher *f, vi32 values[][VE
     }
 }
 
-/* Writes row r of @sums, to which the offsets have been added, to row @targets[r]. */
-SPECIALISED void tile_finish(Tile tile, const Finisher *finisher, vi32 sums[][VECTORS],
+SPECIALISED void rows_finish(Tile tile, const Finisher *finisher, vi32 sums[][VECTORS],
                              const size_t *targets)
 {
     Finisher copy = *finisher_hidden(finisher), *f = &copy;
@@ -141,6 +139,18 @@ SPECIALISED void tile_finish(Tile tile, const Finisher *finisher, vi32 sums[][VE
         lanes_store_f32((float *)(f->y + targets[r] * f->row_bytes) + v * VF32_LANES,
                         (vf32)sums[r][v], count_written(f, v * VF32_LANES, VF32_LANES));
     }
+}
+
+/* Writes row r of @sums, to which the offsets have been added, to row @targets[r]. */
+SPECIALISED void tile_finish(Tile tile, const Finisher *finisher, vi32 sums[][VECTORS],
+                             const size_t *targets)
+{
+    /* As many rows at a time as leave registers for the finisher. */
+    size_t n_rows = (VF32_REGISTERS - 2 * VECTORS - 4) / tile.n_vectors;
+
+    UNROLLED_FOR (i, divide_up(tile.n_rows, n_rows))
+        rows_finish(tile_of_rows(tile, MIN(n_rows, tile.n_rows - i * n_rows)), finisher,
+                    sums + i * n_rows, targets + i * n_rows);
 }
 
 /* Calls `function(dtype, ...)` with the type of @finish as a constant. */

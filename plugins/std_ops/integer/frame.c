@@ -30,7 +30,6 @@ double frame_area(const Window *window, size_t n_lines, size_t n_pixels)
 Frame frame_plan(const Window *window, size_t n_lines, size_t n_pixels, size_t pixel_bytes,
                  size_t n_phases)
 {
-    enum { WIDEST_VECTOR_BYTES = 64 };
     Frame f = {frame_lines(window), frame_pixels(window), .n_phases = n_phases,
                .pixel_bytes = pixel_bytes};
 
@@ -40,8 +39,7 @@ Frame frame_plan(const Window *window, size_t n_lines, size_t n_pixels, size_t p
     f.n_pieces = divide_up((size_t)f.pixels.n_out, f.n_pixels);
     f.phase_bytes = divide_up((size_t)reach(&f.pixels, f.n_pixels), n_phases) * pixel_bytes;
     f.line_bytes = n_phases * f.phase_bytes;
-    f.n_bytes =
-        round_up((size_t)reach(&f.lines, f.n_lines) * f.line_bytes + WIDEST_VECTOR_BYTES, 64);
+    f.n_bytes = round_up((size_t)reach(&f.lines, f.n_lines) * f.line_bytes + MAX_VECTOR_BYTES, 64);
     return f;
 }
 

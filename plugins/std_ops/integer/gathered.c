@@ -15,7 +15,7 @@ enum {
 /* A worker's scratch. After the bytes come the places of the quads, and the top bits of split rows.
  */
 typedef struct {
-    _Alignas(64) int32_t addends[MAX_BLOCK_ROWS * MAX_PANEL_COLUMNS];
+    _Alignas(64) int32_t top_sums[MAX_BLOCK_ROWS * MAX_PANEL_COLUMNS];
     int32_t row_sums[MAX_BLOCK_ROWS];
     uint32_t starts[MAX_BLOCK_ROWS];
     Rows rows;
@@ -67,6 +67,10 @@ static bool is_framed(const ProductShape *shape)
     if (window->n_axes > 2 || shape->filters.splits_rows ||
         (shape->n_images > 1 && count_pixels(shape) / shape->n_images < 2 * MIN_NEAR_ROWS))
         return false;
+    /* Narrow runs gain more from rows that are contiguous than gathering many channels costs. */
+    if (shape->kernels->has_narrow_runs && shape->filters.n_taps > 1 &&
+        shape->filters.group_in >= MAX_VECTOR_BYTES)
+        return false;
 
     size_t n_rows = most_framed_rows(shape);
     size_t n_pixels = MIN(n_rows, (size_t)frame_pixels(window).n_out);
@@ -109,7 +113,8 @@ static Frame frame_cut(const ProductShape *shape, size_t n_workers)
 
 static size_t count_row_bytes(const ProductShape *shape, const ProductCut *cut)
 {
-    return cut->frame.n_bytes ? cut->frame.n_bytes : cut->block_rows * row_pitch(shape);
+    return cut->frame.n_bytes ? cut->frame.n_bytes
+                              : cut->block_rows * row_pitch(shape) + MAX_VECTOR_BYTES;
 }
 
 ProductCut gathered_cut(const ProductShape *shape, size_t n_workers)
@@ -326,7 +331,7 @@ static void block_lay_out(const ProductShape *shape, const ProductCut *cut, Bloc
     size_t line_step = (size_t)frame->lines.stride * frame->line_bytes;
     uint32_t *places = (uint32_t *)(block->bytes + count_row_bytes(shape, cut));
 
-    block->rows = (Rows){0, block->bytes, block->starts, places};
+    block->rows = (Rows){0, block->bytes, block->starts, places, segment_quads == n_quads};
     block->tops = (TopBits *)(places + n_quads);
     for (size_t r = 0, start = 0; r < cut->block_rows; r += width, start += line_step)
         ramp_fill(block->starts + r, width, start, step);
@@ -341,15 +346,11 @@ static void block_lay_out(const ProductShape *shape, const ProductCut *cut, Bloc
 /* Sums each row, less the zero point, for the zero points of the weights. */
 static void block_sum_rows(const ProductShape *shape, const ProductOperands *operands, Block *block)
 {
-    const Rows *rows = &block->rows;
-    size_t n_quads = filters_quads(&shape->filters), segment = filters_segment(&shape->filters);
+    size_t depth = filters_depth(&shape->filters), segment = filters_segment(&shape->filters);
 
-    for (size_t r = 0; r < rows->n_rows; r++) {
-        block->row_sums[r] = -(int32_t)filters_depth(&shape->filters) * operands->x_zero;
-        for (size_t quad = 0; quad < n_quads; quad += divide_up(segment, 4))
-            block->row_sums[r] += shape->kernels->sum_bytes(
-                segment, rows->bytes + rows->starts[r] + rows->places[quad], kernel_flip(shape));
-    }
+    shape->kernels->sum_rows(&block->rows, depth / segment, segment, block->row_sums);
+    for (size_t r = 0; r < block->rows.n_rows; r++)
+        block->row_sums[r] += gathered_offset(shape->kernels, operands->x_zero, (int32_t)depth);
 }
 
 static void block_fill(const ProductShape *shape, const ProductCut *cut,
@@ -373,16 +374,14 @@ static void block_multiply(const ProductShape *shape, const ProductOperands *ope
     const ProductKernels *kernels = shape->kernels;
     size_t n_rows = block->rows.n_rows, width = kernels->panel_columns;
     Panel panel = panel_at(kernels, &operands->entries[index], operands->pack);
-    bool has_addends = shape->filters.splits_rows || operands->w_zeros;
+    Addends addends = {NULL, block->row_sums,
+                       operands->w_zeros ? operands->w_zeros + index * width : NULL};
 
-    if (has_addends)
-        memset(block->addends, 0, n_rows * width * sizeof *block->addends);
-    if (shape->filters.splits_rows)
-        kernels->add_top_bits(&panel, block->n_tops, block->tops, block->addends);
-    if (operands->w_zeros)
-        kernels->subtract_outer(n_rows, block->row_sums, operands->w_zeros + index * width,
-                                block->addends);
-    kernels->multiply(&panel, &block->rows, has_addends ? block->addends : NULL, finish);
+    if (shape->filters.splits_rows) {
+        addends.sums = memset(block->top_sums, 0, n_rows * width * sizeof *block->top_sums);
+        kernels->add_top_bits(&panel, block->n_tops, block->tops, block->top_sums);
+    }
+    kernels->multiply(&panel, &block->rows, &addends, finish);
 }
 
 /* The items are the parts of each group of each block. */

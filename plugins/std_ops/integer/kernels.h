@@ -1,12 +1,12 @@
-/* The vector kernels on 8-bit integers. None keeps state, fails, or touches a byte beyond those
- * that it is given. */
+/* The vector kernels on 8-bit integers. None keeps state, fails or, unless it says so, touches a
+ * byte beyond those that it is given. */
 #pragma once
 
 #include "common/simd/isa.h"
 #include "std_ops/pooling/plan.h"
 
 /* Kernels work on panels: as many neighbouring output channels, or columns, as a tile holds. */
-enum { MAX_PANEL_COLUMNS = 32, TILE_ROWS = 6 };
+enum { MAX_PANEL_COLUMNS = 32, TILE_ROWS = 6, MAX_VECTOR_BYTES = 64 };
 
 /* XOR with this makes an int8 the uint8 that is larger by as much, and back. */
 enum { SIGN_FLIP = 0x80 };
@@ -64,7 +64,14 @@ typedef struct {
     size_t n_rows;
     const uint8_t *bytes;
     const uint32_t *starts, *places;
+    bool is_contiguous; /* the pieces follow each other */
 } Rows;
+
+/* What a panel's sums start from besides the offsets; either part may be NULL. */
+typedef struct {
+    const int32_t *sums; /* only for split rows: a full panel's width for each */
+    const int32_t *row_factors, *column_factors; /* the product of the two is subtracted */
+} Addends;
 
 typedef struct {
     /* Copies the rows as int16: each byte XORed with @flip, less @zero. */
@@ -84,21 +91,18 @@ typedef struct {
 
     /* Copies the rows, with each byte XORed with @flip. */
     void (*copy_rows)(const RowCopy *copy, uint8_t flip);
-    /* The sum of @n bytes, each XORed with @flip and taken as unsigned. */
-    int32_t (*sum_bytes)(size_t n, const uint8_t *bytes, uint8_t flip);
-    /* The pieces of the rows are quads. @addends is NULL, or has a full panel's width for each row,
-     * as do the sums below. */
-    void (*multiply)(const Panel *panel, const Rows *rows, const int32_t *addends,
+    /* Sums each row, as vdot_add() takes its bytes. They come in @n_segments of @n_bytes, each with
+     * whole quads, and a vector's worth may be read beyond any. */
+    void (*sum_rows)(const Rows *rows, size_t n_segments, size_t n_bytes, int32_t *out_sums);
+    /* The pieces of the rows are quads. */
+    void (*multiply)(const Panel *panel, const Rows *rows, const Addends *addends,
                      const Finish *finish);
     /* These two come with narrow runs. The first moves the top bit of every byte out of the rows,
      * whose pitch is a multiple of 32, and returns how many quads had any. The second adds what
-     * those bits weigh. */
+     * those bits weigh to the sums of some Addends. */
     size_t (*split_rows)(size_t n_rows, size_t n_quads, uint8_t *rows, size_t pitch,
                          TopBits *out_tops);
     void (*add_top_bits)(const Panel *panel, size_t n_tops, const TopBits *tops, int32_t *sums);
-    /* Takes @row_factors[r] * @column_factors[c] from each sum. */
-    void (*subtract_outer)(size_t n_rows, const int32_t *row_factors, const int32_t *column_factors,
-                           int32_t *sums);
     const DepthwiseKernels *depthwise;
 } ProductKernels;
 

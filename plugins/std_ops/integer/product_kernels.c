@@ -24,13 +24,34 @@ static void copy_rows(const RowCopy *copy, uint8_t flip)
         copy_each_row(c, flip);
 }
 
-static int32_t sum_bytes(size_t n, const uint8_t *bytes, uint8_t flip)
+static inline vi32 quads_weigh(const uint8_t *bytes, vu8 weights)
 {
-    int32_t sum = 0;
+    return vdot_widen(vdot_add((vdot){0}, vi32_load(bytes), (vi32)weights));
+}
 
-    for (size_t i = 0; i < n; i++)
-        sum += (uint8_t)(bytes[i] ^ flip);
-    return sum;
+static void sum_rows(const Rows *rows, size_t n_segments, size_t n_bytes, int32_t *out_sums)
+{
+    size_t n_whole = (n_bytes - 1) / sizeof(vu8) * sizeof(vu8);
+    vu8 ones = (vu8){0} + 1, last_ones;
+
+    for (size_t i = 0; i < sizeof(vu8); i++)
+        last_ones[i] = n_whole + i < n_bytes;
+    for (size_t r = 0; r < rows->n_rows; r++) {
+        vi32 totals = {0};
+        int32_t sum = 0;
+
+        for (size_t s = 0; s < n_segments; s++) {
+            const uint8_t *bytes =
+                rows->bytes + rows->starts[r] + rows->places[s * divide_up(n_bytes, 4)];
+
+            for (size_t i = 0; i < n_whole; i += sizeof(vu8))
+                totals += quads_weigh(bytes + i, ones);
+            totals += quads_weigh(bytes + n_whole, last_ones);
+        }
+        for (size_t lane = 0; lane < VF32_LANES; lane++)
+            sum += totals[lane];
+        out_sums[r] = sum;
+    }
 }
 
 static inline vi32 add_wrapping(vi32 a, vi32 b)
@@ -49,7 +70,9 @@ typedef struct {
 
 SPECIALISED void step_add(Tile tile, const uint8_t *const *rows, Cursor *at, vdot dots[][VECTORS])
 {
-    size_t place = VDOT_IS_NARROW ? at->places[*at->runs++] : *at->places++;
+    size_t place = !VDOT_IS_NARROW      ? *at->places++
+                   : tile.is_contiguous ? 4 * (size_t)*at->runs++
+                                        : at->places[*at->runs++];
     /* To prefetch. A lone row has no other tile to do its share. */
     size_t n_lines = tile.n_rows == 1 ? divide_up(STEP_BYTES, 64) : 1;
     vi32 w[VECTORS];
@@ -112,7 +135,7 @@ SPECIALISED void tile_add(Tile tile, const uint8_t *const *rows, Cursor at, vi32
 typedef struct {
     Cursor at;
     Rows rows;
-    const int32_t *addends;
+    Addends addends;
     const Finisher *finisher;
 } Pass;
 
@@ -131,8 +154,17 @@ SPECIALISED size_t tile_multiply(Tile tile, const Pass *pass, size_t first)
     }
     EACH_IN_TILE(r, v, tile)
     sums[r][v] = finisher->offsets[v];
-    if (pass->addends) {
-        const int32_t *addends = pass->addends + first * COLUMNS;
+    if (pass->addends.column_factors) {
+        EACH_IN_TILE(r, v, tile)
+        {
+            vu32 factors = (vu32)vi32_load(pass->addends.column_factors + v * VF32_LANES);
+
+            sums[r][v] =
+                (vi32)((vu32)sums[r][v] - factors * (uint32_t)pass->addends.row_factors[first + r]);
+        }
+    }
+    if (VDOT_IS_NARROW && pass->addends.sums) {
+        const int32_t *addends = pass->addends.sums + first * COLUMNS;
 
         EACH_IN_TILE(r, v, tile)
         sums[r][v] = add_wrapping(sums[r][v], vi32_load(addends + r * COLUMNS + v * VF32_LANES));
@@ -142,20 +174,22 @@ SPECIALISED size_t tile_multiply(Tile tile, const Pass *pass, size_t first)
     return first + tile.n_rows;
 }
 
-SPECIALISED void multiply_as(TenonDType dtype, size_t n_vectors, const Panel *panel,
-                             const Rows *rows, const int32_t *addends, const Finish *finish)
+SPECIALISED void multiply_as(TenonDType dtype, size_t n_vectors, bool is_contiguous,
+                             const Panel *panel, const Rows *rows, const Addends *addends,
+                             const Finish *finish)
 {
     /* Half a panel takes more rows, or each sum would wait for its last step. */
-    Tile tile = {dtype, n_vectors == 1 ? MAX_TILE_ROWS : TILE_ROWS, n_vectors};
+    Tile tile = {dtype, n_vectors == 1 ? MAX_TILE_ROWS : TILE_ROWS, n_vectors, is_contiguous};
     const int8_t *end = panel->steps + panel->n_bytes;
     size_t n_rows = rows->n_rows, n_steps = panel->n_bytes / STEP_BYTES, first = 0;
     /* The tiles share out the prefetching of the next panel. */
     Cursor at = {panel->runs,    rows->places,
                  panel->steps,   end,
                  (uintptr_t)end, divide_up(STEP_BYTES, divide_up(n_rows, tile.n_rows))};
-    Finisher finisher = finisher_of(tile, finish);
-    Pass pass = {at, *rows, addends, &finisher};
+    Finisher finisher;
+    Pass pass = {at, *rows, *addends, &finisher};
 
+    finisher_init(&finisher, tile, finish);
     for (; first + tile.n_rows <= n_rows; pass.at.ahead += n_steps * at.ahead_step)
         first = tile_multiply(tile, &pass, first);
     if (first + tile.n_rows / 2 <= n_rows)
@@ -166,13 +200,21 @@ SPECIALISED void multiply_as(TenonDType dtype, size_t n_vectors, const Panel *pa
         tile_multiply(tile_of_rows(tile, 1), &pass, first);
 }
 
-static void multiply(const Panel *panel, const Rows *rows, const int32_t *addends,
+static void multiply(const Panel *panel, const Rows *rows, const Addends *addends,
                      const Finish *finish)
 {
-    if (finish->n_columns <= COLUMNS / 2 && tenon_dtype_size(finish->dtype) == 1)
-        multiply_as(TENON_U8, VECTORS / 2, panel, rows, addends, finish);
+    bool yields_bytes = tenon_dtype_size(finish->dtype) == 1;
+    /* Narrow runs would have to look up each quad, and then its place. */
+    bool skips_places = VDOT_IS_NARROW && rows->is_contiguous;
+
+    if (yields_bytes && finish->n_columns <= COLUMNS / 2)
+        multiply_as(TENON_U8, VECTORS / 2, false, panel, rows, addends, finish);
+    else if (yields_bytes && skips_places)
+        multiply_as(TENON_U8, VECTORS, true, panel, rows, addends, finish);
+    else if (finish->dtype == TENON_F32 && skips_places)
+        multiply_as(TENON_F32, VECTORS, true, panel, rows, addends, finish);
     else
-        WITH_DTYPE_OF(finish, multiply_as, VECTORS, panel, rows, addends, finish);
+        WITH_DTYPE_OF(finish, multiply_as, VECTORS, false, panel, rows, addends, finish);
 }
 
 #if VDOT_IS_NARROW
@@ -223,18 +265,6 @@ static void add_top_bits(const Panel *panel, size_t n_tops, const TopBits *tops,
 
 #endif
 
-static void subtract_outer(size_t n_rows, const int32_t *row_factors, const int32_t *column_factors,
-                           int32_t *sums)
-{
-    for (size_t r = 0; r < n_rows; r++) {
-        for (size_t c = 0; c < COLUMNS; c += VF32_LANES, sums += VF32_LANES) {
-            vu32 product = (vu32)vi32_load(column_factors + c) * (uint32_t)row_factors[r];
-
-            vi32_store(sums, (vi32)((vu32)vi32_load(sums) - product));
-        }
-    }
-}
-
 extern const DepthwiseKernels ISA_NAME(depthwise_kernels);
 
 #define QUOTE(word) #word
@@ -246,12 +276,11 @@ const ProductKernels ISA_NAME(product_kernels) = {
     .takes_signed_rows = VDOT_X_IS_SIGNED,
     .has_narrow_runs = VDOT_IS_NARROW,
     .copy_rows = copy_rows,
-    .sum_bytes = sum_bytes,
+    .sum_rows = sum_rows,
     .multiply = multiply,
 #if VDOT_IS_NARROW
     .split_rows = split_rows,
     .add_top_bits = add_top_bits,
 #endif
-    .subtract_outer = subtract_outer,
     .depthwise = &ISA_NAME(depthwise_kernels),
 };
