@@ -21,6 +21,7 @@ typedef struct Port {
     guint index;           /* among its layer's inputs, or its outputs */
     struct Port *source;   /* of an input: the output that it reads */
     bool is_read;          /* of an output */
+    bool is_binary_kernel; /* of an output: a BinaryConvolution takes it as its weights */
     TenonOperand *operand; /* of an output, once the graph has it */
 } Port;
 

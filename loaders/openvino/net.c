@@ -138,6 +138,8 @@ static TenonStatus edge_read(const Ir *ir, const Net *net, GHashTable *ports, co
                         "a second edge leads to input %u of '%s'", to->index, to->layer->name);
     to->source = from;
     from->is_read = true;
+    from->is_binary_kernel |=
+        to->index == 1 && g_ascii_strcasecmp(to->layer->type, "BinaryConvolution") == 0;
     return TENON_OK;
 }
 

@@ -163,21 +163,26 @@ static TenonStatus bytes_find(Ir *ir, const Layer *layer, size_t n_bits, TenonVa
     return TENON_OK;
 }
 
-/* Single bits run from the top of each byte down, and wider codes from the bottom up. */
-static unsigned code_at(const uint8_t *bytes, size_t index, unsigned n_bits)
+static unsigned code_at(const uint8_t *bytes, size_t index, unsigned n_bits, bool runs_down)
 {
     size_t first = index * n_bits;
-    unsigned shift = n_bits == 1 ? 7 - first % 8 : first % 8, window = bytes[first / 8];
+    unsigned shift = runs_down ? 7 - first % 8 : first % 8, window = bytes[first / 8];
 
     if (shift + n_bits > 8)
         window |= (unsigned)bytes[first / 8 + 1] << 8;
     return window >> shift & (BIT(n_bits) - 1);
 }
 
-static void unpack(const Packing *packing, const TenonValue *stored, void *elements)
+/* Codes run from the bottom of each byte up. Single bits run from the top down, except in the
+ * weights of a BinaryConvolution, as OpenVINO's converter writes them and its CPU plugin reads
+ * them. */
+static void unpack(const Layer *layer, const Packing *packing, const TenonValue *stored,
+                   void *elements)
 {
+    bool runs_down = packing->n_bits == 1 && !layer_output(layer, 0)->is_binary_kernel;
+
     for (size_t i = 0; i < stored->n_elements; i++) {
-        unsigned code = code_at(stored->data, i, packing->n_bits);
+        unsigned code = code_at(stored->data, i, packing->n_bits, runs_down);
 
         if (packing->dtype == TENON_F32)
             ((float *)elements)[i] = normal_floats[code];
@@ -243,7 +248,7 @@ TenonStatus constant_add(Ir *ir, const Layer *layer, TenonGraph *graph, const ch
             return xml_fail(ir->source, layer->xml, TENON_OUT_OF_MEMORY,
                             "there is no memory for %zu elements", type.value.n_elements);
         if (packing)
-            unpack(packing, &type.value, decoded);
+            unpack(layer, packing, &type.value, decoded);
         else if (!strings_find(&type.value, n_bytes, decoded))
             return xml_fail(ir->source, layer->xml, TENON_MALFORMED_MODEL,
                             "its bytes are not %zu strings", type.value.n_elements);
