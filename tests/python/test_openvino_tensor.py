@@ -271,7 +271,7 @@ AMONG_CONVOLUTIONS = [
     """d = ov.DepthToSpace<block_size=2, mode="blocks_first">(a)
        b = ov.SpaceToDepth<block_size=2, mode="depth_first">(d)""",
     """s = Slice(a, zero, two, one)
-       b = ov.ExtractImagePatches<sizes=[2, 2], strides=[1, 1], rates=[1, 1], auto_pad="valid">(s)""",
+       b = ov.ExtractImagePatches<sizes=[2,2], strides=[1,1], rates=[1,1], auto_pad="valid">(s)""",
 ]
 
 

@@ -1,4 +1,4 @@
-"""Many more random cases for OpenVINO's tensor layers, and every check of `tenon conform` on some."""
+"""More random cases for OpenVINO's tensor layers, and every check of `tenon conform` on some."""
 
 import mutants
 import pytest
