@@ -317,6 +317,17 @@ static void take_function(Reader *reader)
     node_remove(defaults);
 }
 
+static void take_quantization(Reader *reader)
+{
+    TenonOperand *operand = take_reference(reader);
+    size_t n_scales;
+    const float *scales = take_array(reader, sizeof *scales, &n_scales);
+    int64_t zero_point = (int64_t)take_number(reader);
+
+    if (require(reader, operand && n_scales == 1, "a quantisation lacks its operand or scale"))
+        operand_set_quantization(operand, scales[0], zero_point);
+}
+
 static void take_graph(Reader *reader)
 {
     TenonGraph *root = &reader->store->root->pub;
@@ -336,7 +347,8 @@ static void take_graph(Reader *reader)
         take_state(reader);
     FOR_EACH_LISTED (reader)
         take_function(reader);
-    require(reader, reader->at == reader->end, "something follows the graph");
+    while (reader->at < reader->end && is_sound(reader))
+        take_quantization(reader);
 }
 
 static const Candidate *find_maker(Registry *registry, const char *opcode, const char *build)

@@ -191,6 +191,17 @@ static void put_states(Writer *writer, const GArray *states)
     }
 }
 
+static void put_quantizations(Writer *writer, const GPtrArray *operands)
+{
+    FOR_EACH_IN (const TenonOperand, operand, operands) {
+        if (operand->scale > 0) {
+            put_reference(writer, operand);
+            put_bytes(writer, &operand->scale, sizeof operand->scale);
+            put_number(writer, (uint64_t)operand->zero_point);
+        }
+    }
+}
+
 static TenonStatus put_graph(Writer *writer, const Graph *graph)
 {
     const Store *store = graph->store;
@@ -212,6 +223,7 @@ static TenonStatus put_graph(Writer *writer, const Graph *graph)
         put_attrs(writer, function->n_defaults, function->defaults);
         put_body(writer, function);
     }
+    put_quantizations(writer, store->operands);
     return TENON_OK;
 }
 

@@ -196,6 +196,7 @@ void node_take_out(TenonNode *node);
 void node_set_name(TenonNode *node, const char *name);
 void operand_set_name(TenonOperand *operand, const char *name);
 void operand_set_type(TenonOperand *operand, const TenonValue *type);
+void operand_set_quantization(TenonOperand *operand, float scale, int64_t zero_point);
 
 /* graph_copy.c */
 

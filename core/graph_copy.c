@@ -25,6 +25,7 @@ static TenonOperand *twin_of(Copier *copier, Operand *original)
     Operand *twin = operand_new(copier->store, original->pub.name);
 
     g_hash_table_insert(copier->twins, original, twin);
+    operand_set_quantization(&twin->pub, original->pub.scale, original->pub.zero_point);
     if (original->pub.is_constant)
         store_note(copier->store, operand_set_constant(twin, &original->constant.pub));
     else
@@ -72,9 +73,12 @@ static void copy_nodes(Copier *copier, Graph *graph, const Graph *original)
 
 static void copy_graph(Copier *copier, Graph *graph, const Graph *original)
 {
-    FOR_EACH_IN (TenonOperand, input, original->inputs)
-        g_hash_table_insert(copier->twins, input,
-                            graph_add_input(&graph->pub, input->name, input->type));
+    FOR_EACH_IN (TenonOperand, input, original->inputs) {
+        TenonOperand *twin = graph_add_input(&graph->pub, input->name, input->type);
+
+        operand_set_quantization(twin, input->scale, input->zero_point);
+        g_hash_table_insert(copier->twins, input, twin);
+    }
     copy_nodes(copier, graph, original);
     for (size_t i = 0; i < original->pub.n_outputs; i++)
         graph_add_output(&graph->pub, twin_of(copier, original->exit->inputs[i]), NULL);

@@ -1,4 +1,6 @@
 /* Changing a graph that exists: its ends, names, types and metadata, by hand or by a transform. */
+#include <math.h>
+
 #include "graph.h"
 #include "options.h"
 #include "runtime.h"
@@ -142,6 +144,18 @@ void operand_set_type(TenonOperand *operand, const TenonValue *type)
 
     if (may_edit(store))
         store_note(store, error_in(retype(OPERAND(operand), type), "operand '%s'", operand->name));
+}
+
+void operand_set_quantization(TenonOperand *operand, float scale, int64_t zero_point)
+{
+    if (!isfinite(scale) || scale < 0) {
+        store_note(OPERAND(operand)->store,
+                   fail(TENON_INVALID_ARGUMENT, "operand '%s' cannot have the scale %g",
+                        operand->name, scale));
+        return;
+    }
+    operand->scale = scale;
+    operand->zero_point = scale > 0 ? zero_point : 0;
 }
 
 static void put_entry(Store *store, Entries *entries, const char *key, const char *value)

@@ -88,4 +88,5 @@ const TenonHost host_table = {
     .source_mount = source_mount,
     .graph_import = graph_import,
     .operand_next_state = operand_next_state,
+    .operand_set_quantization = operand_set_quantization,
 };

@@ -199,15 +199,30 @@ static TenonStatus simplify(Compiler *compiler, Graph *graph, const Graph *sourc
     return report_missing(compiler, graph, rewrite_graph(compiler, graph, options));
 }
 
+/* Gives @graph's outputs the quantisation of the @former ones, which they have replaced. */
+static void restore_quantization(Graph *graph, const GPtrArray *former)
+{
+    FOR_EACH_IN (const TenonOperand, old, former) {
+        TenonOperand *output = graph->pub.outputs[old_at];
+
+        if (output->producer || output->is_constant)
+            operand_set_quantization(output, old->scale, old->zero_point);
+    }
+}
+
 static TenonStatus compile(TenonModel *model)
 {
     Graph *graph = model->graph = graph_clone(model->source, NULL);
     g_auto(Compilation) compilation = compilation_begin(graph->store->runtime);
+    g_autoptr(GPtrArray) outputs = g_ptr_array_new();
 
     TENON_TRY(verify(graph, &model->source->pub, NULL));
-    for (size_t i = 0; i < graph->pub.n_outputs; i++)
+    for (size_t i = 0; i < graph->pub.n_outputs; i++) {
+        g_ptr_array_add(outputs, graph->pub.outputs[i]);
         g_ptr_array_add(model->output_names, (gpointer)graph->pub.outputs[i]->name);
+    }
     TENON_TRY(simplify(&compilation.compiler, graph, model->source));
+    restore_quantization(graph, outputs);
     model->has_large_folds = compilation.compiler.has_large_folds;
     release_unused_constants(graph->store);
 

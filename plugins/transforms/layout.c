@@ -81,6 +81,7 @@ static void turn_end(TenonGraph *graph, const Request *request, size_t at)
         tenon_operand_set_type(new, &type);
         end_swap_output(graph, at - request->n_inputs, new, suffix);
     }
+    tenon_operand_set_quantization(new, old->scale, old->zero_point);
 }
 
 static TenonStatus turn_ends(TenonGraph *graph, const char *const *options, Request *request)

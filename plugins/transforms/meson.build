@@ -9,7 +9,7 @@ foreach isa, flags : instruction_sets
 endforeach
 transforms_libs += static_library(
   'transforms_parts',
-  files('ends.c', 'image.c', 'image_axis.c', 'image_op.c', 'layout.c'),
+  files('ends.c', 'float_ends.c', 'image.c', 'image_axis.c', 'image_op.c', 'layout.c'),
   files('edge.c', 'join.c', 'stage.c'),
   dependencies: glib,
   kwargs: plugin_build,

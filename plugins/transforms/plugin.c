@@ -7,6 +7,7 @@ TENON_PLUGIN_ENTRY(plugin)
 
     TENON_TRY(tenon_plugin_begin(plugin, "transforms"));
     TENON_TRY(tenon_plugin_add_ops(plugin, ops));
+    TENON_TRY(tenon_plugin_add_transform(plugin, &float_ends_transform));
     TENON_TRY(tenon_plugin_add_transform(plugin, &image_transform));
     TENON_TRY(tenon_plugin_add_transform(plugin, &layout_transform));
     TENON_TRY(tenon_plugin_add_transform(plugin, &join_transform));

@@ -5,7 +5,8 @@
 #include <tenon/plugin.h>
 
 extern const TenonOp prepare_image_op, prepare_yuv_op;
-extern const TenonTransform image_transform, join_transform, layout_transform, stage_transform;
+extern const TenonTransform float_ends_transform, image_transform, join_transform, layout_transform,
+    stage_transform;
 
 /* The value of the last option with @key, or @fallback. */
 static inline const char *option_or(const char *const *options, const char *key,

@@ -107,6 +107,31 @@ static PyObject *model_ends(PyObject *Py_UNUSED(module), PyObject *handle)
     return as_model(handle, &model) ? ends_export(tenon_model_graph(model), model) : NULL;
 }
 
+static PyObject *quantizations_export(size_t n_operands, TenonOperand *const *operands)
+{
+    OWNED *list = PyList_New(0);
+
+    for (size_t i = 0; list && i < n_operands; i++)
+        if (!list_take(list,
+                       Py_BuildValue("fL", operands[i]->scale, (long long)operands[i]->zero_point)))
+            return NULL;
+    return Py_XNewRef(list);
+}
+
+static PyObject *model_quantizations(PyObject *Py_UNUSED(module), PyObject *handle)
+{
+    TenonModel *model;
+
+    if (!as_model(handle, &model))
+        return NULL;
+
+    const TenonGraph *graph = tenon_model_graph(model);
+    OWNED *inputs = quantizations_export(graph->n_inputs, graph->inputs);
+    OWNED *outputs = inputs ? quantizations_export(graph->n_outputs, graph->outputs) : NULL;
+
+    return outputs ? Py_BuildValue("OO", inputs, outputs) : NULL;
+}
+
 static PyObject *entries_export(size_t n_entries, const TenonEntry *entries)
 {
     OWNED *dict = PyDict_New();
@@ -194,5 +219,6 @@ PyMethodDef model_methods[] = {
     {"option_keys", option_keys, METH_VARARGS},
     {"model_compile", model_compile, METH_VARARGS},
     {"model_ends", model_ends, METH_O},
+    {"model_quantizations", model_quantizations, METH_O},
     {NULL},
 };

@@ -15,10 +15,13 @@ class NodeArg:
     name: str
     type: str
     shape: list[int | str | None]
+    quantization: tuple[float, int] | None = None
+    """The scale and zero point, if the integer q stands for `scale * (q - zero_point)`."""
 
     @classmethod
-    def of(cls, name: str, type_: Value) -> Self:
-        return cls(name, type_name(type_), list(type_[2] or ()))
+    def of(cls, name: str, type_: Value, quantization: tuple[float, int] = (0, 0)) -> Self:
+        shape = list(type_[2] or ())
+        return cls(name, type_name(type_), shape, quantization if quantization[0] else None)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -191,10 +191,14 @@ class InferenceSession:
         return refitted
 
     def get_inputs(self) -> list[NodeArg]:
-        return [NodeArg.of(name, type_) for name, (_, type_) in self._model.inputs.items()]
+        quantizations = _native.model_quantizations(self._model.handle)[0]
+        inputs = zip(self._model.inputs.items(), quantizations, strict=True)
+        return [NodeArg.of(name, type_, coding) for (name, (_, type_)), coding in inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [NodeArg.of(name, type_) for name, type_ in self._model.outputs]
+        quantizations = _native.model_quantizations(self._model.handle)[1]
+        outputs = zip(self._model.outputs, quantizations, strict=True)
+        return [NodeArg.of(name, type_, coding) for (name, type_), coding in outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """Return the constants that a feed may replace. The first such feed compiles anew."""

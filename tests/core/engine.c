@@ -199,6 +199,30 @@ TEST(no_word_of_a_forged_engine_crashes_the_reader)
     tenon_free(sound);
 }
 
+TEST(the_scales_of_the_ends_outlast_rewrites_and_an_engine)
+{
+    TenonOperand *x = input("x", TENSOR(TENON_I8, NULL, 2));
+    TenonOperand *y = node("Identity", node("Neg", x));
+    TenonModel *model;
+    void *bytes;
+    size_t n_bytes;
+
+    tenon_operand_set_quantization(x, 0.5F, -3);
+    tenon_operand_set_quantization(y, 0.25F, 7);
+    assert_ok(compile(y, NULL));
+    assert_ok(tenon_model_save_memory(bench.model, &bytes, &n_bytes));
+    assert_ok(load(bytes, n_bytes, &model));
+    tenon_free(bytes);
+    adopt(model);
+
+    const TenonGraph *graph = tenon_model_graph(model);
+
+    assert_true(graph->inputs[0]->scale == 0.5F && graph->inputs[0]->zero_point == -3);
+    assert_true(graph->outputs[0]->scale == 0.25F && graph->outputs[0]->zero_point == 7);
+    tenon_operand_set_quantization(x, -1, 0);
+    assert_fails(tenon_graph_infer(bench.graph, NULL), TENON_INVALID_ARGUMENT, "the scale -1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -206,6 +230,7 @@ int main(void)
         CASE(a_repeated_or_shared_name_is_refused),
         CASE(an_engine_keeps_subgraphs_functions_state_and_properties),
         CASE(no_word_of_a_forged_engine_crashes_the_reader),
+        CASE(the_scales_of_the_ends_outlast_rewrites_and_an_engine),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

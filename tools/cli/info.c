@@ -34,10 +34,15 @@ static json_t *describe_operand(const TenonGraph *graph, const char *name,
         json_array_append_new(shape, dim >= 0 ? json_integer(dim)
                                               : json_text(tenon_graph_symbol_name(graph, dim)));
     }
-    return json_pack("{so so so so so}", "name", json_text(name), "type",
+    json_t *quantization = operand->scale > 0
+                               ? json_pack("{sf sI}", "scale", (double)operand->scale, "zero_point",
+                                           (json_int_t)operand->zero_point)
+                               : NULL;
+
+    return json_pack("{so so so so so so*}", "name", json_text(name), "type",
                      json_text(tenon_graph_describe(graph, type)), "dtype",
                      json_text(type->dtype ? tenon_dtype_name(type->dtype) : NULL), "shape", shape,
-                     "depends_on_data", depends);
+                     "depends_on_data", depends, "quantization", quantization);
 }
 
 /* Lists the operand, if that is not done yet, and yields its name. */
@@ -158,11 +163,18 @@ static void print_operands(const char *title, const json_t *operands)
     size_t index;
 
     print_line("%s:", title);
-    json_array_foreach (operands, index, operand)
-        print_line("  %s: %s%s%s", text_in(operand, "name"), text_in(operand, "type"),
+    json_array_foreach (operands, index, operand) {
+        const json_t *quantization = json_object_get(operand, "quantization");
+        g_autofree char *coding =
+            g_strdup_printf(", scale %.9g, zero point %.0f", number_in(quantization, "scale"),
+                            number_in(quantization, "zero_point"));
+
+        print_line("  %s: %s%s%s%s", text_in(operand, "name"), text_in(operand, "type"),
+                   quantization ? coding : "",
                    json_is_true(json_object_get(operand, "constant")) ? ", constant" : "",
                    json_is_true(json_object_get(operand, "depends_on_data")) ? ", depends on data"
                                                                              : "");
+    }
 }
 
 static void print_nodes(const json_t *nodes, int indent)

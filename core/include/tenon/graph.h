@@ -58,6 +58,10 @@ struct TenonOperand {
     /* From tenon_graph_infer(): the shape is known only in a run, even once the inputs' shapes are.
      * Any other unknown dim follows from the inputs' open dims. */
     bool shape_depends_on_data;
+    /* If @scale is not 0, the integer q stands for scale * (q - zero_point). This is for the host,
+     * and no operator heeds it. Of a compiled graph, it holds for the inputs and outputs. */
+    float scale;
+    int64_t zero_point;
 };
 
 struct TenonNode {
@@ -399,6 +403,13 @@ TENON_MUST_USE static inline TenonStatus
 tenon_graph_import(TenonGraph *graph, const TenonGraph *part, const char *name)
 {
     return graph->host->graph_import(graph, part, name);
+}
+
+/* Says what the integers of @operand stand for. @scale is positive and finite, or 0 for nothing. */
+static inline void tenon_operand_set_quantization(TenonOperand *operand, float scale,
+                                                  int64_t zero_point)
+{
+    operand->host->operand_set_quantization(operand, scale, zero_point);
 }
 
 /* Edits the top-level @graph by the transform that some plugin offers as @name. @options is NULL or

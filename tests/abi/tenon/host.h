@@ -111,6 +111,7 @@ struct TenonHost {
     void (*source_mount)(TenonSource *source, TenonUnpack unpack, void *archive);
     TenonStatus (*graph_import)(TenonGraph *graph, const TenonGraph *part, const char *name);
     TenonOperand *(*operand_next_state)(const TenonOperand *input);
+    void (*operand_set_quantization)(TenonOperand *operand, float scale, int64_t zero_point);
 };
 
 static inline const TenonHost *tenon_host(const void *handle)
