@@ -433,6 +433,24 @@ static void pooling_matches_twin_at_every_tail(void **state)
     }
 }
 
+static void look_up_matches_twin_at_every_tail(void **state)
+{
+    g_autoptr(GRand) rand = g_rand_new_with_seed(8);
+    g_autofree uint8_t *table = bytes_new(rand, 256, INT8_MIN, INT8_MAX, 0);
+    IntegerKernels builds[MAX_BUILDS];
+
+    (void)state;
+    for (size_t build = 0, n_builds = list_builds(builds); build < n_builds; build++) {
+        for (size_t n = 1; n <= 100; n++) {
+            g_autofree uint8_t *x = bytes_new(rand, n, INT8_MIN, INT8_MAX, 0), *y = g_malloc(n);
+
+            builds[build].map->look_up(table, n, x, y);
+            for (size_t i = 0; i < n; i++)
+                assert_int_equal(y[i], table[x[i]]);
+        }
+    }
+}
+
 int main(void)
 {
     static const struct CMUnitTest tests[] = {
@@ -443,6 +461,7 @@ int main(void)
         cmocka_unit_test(large_images_match_twin_across_their_rectangles),
         cmocka_unit_test(arithmetic_matches_twin_at_every_tail),
         cmocka_unit_test(pooling_matches_twin_at_every_tail),
+        cmocka_unit_test(look_up_matches_twin_at_every_tail),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

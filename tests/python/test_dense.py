@@ -256,6 +256,34 @@ def test_a_depthwise_convolution_takes_in_the_pointwise_one_before_it(rng, activ
     check_everywhere(cases)
 
 
+@pytest.mark.parametrize(
+    ("pad", "conv", "is_folded"),
+    [
+        ("Pad(a, spatial)", "<strides = [2, 2]>", True),
+        ("Pad(a, spatial)", "<pads = [1, 0, 2, 1], dilations = [2, 1]>", True),
+        ('Pad(a, listed, "", axes)', '<auto_pad = "VALID">', True),
+        ("Pad(a, spatial)", '<auto_pad = "SAME_UPPER", strides = [2, 2]>', False),
+        ("Pad(a, spatial, one)", "", False),
+        ('Pad<mode = "edge">(a, spatial)', "", False),
+        ("Pad(a, batch)", "", False),
+        ("Pad(a, crop)", "", False),
+    ],
+)
+def test_a_convolution_takes_in_the_zeros_that_are_padded_before_it(rng, pad, conv, is_folded):
+    model = text_model(
+        f"(float[N,4,9,8] x) => (float[] y) {{ a = Conv(x, w) p = {pad} y = Conv{conv}(p, w) }}",
+        w=normal(rng, 4, 4, 3, 3),
+        spatial=[0, 0, 1, 4, 0, 0, 2, 0],
+        batch=[1, 0, 1, 1, 0, 0, 1, 1],
+        crop=[0, 0, -1, 1, 0, 0, 1, 1],
+        listed=[1, 0, 2, 3],
+        axes=[-1, 2],
+        one=np.float32(1),
+    )
+    assert ("Pad" not in compiled_opcodes(model)) == is_folded
+    check(model, [normal(rng, 2, 4, 9, 8)], atol=1e-4)
+
+
 def test_a_pointwise_convolution_takes_in_the_gate_before_it(rng):
     cases = []
     for n_images, n_gates, n_in, n_out in [

@@ -171,6 +171,17 @@ def test_each_rewrite_applies_and_can_be_switched_off(rng, rule):
     g.check(*option)
 
 
+@pytest.mark.parametrize("keepdims", [0, 1])
+@pytest.mark.parametrize(("axes", "is_spatial"), [([2, -3], True), ([1], False), ([2, 3], False)])
+def test_a_mean_over_the_pixels_of_a_channels_last_image_pools_bytes(
+    rng, axes, is_spatial, keepdims
+):
+    g = Graph(rng, np.int8)
+    g.output(g.op("ReduceMean", g.input(3, 4, 2, 64), np.array(axes), keepdims=keepdims))
+    assert (g.opcodes() == ["IntegerGlobalAveragePool"]) == is_spatial
+    g.check()
+
+
 def test_the_private_operators_pass_the_checks_of_a_plugin(rng, tmp_path):
     g = residual_network(Graph(rng, np.int8))
     data = tmp_path / "network/test_data_set_0"
@@ -230,7 +241,7 @@ def test_a_channels_last_graph_has_no_transposes(rng):
         x = g.op("Conv", g.op("Transpose", x, perm=[0, 3, 1, 2]), w, g.bias(n_out))
         x = g.requantize(g.op("Relu", g.op("Transpose", x, perm=[0, 2, 3, 1])))
     g.output(x, quantizes=False)
-    assert g.opcodes() == ["Pad", "IntegerConv", "Pad", "IntegerConv", "DequantizeLinear"]
+    assert g.opcodes() == ["IntegerConv", "IntegerConv", "DequantizeLinear"]
     g.check()
 
 

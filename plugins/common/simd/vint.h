@@ -7,11 +7,12 @@
  *   vi16_max(a, b)
  *   vi16_load_u8(p), vi16_store_u8(p, v)   a byte for each lane: its low 8 bits
  *   vi16_store_n_u8(p, v, n)          only with VINT_HAS_MASKS: the first @n of those
- *   vi16_zip(a, b, out_two)           the pairs (a[i], b[i]), zipped: of each eight lanes, the
- * first four go to one vector and the others to a second vi32_unzip(two)                   puts the
- * lanes of two zipped vectors in order vi16_of_zipped(a, b)              the lanes of two zipped
- * vectors, in order and saturated vi16_of(a, b)                     likewise, those of @a and then
- * those of @b
+ *   vi16_pick(a, b, lanes)            only with VINT_HAS_PICK: from the 64 lanes of @a and @b, by
+ * the low 6 bits of @lanes vi16_zip(a, b, out_two)           the pairs (a[i], b[i]), zipped: of
+ * each eight lanes, the first four go to one vector and the others to a second vi32_unzip(two) puts
+ * the lanes of two zipped vectors in order vi16_of_zipped(a, b)              the lanes of two
+ * zipped vectors, in order and saturated vi16_of(a, b)                     likewise, those of @a
+ * and then those of @b
  *
  *   vdot, vdot_add(sum, x, w)         a running sum of x0 * w0 + ... + x3 * w3 in each lane
  *   vdot_widen(sum)                   that sum as a vi32

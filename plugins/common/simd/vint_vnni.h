@@ -65,6 +65,13 @@ static inline void vi16_store_u8(uint8_t *p, vi16 v)
     _mm256_storeu_si256((__m256i *)p, _mm512_cvtepi16_epi8((__m512i)v));
 }
 
+#define VINT_HAS_PICK
+
+static inline vi16 vi16_pick(vi16 a, vi16 b, vi16 lanes)
+{
+    return (vi16)_mm512_permutex2var_epi16((__m512i)a, (__m512i)lanes, (__m512i)b);
+}
+
 #define VINT_HAS_MASKS
 
 static inline void vi16_store_n_u8(uint8_t *p, vi16 v, size_t n)

@@ -1,7 +1,11 @@
 /* Rewrites that fold a node into the convolution after it. */
+#include "common/convert.h"
+#include "common/shape.h"
 #include "common/util.h"
+#include "common/window.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
+#include "std_ops/integer/integer.h"
 #include "std_ops/layout/layout.h"
 
 static bool all_are(const TenonNode *node, const char *name, int64_t value)
@@ -99,7 +103,96 @@ static TenonStatus fuse_gate(const TenonNode *node, TenonGraph *patch)
     return TENON_DECLINED;
 }
 
+/* Declines unless @x is left out, which counts as 0, or is a constant of one element. */
+static TenonStatus scalar_read(TenonOperand *x, double *out_value)
+{
+    const TenonValue *value;
+
+    *out_value = 0;
+    if (!x)
+        return TENON_OK;
+    if (!x->is_constant || x->type->n_elements != 1)
+        return TENON_DECLINED;
+    TENON_TRY(tenon_operand_value(x, &value));
+    *out_value = element_read(value->dtype, value->data, 0);
+    return TENON_OK;
+}
+
+/* Adds to a convolution's @pads those of the Pad @node. Declines unless that only enlarges the
+ * @n_axes between the batch and the channels. */
+static TenonStatus pads_add(const TenonNode *node, int n_axes, int64_t *pads)
+{
+    enum { PADS = 1, AXES = 3 };
+    TenonOperand *listed = tenon_node_input(node, AXES);
+    const TenonValue *amounts, *axes = NULL;
+    size_t rank = (size_t)n_axes + 2;
+
+    if (!node->inputs[PADS]->is_constant || (listed && !listed->is_constant))
+        return TENON_DECLINED;
+    TENON_TRY(tenon_operand_value(node->inputs[PADS], &amounts));
+    if (listed)
+        TENON_TRY(tenon_operand_value(listed, &axes));
+
+    size_t n = axes ? axes->n_elements : rank;
+
+    if (amounts->n_elements != 2 * n)
+        return TENON_DECLINED;
+    for (size_t i = 0; i < 2 * n; i++) {
+        int64_t amount = tensor_int_at(amounts, i);
+        int64_t axis = axes ? tensor_int_at(axes, i % n) : (int64_t)(i % n);
+
+        axis += axis < 0 ? (int64_t)rank : 0;
+        if (amount == 0)
+            continue;
+        if (axis < 1 || axis > n_axes)
+            return TENON_DECLINED;
+
+        int64_t *pad = &pads[(i < n ? 0 : n_axes) + axis - 1];
+
+        if (amount < 0 || *pad < 0 || amount > WINDOW_MAX_EXTENT - *pad)
+            return TENON_DECLINED;
+        *pad += amount;
+    }
+    return TENON_OK;
+}
+
+static TenonStatus fuse_pad(const TenonNode *node, TenonGraph *patch)
+{
+    enum { PAD_VALUE = 2 };
+    const TenonNode *pad = tenon_node_sole_source(node, 0);
+    bool is_integer = tenon_node_is(node, INTEGER_CONV);
+
+    if (!tenon_node_is(pad, "Pad") || strcmp(tenon_node_attr(pad, "mode")->s, "constant") != 0 ||
+        !(is_integer || (tenon_node_is(node, FUSED_CONV) && node->n_inputs <= EXPANSION_W)))
+        return TENON_DECLINED;
+
+    const TenonAttr *own = tenon_node_attr(node, "pads");
+    int64_t auto_pad = tenon_node_attr(node, "auto_pad")->i, pads[2 * WINDOW_MAX_AXES] = {0};
+    int n_axes = pad->inputs[0]->type->rank - 2;
+    double value, zero;
+
+    if (n_axes < 1 || auto_pad == PAD_SAME_UPPER || auto_pad == PAD_SAME_LOWER ||
+        (own->n_values != 0 && own->n_values != 2 * (size_t)n_axes))
+        return TENON_DECLINED;
+    for (size_t i = 0; auto_pad == PAD_NOTSET && i < own->n_values; i++)
+        pads[i] = own->ints[i];
+    TENON_TRY(scalar_read(tenon_node_input(pad, PAD_VALUE), &value));
+    TENON_TRY(scalar_read(is_integer ? tenon_node_input(node, PRODUCT_X_ZERO) : NULL, &zero));
+    if (value != zero)
+        return TENON_DECLINED;
+    TENON_TRY(pads_add(pad, n_axes, pads));
+
+    TenonNode *fused = tenon_graph_copy_node(patch, node);
+
+    tenon_node_set_input(fused, 0, pad->inputs[0]);
+    tenon_node_set_string(fused, "auto_pad", "NOTSET");
+    tenon_node_set_ints(fused, "pads", 2 * (size_t)n_axes, pads);
+    tenon_graph_replace(patch, node->outputs[0], fused->outputs[0]);
+    return TENON_OK;
+}
+
 const TenonRule *const prelude_rules[] = {
+    RULE(fuse_pad, NULL, TENON_PHASE_FUSE),
     RULE(fuse_expansion, FUSED_CONV, TENON_PHASE_FUSE),
     RULE(fuse_gate, FUSED_CONV, TENON_PHASE_FUSE),
     NULL,

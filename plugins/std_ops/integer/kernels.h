@@ -138,6 +138,8 @@ typedef struct {
     void (*combine)(const Combination *how, size_t n, const uint8_t *a, const uint8_t *b,
                     uint8_t *y);
     BytePool max, average;
+    /* Replaces each byte by its entry in a @table of 256. @y may be @x. */
+    void (*look_up)(const uint8_t *table, size_t n, const uint8_t *x, uint8_t *y);
 } MapKernels;
 
 typedef struct {

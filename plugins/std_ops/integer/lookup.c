@@ -20,9 +20,7 @@ static TenonStatus lookup_task(void *context, size_t begin, size_t end, size_t w
     uint8_t *y = call->outputs[0]->data;
 
     (void)worker;
-#pragma GCC unroll 8
-    for (size_t i = begin; i < end; i++)
-        y[i] = table[x[i]];
+    integer_kernels(call->isa).map->look_up(table, end - begin, x + begin, y + begin);
     return TENON_OK;
 }
 

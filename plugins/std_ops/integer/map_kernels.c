@@ -131,4 +131,26 @@ static void pool_average(const PoolStrip *strip, const BytePixels *pixels)
     pool_by(average_some, CODE_LANES, *strip, *pixels);
 }
 
-const MapKernels ISA_NAME(map_kernels) = {combine, pool_max, pool_average};
+static void look_up(const uint8_t *table, size_t n, const uint8_t *x, uint8_t *y)
+{
+    size_t i = 0;
+
+#ifdef VINT_HAS_PICK
+    /* Four vectors hold the table, two entries to a lane. */
+    vi16 quarters[4];
+
+    memcpy(quarters, table, sizeof quarters);
+    for (; i + CODE_LANES <= n; i += CODE_LANES) {
+        vi16 codes = vi16_load_u8(x + i), lanes = codes >> 1, is_upper = codes > INT8_MAX;
+        vi16 pairs = (vi16_pick(quarters[0], quarters[1], lanes) & ~is_upper) |
+                     (vi16_pick(quarters[2], quarters[3], lanes) & is_upper);
+
+        vi16_store_u8(y + i, pairs >> (codes & 1) * 8);
+    }
+#endif
+#pragma GCC unroll 8
+    for (; i < n; i++)
+        y[i] = table[x[i]];
+}
+
+const MapKernels ISA_NAME(map_kernels) = {combine, pool_max, pool_average, look_up};

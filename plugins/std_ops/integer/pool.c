@@ -3,6 +3,7 @@
 
 #include "common/lower.h"
 #include "common/perm.h"
+#include "common/shape.h"
 #include "std_ops/integer/quantization.h"
 #include "std_ops/layout/layout.h"
 
@@ -105,31 +106,90 @@ static TenonStatus integer_max_pool(const TenonNode *node, TenonGraph *patch)
     return TENON_OK;
 }
 
+/* Declines unless @node quantises the sole result of @average, which reads dequantised bytes. */
+static TenonStatus average_read(const TenonNode *node, const TenonNode *average,
+                                Quantization *out_x, Quantization *out_y)
+{
+    if (average->inputs[0]->type->rank < 3)
+        return TENON_DECLINED;
+    TENON_TRY(quantization_of(node_source(average, 0), "DequantizeLinear", out_x));
+    TENON_TRY(quantization_of(node, "QuantizeLinear", out_y));
+    return isnormal(out_x->scale / out_y->scale) ? TENON_OK : TENON_DECLINED;
+}
+
+static void average_set(TenonNode *average, Quantization x, Quantization y)
+{
+    tenon_node_set_int(average, "x_zero", x.zero);
+    tenon_node_set_float(average, "x_scale", x.scale / y.scale);
+    codes_set(average, y);
+}
+
 static TenonStatus integer_average_pool(const TenonNode *node, TenonGraph *patch)
 {
     const TenonNode *pool = tenon_node_sole_source(node, 0);
     bool is_global = tenon_node_is(pool, "GlobalAveragePool");
     Quantization x, y;
 
-    if (!(is_global || tenon_node_is(pool, "AveragePool")) || pool->inputs[0]->type->rank < 3)
+    if (!is_global && !tenon_node_is(pool, "AveragePool"))
         return TENON_DECLINED;
-    TENON_TRY(quantization_of(node_source(pool, 0), "DequantizeLinear", &x));
-    TENON_TRY(quantization_of(node, "QuantizeLinear", &y));
-    if (!isnormal(x.scale / y.scale))
+    TENON_TRY(average_read(node, pool, &x, &y));
+    average_set(pool_between_transposes(
+                    node, patch, is_global ? INTEGER_GLOBAL_AVERAGE_POOL : INTEGER_AVERAGE_POOL,
+                    pool, node_source(pool, 0)->inputs[0]),
+                x, y);
+    return TENON_OK;
+}
+
+/* Declines unless the constant axes of @mean are those between the batch and the channels. */
+static TenonStatus require_spatial_axes(const TenonNode *mean)
+{
+    const TenonValue *x = mean->inputs[0]->type, *axes = NULL;
+    const TenonAttr *attr = tenon_node_attr(mean, "axes");
+    TenonOperand *input = tenon_node_input(mean, 1);
+    uint32_t mask = 0;
+
+    if (input && !input->is_constant)
         return TENON_DECLINED;
+    if (input)
+        TENON_TRY(tenon_operand_value(input, &axes));
+    for (size_t i = 0; i < (axes ? axes->n_elements : attr->n_values); i++) {
+        int64_t axis = axes ? tensor_int_at(axes, i) : attr->ints[i];
 
-    TenonNode *average = pool_between_transposes(
-        node, patch, is_global ? INTEGER_GLOBAL_AVERAGE_POOL : INTEGER_AVERAGE_POOL, pool,
-        node_source(pool, 0)->inputs[0]);
+        if (axis < -x->rank || axis >= x->rank)
+            return TENON_DECLINED;
+        mask |= BIT(axis < 0 ? axis + x->rank : axis);
+    }
+    return mask == BIT(x->rank - 1) - 2 ? TENON_OK : TENON_DECLINED;
+}
 
-    tenon_node_set_int(average, "x_zero", x.zero);
-    tenon_node_set_float(average, "x_scale", x.scale / y.scale);
-    codes_set(average, y);
+/* Where channels are last already, a global average is a ReduceMean. */
+static TenonStatus integer_mean(const TenonNode *node, TenonGraph *patch)
+{
+    const TenonNode *mean = tenon_node_sole_source(node, 0);
+    int64_t axes[TENON_MAX_RANK];
+    Quantization x, y;
+
+    if (!tenon_node_is(mean, "ReduceMean"))
+        return TENON_DECLINED;
+    TENON_TRY(average_read(node, mean, &x, &y));
+    TENON_TRY(require_spatial_axes(mean));
+
+    TenonOperand *result =
+        APPLY(patch, INTEGER_GLOBAL_AVERAGE_POOL, node_source(mean, 0)->inputs[0]);
+    size_t n_axes = (size_t)mean->inputs[0]->type->rank - 2;
+
+    average_set(result->producer, x, y);
+    for (size_t i = 0; i < n_axes; i++)
+        axes[i] = (int64_t)i + 1;
+    if (!tenon_node_attr(mean, "keepdims")->i)
+        result = APPLY(patch, "Squeeze", result, lower_ints(patch, n_axes, axes));
+    tenon_graph_replace(patch, node->outputs[0], result);
     return TENON_OK;
 }
 
 const TenonRule *const integer_pool_rules[] = {
     RULE(integer_max_pool, "Cast", TENON_PHASE_SIMPLIFY),
     RULE(integer_average_pool, "QuantizeLinear", TENON_PHASE_SIMPLIFY),
+    RULE(integer_mean, "QuantizeLinear", TENON_PHASE_SIMPLIFY),
     NULL,
 };

@@ -69,6 +69,7 @@ _mm512_mask_cvtepi16_storeu_epi8(uint8_t *p, __mmask32 mask, __m512i v)
 #define LARGER(i) (WORD(a, i) > WORD(b, i) ? WORD(a, i) : WORD(b, i))
 #define SATURATED(x) ((x) > INT16_MAX ? INT16_MAX : (x) < INT16_MIN ? INT16_MIN : (x))
 #define PACKED(i) SATURATED(((i) % 8 < 4 ? a : b)[(i) / 8 * 4 + (i) % 4])
+#define PICKED(i) WORD(WORD(picks, i) & 32 ? b : a, WORD(picks, i) & 31)
 #define BYTE_PRODUCT(i) (((Lanes){a}).bytes[i] * ((Lanes){b}).signed_bytes[i])
 
 LANEWISE(__m512, _mm512_max_ps, (__m512 a, __m512 b), a[i] > b[i] ? a[i] : b[i])
@@ -80,6 +81,8 @@ LANEWISE(__m512i, _mm512_max_epi16, (__m512i a, __m512i b), WORDS(LARGER(2 * i),
 LANEWISE(__m512i, _mm512_packs_epi32, (__m512i a, __m512i b),
          WORDS(PACKED(2 * i), PACKED(2 * i + 1)))
 LANEWISE(__m512i, _mm512_permutexvar_epi32, (__m512i picks, __m512i a), a[picks[i] & 15])
+LANEWISE(__m512i, _mm512_permutex2var_epi16, (__m512i a, __m512i picks, __m512i b),
+         WORDS(PICKED(2 * i), PICKED(2 * i + 1)))
 LANEWISE(__m512i, _mm512_dpwssd_epi32, (__m512i sum, __m512i a, __m512i b),
          sum[i] + (WORD(a, 2 * i) * WORD(b, 2 * i)) + (WORD(a, 2 * i + 1) * WORD(b, 2 * i + 1)))
 LANEWISE(__m512i, _mm512_dpbusd_epi32, (__m512i sum, __m512i a, __m512i b),
