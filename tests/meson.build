@@ -34,6 +34,7 @@ endforeach
 
 foreach name : [
   'attention',
+  'boxes',
   'compressed',
   'conv',
   'convert',

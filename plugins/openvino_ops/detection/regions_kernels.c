@@ -6,40 +6,37 @@
 
 enum { MAX_VECTORS = 4, BLOCK = MAX_VECTORS * VF32_LANES };
 
-SPECIALISED void blend_vectors(const Sample *samples, size_t n_samples, bool takes_max,
-                               size_t n_channels, size_t n_vectors, size_t n_lanes,
-                               const float *map, float *y)
+SPECIALISED void blend_vectors(const Sample *samples, size_t n_samples, Blending how,
+                               size_t n_vectors, size_t n_lanes, const float *map, float *y)
 {
     vf32 results[MAX_VECTORS];
 
     UNROLLED_FOR(v, n_vectors)
-    results[v] = lanes_load_f32(y + v * VF32_LANES, n_lanes);
+    results[v] = how.continues ? lanes_load_f32(y + v * VF32_LANES, n_lanes) : (vf32){0};
     for (const Sample *sample = samples; sample < samples + n_samples; sample++) {
         UNROLLED_FOR(v, n_vectors)
         {
             vf32 value = {0};
 
             UNROLLED_FOR(i, 4)
-            value += sample->weights[i] *
-                     lanes_load_f32(map + sample->pixels[i] * n_channels + v * VF32_LANES, n_lanes);
-            results[v] = takes_max ? vf32_max(value, results[v]) : results[v] + value;
+            value +=
+                sample->weights[i] *
+                lanes_load_f32(map + sample->pixels[i] * how.n_channels + v * VF32_LANES, n_lanes);
+            results[v] = how.takes_max ? vf32_max(value, results[v]) : results[v] + value;
         }
     }
     UNROLLED_FOR(v, n_vectors)
     lanes_store_f32(y + v * VF32_LANES, results[v], n_lanes);
 }
 
-static void blend(const Sample *samples, size_t n_samples, bool takes_max, size_t n_channels,
-                  const float *map, float *y)
+static void blend(const Sample *samples, size_t n_samples, Blending how, const float *map, float *y)
 {
-    size_t c = 0;
+    size_t c = 0, n_channels = how.n_channels;
 
     for (; c + BLOCK <= n_channels; c += BLOCK)
-        blend_vectors(samples, n_samples, takes_max, n_channels, MAX_VECTORS, VF32_LANES, map + c,
-                      y + c);
+        blend_vectors(samples, n_samples, how, MAX_VECTORS, VF32_LANES, map + c, y + c);
     EACH_VECTOR(i, n_lanes, n_channels - c,
-                blend_vectors(samples, n_samples, takes_max, n_channels, 1, n_lanes, map + c + i,
-                              y + c + i));
+                blend_vectors(samples, n_samples, how, 1, n_lanes, map + c + i, y + c + i));
 }
 
 SPECIALISED void max_vectors(size_t n_rows, size_t n_columns, size_t row_stride, size_t n_channels,

@@ -10,9 +10,15 @@ typedef struct {
 } Sample;
 
 typedef struct {
-    /* Adds each of the @samples of @map to @y, or raises @y to it. */
-    void (*blend)(const Sample *samples, size_t n_samples, bool takes_max, size_t n_channels,
-                  const float *map, float *y);
+    size_t n_channels;
+    bool takes_max; /* else the sum */
+    bool continues; /* from what @y holds; else from 0 */
+} Blending;
+
+typedef struct {
+    /* Pools the @samples of @map into @y. */
+    void (*blend)(const Sample *samples, size_t n_samples, Blending how, const float *map,
+                  float *y);
 
     /* The maximum over a rectangle that starts at @x and is not empty. */
     void (*max)(size_t n_rows, size_t n_columns, size_t row_stride, size_t n_channels,

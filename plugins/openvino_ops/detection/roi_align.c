@@ -1,5 +1,6 @@
 /* ROIAlign, ROIAlignRotated and ExperimentalDetectronROIFeatureExtractor, which cut a region into
- * bins and pool a grid of bilinear samples in each. They differ in where they find the region. */
+ * bins and pool a grid of bilinear samples in each. They differ in where they find the region.
+ * The standard RoiAlign has another maximum, no list that ends early, and no pyramid. */
 #include "openvino_ops/detection/forms.h"
 #include "openvino_ops/detection/regions.h"
 
@@ -40,6 +41,7 @@ static void pool_bin(const Aligner *aligner, const Region *region, Bins bins, si
     float weight = aligner->takes_max ? 1 : 1 / (float)(bins.n_down * bins.n_across);
     float top = region->y + (float)row * bins.height, left = region->x + (float)column * bins.width;
     float down = bins.height / (float)bins.n_down, across = bins.width / (float)bins.n_across;
+    Blending how = {dims[3], aligner->takes_max};
     Sample samples[SAMPLES_AT_ONCE];
     size_t n = 0;
 
@@ -52,12 +54,13 @@ static void pool_bin(const Aligner *aligner, const Region *region, Bins bins, si
             if (at_y >= -1 && at_y <= (float)dims[1] && at_x >= -1 && at_x <= (float)dims[2])
                 samples[n++] = sample_at(at_y, at_x, dims[1], dims[2], weight);
             if (n == SAMPLES_AT_ONCE) {
-                kernels->blend(samples, n, aligner->takes_max, dims[3], map, y);
+                kernels->blend(samples, n, how, map, y);
+                how.continues = true;
                 n = 0;
             }
         }
     }
-    kernels->blend(samples, n, aligner->takes_max, dims[3], map, y);
+    kernels->blend(samples, n, how, map, y);
 }
 
 static TenonStatus pool_region(const Aligner *aligner, size_t index)
@@ -72,9 +75,10 @@ static TenonStatus pool_region(const Aligner *aligner, size_t index)
     double n_samples = n_across * n_down * (double)(dims[1] * dims[2]);
     float *y = floats_out(call, 0) + index * dims_product(dims, 1, 4);
 
-    memset(y, 0, dims_product(dims, 1, 4) * sizeof *y);
-    if (!region.maps || region.maps->n_elements == 0 || n_across <= 0 || n_down <= 0)
+    if (!region.maps || region.maps->n_elements == 0 || n_across <= 0 || n_down <= 0) {
+        memset(y, 0, dims_product(dims, 1, 4) * sizeof *y);
         return TENON_OK;
+    }
     if (!(n_samples <= MAX_SAMPLES))
         return tenon_fail(call, TENON_INVALID_DATA,
                           "region %zu needs %g samples, but the limit is %d", index, n_samples,

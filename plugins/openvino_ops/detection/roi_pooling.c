@@ -45,43 +45,74 @@ static PixelRange bin_pixels(float first, float last, size_t index, size_t n, si
                        begin + ceil((double)(index + 1) * size / (double)n), n_pixels);
 }
 
+/* One row of a region's bins. */
+typedef struct {
+    const float *map;
+    size_t height, width, n_channels;
+    Box box;
+    size_t index, n_rows, n_columns;
+} BinRow;
+
+static void pool_max(const RegionKernels *kernels, BinRow row, float scale, float *y)
+{
+    size_t n_channels = row.n_channels;
+    PixelRange rows =
+        bin_pixels(row.box.y_min * scale, row.box.y_max * scale, row.index, row.n_rows, row.height);
+
+    for (size_t j = 0; j < row.n_columns; j++, y += n_channels) {
+        PixelRange columns =
+            bin_pixels(row.box.x_min * scale, row.box.x_max * scale, j, row.n_columns, row.width);
+
+        if (rows.begin < rows.end && columns.begin < columns.end)
+            kernels->max(rows.end - rows.begin, columns.end - columns.begin, row.width * n_channels,
+                         n_channels,
+                         row.map + (rows.begin * row.width + columns.begin) * n_channels, y);
+        else
+            memset(y, 0, n_channels * sizeof *y);
+    }
+}
+
+/* The box is in fractions of the map. */
+static void pool_bilinear(const RegionKernels *kernels, BinRow row, float *y)
+{
+    float at_y = regions_spread(row.box.y_min, row.box.y_max, row.index, row.n_rows, row.height);
+
+    for (size_t j = 0; j < row.n_columns; j++, y += row.n_channels) {
+        float at_x = regions_spread(row.box.x_min, row.box.x_max, j, row.n_columns, row.width);
+        bool is_inside = !isnan(at_y) && !isnan(at_x);
+        Sample sample = is_inside ? sample_at(at_y, at_x, row.height, row.width, 1) : (Sample){0};
+
+        kernels->blend(&sample, is_inside, (Blending){.n_channels = row.n_channels}, row.map, y);
+    }
+}
+
 /* The items are the rows of bins of each region. */
 static TenonStatus roi_pooling_task(void *context, size_t begin, size_t end, size_t worker)
 {
     const TenonCall *call = context;
-    const RegionKernels *kernels = region_kernels(call->isa);
-    const int64_t *dims = call->inputs[MAP]->dims;
-    size_t height = dims[1], width = dims[2], n_channels = dims[3];
-    size_t n_rows = call->outputs[0]->dims[1], n_columns = call->outputs[0]->dims[2];
+    const int64_t *x = call->inputs[MAP]->dims, *y = call->outputs[0]->dims;
     float scale = tenon_attr(call, "spatial_scale")->f;
     bool is_bilinear = tenon_attr(call, "method")->i != 0;
-    float *y = floats_out(call, 0) + begin * n_columns * n_channels;
 
     (void)worker;
     for (size_t item = begin; item < end; item++) {
-        const float *row = floats_in(call, ROIS) + item / n_rows * ROI_ROW;
-        const float *map = floats_in(call, MAP) + (int64_t)row[0] * dims_product(dims, 1, 4);
-        Box box = box_load(row + 1);
-        size_t i = item % n_rows;
-        PixelRange rows = bin_pixels(box.y_min * scale, box.y_max * scale, i, n_rows, height);
-        float at_y = regions_spread(box.y_min, box.y_max, i, n_rows, height);
+        const float *roi = floats_in(call, ROIS) + item / y[1] * ROI_ROW;
+        float *to = floats_out(call, 0) + item * y[2] * y[3];
+        BinRow row = {
+            .map = floats_in(call, MAP) + (int64_t)roi[0] * dims_product(x, 1, 4),
+            .height = x[1],
+            .width = x[2],
+            .n_channels = x[3],
+            .box = box_load(roi + 1),
+            .index = item % y[1],
+            .n_rows = y[1],
+            .n_columns = y[2],
+        };
 
-        for (size_t j = 0; j < n_columns; j++, y += n_channels) {
-            PixelRange columns =
-                bin_pixels(box.x_min * scale, box.x_max * scale, j, n_columns, width);
-            float at_x = regions_spread(box.x_min, box.x_max, j, n_columns, width);
-
-            if (!is_bilinear && rows.begin < rows.end && columns.begin < columns.end) {
-                kernels->max(rows.end - rows.begin, columns.end - columns.begin, width * n_channels,
-                             n_channels, map + (rows.begin * width + columns.begin) * n_channels,
-                             y);
-                continue;
-            }
-            memset(y, 0, n_channels * sizeof *y);
-            if (is_bilinear && !isnan(at_y) && !isnan(at_x))
-                kernels->blend((Sample[]){sample_at(at_y, at_x, height, width, 1)}, 1, false,
-                               n_channels, map, y);
-        }
+        if (is_bilinear)
+            pool_bilinear(region_kernels(call->isa), row, to);
+        else
+            pool_max(region_kernels(call->isa), row, scale, to);
     }
     return tenon_check_cancelled(call);
 }
