@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from harness import node_model
-from openvino_layers import CORE, EXACT, openvino_layer
+from openvino_layers import CORE, EXACT, layer_net
 
 MAKERS = {}
 
@@ -29,9 +29,14 @@ class Layer:
             opcode, self.inputs, opset=self.opset, dynamic=dynamic, **self.arguments()
         )
 
+    def as_openvino_reads_it(self):
+        net, _ = layer_net(self.kind, self.opset, self.inputs, **self.arguments())
+        return CORE.read_model(net.xml(), bytes(net.weights))
+
     def expected(self):
         """What OpenVINO gives, with zeros where it leaves an output unwritten."""
-        outputs = openvino_layer(self.kind, self.opset, self.inputs, **self.arguments())
+        compiled = CORE.compile_model(self.as_openvino_reads_it(), "CPU", EXACT)
+        outputs = list(compiled(self.model()[1]).to_tuple())
         if self.kind == "ROIAlign":
             outputs[0][np.cumsum(self.inputs[2] == -1) > 0] = 0
         if self.kind == "Proposal" and self.opset >= 4:
@@ -47,10 +52,8 @@ class OnnxForm(Layer):
         opcode = f"org.openvinotoolkit::{self.kind}"
         return node_model(opcode, self.inputs, opset=1, dynamic=dynamic, **self.arguments())
 
-    def expected(self):
-        model, feeds = self.model()
-        read = CORE.read_model(io.BytesIO(model.SerializeToString()))
-        return list(CORE.compile_model(read, "CPU", EXACT)(feeds).to_tuple())
+    def as_openvino_reads_it(self):
+        return CORE.read_model(io.BytesIO(self.model()[0].SerializeToString()))
 
 
 def maker(function):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import onnx
+import openvino
 import pytest
 from harness import BUILD, ISAS, TenonError, assert_same, run_tenon, tenon
 from onnx import numpy_helper
@@ -19,6 +20,18 @@ def test_many_random_layers_match_openvino(name, rng):
     for i in range(30):
         layer = MAKERS[name](rng)
         actual = run_tenon(*layer.model(dynamic=i % 2), isa=ISAS[i % len(ISAS)])
+        assert_same(actual, layer.expected())
+
+
+def test_the_ir_that_openvino_writes_gives_the_same(name, rng, tmp_path):
+    for _ in range(4):
+        layer, arguments = MAKERS[name](rng), []
+        openvino.save_model(layer.as_openvino_reads_it(), tmp_path / "model.xml", False)
+        for i, x in enumerate(layer.model()[1]):
+            np.save(tmp_path / f"input_{i}.npy", x)
+            arguments += ["-i", tmp_path / f"input_{i}.npy"]
+        tenon("run", tmp_path / "model.xml", "--save", tmp_path, *arguments)
+        actual = [np.load(tmp_path / f"output_{i}.npy") for i in range(layer.n_outputs)]
         assert_same(actual, layer.expected())
 
 
@@ -57,4 +70,4 @@ def test_cases_pass_every_check_of_conform(name, rng, tmp_path):
     report = tenon(
         "conform", "--plugin", BUILD / "openvino_ops.so", "--filter", "*case_?", tmp_path
     )
-    assert re.search(r"[1-9]\d* passed, 0 failed", report.stdout)
+    assert int(re.search(r"(\d+) passed, 0 failed", report.stdout)[1]) >= 2
