@@ -19,7 +19,7 @@ typedef struct {
     bool clips;
 } Cell;
 
-/* The attributes, for PriorBoxClustered if it has @widths. */
+/* The attributes. PriorBoxClustered has only the first two, and PriorBox only the rest. */
 typedef struct {
     const TenonAttr *widths, *heights;
     const TenonAttr *min_sizes, *max_sizes, *fixed_sizes, *fixed_ratios, *densities;
@@ -184,7 +184,7 @@ static void add_min_size(const Priors *priors, size_t index, Cell *cell)
 
 static void cell_fill(Cell *cell, const Priors *priors)
 {
-    if (priors->widths) {
+    if (!priors->fixed_sizes) {
         for (size_t i = 0; i < priors->widths->n_values; i++)
             cell_add(cell, priors->widths->floats[i], priors->heights->floats[i]);
         return;

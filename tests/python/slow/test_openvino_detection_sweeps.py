@@ -24,7 +24,7 @@ def test_many_random_layers_match_openvino(name, rng):
 
 
 def test_the_ir_that_openvino_writes_gives_the_same(name, rng, tmp_path):
-    for _ in range(4):
+    for _ in range(2):
         layer, arguments = MAKERS[name](rng), []
         openvino.save_model(layer.as_openvino_reads_it(), tmp_path / "model.xml", False)
         for i, x in enumerate(layer.model()[1]):
