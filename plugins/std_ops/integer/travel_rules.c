@@ -132,7 +132,8 @@ static TenonStatus hasten_quantize(const TenonNode *node, TenonGraph *patch)
     Quantization quantization;
 
     TENON_TRY(quantization_of(node, "QuantizeLinear", &quantization));
-    if (tenon_node_is(source, "Concat") || tenon_node_is(source, "Transpose")) {
+    if (tenon_node_is(source, "Concat") || tenon_node_is(source, "Transpose") ||
+        tenon_node_is(source, "Flatten")) {
         TenonNode *copy = node_absorb(source, node, patch);
 
         for (size_t i = 0; i < source->n_inputs; i++)
