@@ -610,3 +610,11 @@ def histc(rng, kind):
     attrs = {"bins": rng.integers(1, 9), "min": low, "max": high}
     attrs |= {"preserve_input_type": pick(rng, True, False)}
     return Case(kind, 17, [floats(rng, dims(rng))], attrs)
+
+
+@layers("SparseFillEmptyRows")
+def fill_empty_rows(rng, kind):
+    shape = rng.integers(2, 6, 2)
+    indices = rng.permutation(np.argwhere(np.ones(shape)))[: rng.integers(1, 5)]
+    inputs = [floats(rng, len(indices)), shape, indices, floats(rng, [])]
+    return Case(kind, 16, inputs, lists=(1, 3), n_outputs=3)

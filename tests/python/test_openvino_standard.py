@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import TenonError
+from harness import TenonError, assert_same
 from openvino_layers import tenon_layer
 from openvino_standard_cases import MAKERS, check_cases
 
@@ -23,6 +23,16 @@ def test_multinomial_draws_classes_by_their_weights(log_probs):
     for draws in (free.ravel(), once[:, 0]):
         np.testing.assert_allclose(np.bincount(draws) / draws.size, [0.2, 0, 0.5, 0.3], atol=0.03)
     assert (np.sort(once) == [0, 2, 3]).all()
+
+
+def test_strings_are_ranges_of_bytes_and_back():
+    words = np.array([["ab", ""], ["é", "xyz"]], object)
+    ranges = [np.int32([[0, 2], [2, 4]]), np.int32([[2, 2], [4, 7]])]
+    symbols = np.frombuffer("abéxyz".encode(), np.uint8)
+    assert_same(tenon_layer("StringTensorUnpack", 15, [words], n_outputs=3), [*ranges, symbols])
+    assert_same(tenon_layer("StringTensorPack", 15, [*ranges, symbols]), [words])
+    with pytest.raises(TenonError, match="string 3 is bytes 4 to 7, but there are 6"):
+        tenon_layer("StringTensorPack", 15, [*ranges, symbols[:6]])
 
 
 X = np.zeros((2, 4, 3), np.float32)

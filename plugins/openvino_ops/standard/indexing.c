@@ -90,6 +90,44 @@ static TenonStatus segment_max_expand(TenonCall *call, TenonGraph *patch)
     return lower_to(call, patch, APPLY(patch, "Slice", y, INTS(patch, 0), n_segments));
 }
 
+/* Appends an entry at column 0 of each empty row, and sorts all by their places. */
+static TenonStatus fill_empty_rows_expand(TenonCall *call, TenonGraph *patch)
+{
+    TenonOperand *shape = input_as_list(call, patch, 1), *first = INTS(patch, 0),
+                 *second = INTS(patch, 1);
+    TenonOperand *indices = input_as(call, patch, 2, TENON_I64);
+    TenonOperand *rows = APPLY(patch, "Slice", indices, first, second, second);
+    TenonOperand *is_empty = APPLY(patch, "Expand", lower_scalar(patch, TENON_BOOL, 1),
+                                   APPLY(patch, "Gather", shape, first));
+
+    TENON_TRY(require_shape(call, 1, "dense_shape", LIST(int64_t, 2)));
+    TENON_TRY(require_shape(call, 2, "the indices", LIST(int64_t, TENON_UNKNOWN, 2)));
+    is_empty = scatter(
+        patch, is_empty, rows,
+        APPLY(patch, "Expand", lower_scalar(patch, TENON_BOOL, 0), lower_dims(patch, rows, 0, 1)),
+        "none");
+
+    TenonOperand *added =
+        APPLY(patch, "Mul", APPLY(patch, "Transpose", APPLY(patch, "NonZero", is_empty)),
+              INTS(patch, 1, 0));
+    TenonOperand *values =
+        JOIN(patch, call->node->inputs[0],
+             APPLY(patch, "Expand", call->node->inputs[3], lower_dims(patch, added, 0, 1)));
+    TenonOperand *width = APPLY(patch, "Max", APPLY(patch, "Gather", shape, second), second);
+
+    indices = JOIN(patch, indices, added);
+
+    TenonOperand *keys =
+        APPLY(patch, "Neg", APPLY(patch, "MatMul", indices, JOIN(patch, width, second)));
+    TenonOperand *order = largest_first(patch, keys, APPLY(patch, "Shape", keys));
+
+    lower_output(call, patch, 1, APPLY(patch, "Gather", values, order));
+    lower_output(call, patch, 2, is_empty);
+    return lower_to(
+        call, patch,
+        lower_cast(patch, APPLY(patch, "Gather", indices, order), call->outputs[0]->dtype));
+}
+
 static TenonStatus unique_infer_types(TenonCall *call)
 {
     TENON_TRY(element_type_set(call, 1, "index_element_type"));
@@ -129,6 +167,9 @@ const TenonOp *const standard_indexing_ops[] = {
     LAYER("SegmentMax", segment_max_expand, .dtypes = TENON_NUMBERS,
           .signature = "x: T, segment_ids: integers, num_segments?: integers value -> y: T",
           .attributes = "fill_mode: zero|lowest"),
+    LAYER("SparseFillEmptyRows", fill_empty_rows_expand, .dtypes = TENON_NUMBERS,
+          .signature = "values: T, dense_shape: int32|int64 value, indices: I=int32|int64, "
+                       "default_value: T -> filled_indices: I, filled_values: T, was_empty: bool"),
     LAYER("GridSample", twin_expand, .signature = "x: T, grid: floats -> y: T",
           .attributes = "align_corners: int = 0, mode: bilinear|bicubic|nearest = bilinear, "
                         "padding_mode: zeros|border|reflection = zeros",

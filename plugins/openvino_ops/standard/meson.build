@@ -15,5 +15,6 @@ openvino_ops_sources += files(
   'shapes.c',
   'standard.c',
   'state.c',
+  'strings.c',
   'weights.c',
 )

@@ -157,10 +157,7 @@ static TenonStatus multinomial_expand(TenonCall *call, TenonGraph *patch)
         TenonOperand *times = APPLY(
             patch, "Log", APPLY(patch, "Sub", lower_scalar(patch, TENON_F64, 1 - 0x1p-25), shares));
 
-        y = tenon_graph_add_node(patch, "TopK", TENON_NEWEST_OPSET, NULL,
-                                 LIST(TenonOperand *, APPLY(patch, "Div", times, weights), n_draws),
-                                 2, NULL)
-                ->outputs[1];
+        y = largest_first(patch, APPLY(patch, "Div", times, weights), n_draws);
     }
     return lower_to(call, patch, lower_cast(patch, y, call->outputs[0]->dtype));
 }

@@ -131,6 +131,13 @@ TenonOperand *count_to(TenonGraph *patch, TenonOperand *length)
                  lower_scalar(patch, TENON_I64, 1));
 }
 
+TenonOperand *largest_first(TenonGraph *patch, TenonOperand *x, TenonOperand *k)
+{
+    return tenon_graph_add_node(patch, "TopK", TENON_NEWEST_OPSET, NULL, LIST(TenonOperand *, x, k),
+                                2, NULL)
+        ->outputs[1];
+}
+
 TenonOperand *transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x, Perm perm)
 {
     const TenonNode *source = x->producer;

@@ -10,7 +10,8 @@
 /* clang-format off */
 #define FOR_EACH_STANDARD_FILE(X)                                                                  \
     X(activation) X(arithmetic) X(attention) X(convert) X(convolution) X(fake_quantize)            \
-    X(indexing) X(math) X(matmul) X(movement) X(reduce) X(search) X(shapes) X(state) X(weights)
+    X(indexing) X(math) X(matmul) X(movement) X(reduce) X(search) X(shapes) X(state) X(strings)    \
+    X(weights)
 /* clang-format on */
 
 #define DECLARE_STANDARD_FILE(file) extern const TenonOp *const standard_##file##_ops[];
@@ -87,6 +88,9 @@ TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis);
 
 /* 0, 1, ... up to the one element of @length. */
 TenonOperand *count_to(TenonGraph *patch, TenonOperand *length);
+
+/* The places of the @k largest of each row of @x, in order; the first of equals goes first. */
+TenonOperand *largest_first(TenonGraph *patch, TenonOperand *x, TenonOperand *k);
 
 /* A Transpose of @x, which takes in one that makes @x so that rules see through both. */
 TenonOperand *transposed(const TenonCall *call, TenonGraph *patch, TenonOperand *x, Perm perm);

@@ -144,9 +144,11 @@ static TenonStatus run_data_set(const Loaded *loaded, TenonSession *session, siz
 
 TenonStatus loaded_run(const Loaded *loaded, TenonSession *session, GPtrArray *outputs)
 {
+    /* The operators that a node expands to are not probed, so only the session can limit them. */
+    const char *limit = probing.limits_outputs ? "memory_limit=256M" : NULL;
     /* Probes copy buffers as if nothing were laid over or inside anything else. */
     const char *const *options = probing.guards || probing.captured
-                                     ? (const char *[]){"reuse=none", NULL}
+                                     ? (const char *[]){"reuse=none", limit, NULL}
                                      : option_list(loaded->trial->cli->session_options);
     g_autoptr(TenonSession) own = NULL;
 
