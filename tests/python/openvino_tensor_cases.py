@@ -147,9 +147,13 @@ def gather(d):
     stated = d.signed(n_batch, indices.ndim) if n_batch < indices.ndim else n_batch
     axis = d.index(d.signed(axis, x.ndim)).reshape(d.pick((), (1,)))
     case = Case("Gather", opset, [x, indices, axis], {"batch_dims": stated} if opset > 1 else {})
-    # With batches, the CPU plugin crashes on some indices out of range.
-    case.folds = n_batch > 0
-    case.n_data = 1 + d.flip()
+    # On an index out of range, OpenVINO may read past its data; so it gets one in range instead.
+    is_in_range = (indices >= -n) & (indices < n)
+    if not is_in_range.all():
+        (picked,) = openvino_layer("Gather", 8, [x, indices % n, axis], constants=[2], **case.attrs)
+        n_before = axis.item() % x.ndim
+        mask = np.expand_dims(is_in_range, tuple(range(n_batch, n_before)))
+        case.expected = [picked * mask.reshape(mask.shape + (1,) * (x.ndim - n_before - 1))]
     return case
 
 
@@ -202,6 +206,8 @@ def divide(d):
     dtype, floors = d.pick(F32, I32, I64, np.int8, np.uint8), d.flip()
     a, b, attrs, aligned = operands(d, dtype)
     case = Case("Divide", 1, [a, b], {**attrs, "m_pythondiv": floors})
+    # OpenVINO forgets pdpd when it turns a constant divisor into a factor.
+    case.n_data += attrs["auto_broadcast"] == "pdpd"
     if dtype != F32:
         case.expected = [(np.floor if floors else np.trunc)(a / aligned).astype(dtype)]
     return case
@@ -292,17 +298,24 @@ def pad(d):
     return Case("Pad", opset, [x, *pads, *value], {"pad_mode": mode})
 
 
+def new_sizes(d, x, axes, attrs):
+    """Against aliasing, a linear filter narrows on an axis that grows. Where it would just touch a
+    pixel, rounding decides between that and 0; so the axis grows little."""
+    is_narrow = attrs["mode"] == "linear" and attrs["antialias"]
+    most = [int(1.4 * n) if is_narrow else 14 for n in x.shape]
+    return d.index([x.shape[axis] if axis < 2 else d.int(1, most[axis]) for axis in axes])
+
+
 @drawer
 def interpolate_1(d):
     n_axes = d.int(2, 3)
     x = d.tensor([*d.ints(1, 2, 2), *d.ints(2, 7, n_axes)])
     mode = d.pick("nearest", "linear", "cubic") if n_axes == 2 else d.pick("nearest", "linear")
     axes = d.pick(list(range(2, x.ndim)), list(range(x.ndim)))
-    sizes = [x.shape[axis] if axis < 2 else d.int(1, 11) for axis in axes]
     attrs = {"mode": mode, "axes": axes, "align_corners": d.flip(), "antialias": d.flip()}
     for name in ("pads_begin", "pads_end"):
         attrs[name] = d.pick([0], [0], [0, 0, *d.ints(0, 1, n_axes)])
-    return Case("Interpolate", 1, [x, d.index(sizes)], attrs, folds=attrs["antialias"])
+    return Case("Interpolate", 1, [x, new_sizes(d, x, axes, attrs)], attrs, folds=attrs["antialias"])
 
 
 @drawer
@@ -332,10 +345,9 @@ def interpolate(d):
     }
     for name in ("pads_begin", "pads_end"):
         attrs[name] = d.pick([0], [0] * x.ndim, [0, 0, *d.ints(0, 2, n_axes)])
-    sizes = d.index([x.shape[axis] if axis < 2 else d.int(1, 14) for axis in axes])
-    scales = F32(
-        [1 if axis < 2 else d.pick(0.5, 0.6, 0.8, 1, 1.1, 1.5, 2, 2.7, 3) for axis in axes]
-    )
+    factors = [0.5, 0.6, 0.8, 1, 1.1, *[1.5, 2, 2.7, 3] * (mode != "linear" or not attrs["antialias"])]
+    sizes = new_sizes(d, x, axes, attrs)
+    scales = F32([1 if axis < 2 else d.pick(*factors) for axis in axes])
     lists = [sizes, scales] if opset == 4 else [scales if by_scales else sizes]
     # The CPU plugin ignores antialias, and the cube_coeff of bicubic_pillow.
     folds = attrs["antialias"] if mode == "linear" else mode == "bicubic_pillow"

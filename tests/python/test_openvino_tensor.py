@@ -81,6 +81,13 @@ def test_corners_match_arithmetic_on_paper():
     )
 
 
+def test_a_narrowed_filter_that_meets_no_pixel_gives_zero():
+    attrs = {"mode": "linear", "antialias": True, "coordinate_transformation_mode": "asymmetric"}
+    case = Case("Interpolate", 11, [IMAGE + 1, [2, 24], [2, 3]], attrs | BY_SIZES, folds=True)
+    check_cases([case])
+    assert not case.expected[0][..., 1::4].any()
+
+
 def test_top_k_without_an_order_still_gives_the_best():
     values, indices = tenon_layer("TopK", 11, [ROW, 2], n_outputs=2, **TOP | {"sort": "none"})
     assert sorted(zip(indices, values, strict=True)) == [(2, 3), (3, 4)]
@@ -172,7 +179,7 @@ def test_no_indices_change_and_pick_nothing():
         ("OneHot", 1, [[0], -1, 1, 0], {"axis": 0}, "depth cannot be -1"),
         ("OneHot", 1, [[0], 1, [1, 1], 0], {"axis": 0}, "on_value .* must have one element"),
         ("Eye", 9, [-2, 1, 0], {"output_type": "f32"}, "cannot be negative"),
-        ("Eye", 9, [1, 1, 0], {"output_type": "u1"}, "output_type is 'u1'"),
+        ("Eye", 9, [1, 1, 0], {"output_type": "u1"}, "'output_type' is 'u1'"),
         ("AdaptiveAvgPool", 8, [IMAGE, [1]], {}, r"must have shape \[2\]"),
         ("AdaptiveAvgPool", 8, [IMAGE, [1, -1]], {}, "from a size of 6 to -1"),
         ("AdaptiveMaxPool", 8, [IMAGE[..., :0], [1, 1]], {}, "from a size of 0 to 1"),

@@ -72,7 +72,7 @@ static const TenonOp eye = {
     .since = 9,
     .signature = "num_rows: integers, num_columns: integers, diagonal_index: integers, "
                  "batch_shape?: integers -> output: numbers|bool",
-    .attributes = "output_type: string",
+    .attributes = "output_type: boolean|bf16|f16|f32|f64|i8|i16|i32|i64|u8|u16|u32|u64",
     .traits = TENON_PURE,
     .infer_types = eye_infer_types,
     .expand = eye_expand,
