@@ -19,8 +19,9 @@ typedef struct {
     bool clips;
 } Cell;
 
-/* The attributes. PriorBoxClustered has only the first two, and PriorBox only the rest. */
+/* The attributes. PriorBoxClustered has only @widths and @heights, and PriorBox only the rest. */
 typedef struct {
+    bool is_clustered;
     const TenonAttr *widths, *heights;
     const TenonAttr *min_sizes, *max_sizes, *fixed_sizes, *fixed_ratios, *densities;
     size_t n_ratios;
@@ -85,7 +86,7 @@ static TenonStatus prior_box_infer_types(TenonCall *call)
 static Priors priors_read(const TenonCall *call, float image_height)
 {
     if (is_clustered(call))
-        return (Priors){tenon_attr(call, "width"), tenon_attr(call, "height")};
+        return (Priors){true, tenon_attr(call, "width"), tenon_attr(call, "height")};
 
     const TenonAttr *ratios = tenon_attr(call, "aspect_ratio");
     Priors priors = {
@@ -184,7 +185,7 @@ static void add_min_size(const Priors *priors, size_t index, Cell *cell)
 
 static void cell_fill(Cell *cell, const Priors *priors)
 {
-    if (!priors->fixed_sizes) {
+    if (priors->is_clustered) {
         for (size_t i = 0; i < priors->widths->n_values; i++)
             cell_add(cell, priors->widths->floats[i], priors->heights->floats[i]);
         return;
