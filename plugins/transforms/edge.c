@@ -9,26 +9,37 @@
 /* From these on there is Sign, and an Identity for every kind of value. */
 enum { TENSOR_OPSET = 9, CONTAINER_OPSET = 16 };
 
-typedef struct {
-    float scale;
-    int32_t zero_point;
-} Quantization;
-
-static Quantization quantization_of(G_GNUC_UNUSED const TenonOperand *end)
-{
-    return (Quantization){0};
-}
-
 static bool is_quantized(const TenonOperand *end)
 {
     return end->type->kind == TENON_TENSOR && tenon_dtype_in(end->type->dtype, QUANTIZED_DTYPES) &&
-           quantization_of(end).scale > 0;
+           end->scale > 0;
 }
 
 static bool converts(const TenonOperand *real, const TenonOperand *quantized)
 {
     return real->type->kind == TENON_TENSOR && real->type->dtype == TENON_F32 &&
            is_quantized(quantized);
+}
+
+/* The codes that the type of a quantised @end has. */
+typedef struct {
+    int least, most;
+} Codes;
+
+static Codes codes_of(const TenonOperand *end)
+{
+    int n_codes = 1 << tenon_dtype_info(end->type->dtype).n_bits;
+    int least = tenon_dtype_in(end->type->dtype, TENON_SIGNED) ? -n_codes / 2 : 0;
+
+    return (Codes){least, least + n_codes - 1};
+}
+
+static TenonStatus check_zero_point(const TenonOperand *end)
+{
+    if (end->zero_point < codes_of(end).least || end->zero_point > codes_of(end).most)
+        return tenon_fail(end, TENON_TYPE_MISMATCH, "'%s' is %s, but has the zero point %" PRId64,
+                          end->name, tenon_dtype_name(end->type->dtype), end->zero_point);
+    return TENON_OK;
 }
 
 static bool types_equal(const TenonValue *a, const TenonValue *b)
@@ -66,7 +77,7 @@ TenonStatus edge_check(const TenonGraph *graph, const TenonOperand *from, const 
                       ": an edge converts only between float32 and an integer that has a scale");
     if (!shapes_agree(from->type, to->type))
         return refuse(graph, TENON_SHAPE_MISMATCH, from, to, "");
-    return TENON_OK;
+    return is_same ? TENON_OK : check_zero_point(is_quantized(to) ? to : from);
 }
 
 typedef struct {
@@ -101,15 +112,14 @@ static void cast(Chain *chain, TenonDType dtype)
 
 /* QuantizeLinear rounds ties to even, and an edge rounds them away from zero. To do that, add the
  * greatest float below one half, with the value's sign, and truncate. */
-static void quantize(Chain *chain, TenonDType dtype, Quantization quantization)
+static void quantize(Chain *chain, const TenonOperand *end)
 {
-    int n_steps = 1 << tenon_dtype_info(dtype).n_bits;
-    int least = tenon_dtype_in(dtype, TENON_SIGNED) ? -n_steps / 2 : 0;
-    TenonTensor zero = {TENON_VALUE_INIT, .dtype = TENON_I32, .data = &quantization.zero_point};
+    int32_t zero_point = (int32_t)end->zero_point;
+    TenonTensor zero = {TENON_VALUE_INIT, .dtype = TENON_I32, .data = &zero_point};
 
-    extend_by_number(chain, "Div", quantization.scale);
-    extend_by_number(chain, "Max", (float)least - (float)quantization.zero_point);
-    extend_by_number(chain, "Min", (float)(least + n_steps - 1) - (float)quantization.zero_point);
+    extend_by_number(chain, "Div", end->scale);
+    extend_by_number(chain, "Max", (float)(codes_of(end).least - zero_point));
+    extend_by_number(chain, "Min", (float)(codes_of(end).most - zero_point));
 
     TenonOperand *steps = chain->value;
 
@@ -118,14 +128,14 @@ static void quantize(Chain *chain, TenonDType dtype, Quantization quantization)
     extend(chain, "Add", steps);
     cast(chain, TENON_I32);
     extend(chain, "Add", tenon_graph_add_constant(chain->graph, NULL, &zero));
-    cast(chain, dtype);
+    cast(chain, end->type->dtype);
 }
 
-static void dequantize(Chain *chain, Quantization quantization)
+static void dequantize(Chain *chain, const TenonOperand *end)
 {
     cast(chain, TENON_F32);
-    extend_by_number(chain, "Sub", (float)quantization.zero_point);
-    extend_by_number(chain, "Mul", quantization.scale);
+    extend_by_number(chain, "Sub", (float)end->zero_point);
+    extend_by_number(chain, "Mul", end->scale);
 }
 
 /* A model stays bound to the dims that it declares. A Reshape that names one dim, and keeps the
@@ -157,14 +167,13 @@ static int choose_opset(const TenonGraph *graph, const TenonValue *type)
 void edge_build(TenonGraph *graph, TenonOperand *from, TenonOperand *to)
 {
     Chain chain = {graph, choose_opset(graph, to->type), to->name, from};
-    Quantization given = quantization_of(from), wanted = quantization_of(to);
 
     if (converts(from, to))
-        quantize(&chain, to->type->dtype, wanted);
+        quantize(&chain, to);
     else if (converts(to, from))
-        dequantize(&chain, given);
+        dequantize(&chain, from);
     else if (is_quantized(from) && is_quantized(to) &&
-             (given.scale != wanted.scale || given.zero_point != wanted.zero_point))
+             (from->scale != to->scale || from->zero_point != to->zero_point))
         tenon_graph_warn(graph,
                          "'%s' goes unchanged to '%s', which has another scale or zero point",
                          from->name, to->name);
