@@ -138,6 +138,18 @@ def test_lrn_agrees_with_onnxruntime(rng, size, beta, shape):
     check(*node_model("LRN", draw(rng, shape), size=size, alpha=0.5, beta=beta, bias=1.5))
 
 
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize(
+    ("n_channels", "size", "beta"), [(19, 4, 0.75), (1030, 9, 0.4), (8, 256, 2)]
+)
+def test_lrn_with_channels_last_matches_the_plain_one(rng, isa, n_channels, size, beta):
+    inputs = draw(rng, (2, n_channels, 3, 2))
+    model, feeds = node_model("LRN", inputs, size=size, alpha=0.5, beta=float(beta), bias=1.5)
+    assert "tenon::LRNChannelsLast" in compiled_opcodes(model)
+    plain = run_tenon(model, feeds, "--set", "rewrites=off")
+    assert_same(run_tenon(model, feeds, isa=isa), plain, rtol=1e-5)
+
+
 def test_an_even_lrn_window_reaches_further_up_than_down():
     x = np.float32([[1, 2, 3]])
     actual = run_tenon(*node_model("LRN", [x], size=2, alpha=2.0, beta=1.0, bias=0.0))
