@@ -315,7 +315,9 @@ def interpolate_1(d):
     attrs = {"mode": mode, "axes": axes, "align_corners": d.flip(), "antialias": d.flip()}
     for name in ("pads_begin", "pads_end"):
         attrs[name] = d.pick([0], [0], [0, 0, *d.ints(0, 1, n_axes)])
-    return Case("Interpolate", 1, [x, new_sizes(d, x, axes, attrs)], attrs, folds=attrs["antialias"])
+    return Case(
+        "Interpolate", 1, [x, new_sizes(d, x, axes, attrs)], attrs, folds=attrs["antialias"]
+    )
 
 
 @drawer
@@ -345,7 +347,14 @@ def interpolate(d):
     }
     for name in ("pads_begin", "pads_end"):
         attrs[name] = d.pick([0], [0] * x.ndim, [0, 0, *d.ints(0, 2, n_axes)])
-    factors = [0.5, 0.6, 0.8, 1, 1.1, *[1.5, 2, 2.7, 3] * (mode != "linear" or not attrs["antialias"])]
+    factors = [
+        0.5,
+        0.6,
+        0.8,
+        1,
+        1.1,
+        *[1.5, 2, 2.7, 3] * (mode != "linear" or not attrs["antialias"]),
+    ]
     sizes = new_sizes(d, x, axes, attrs)
     scales = F32([1 if axis < 2 else d.pick(*factors) for axis in axes])
     lists = [sizes, scales] if opset == 4 else [scales if by_scales else sizes]

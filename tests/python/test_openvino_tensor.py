@@ -260,6 +260,7 @@ AMONG_CONVOLUTIONS = [
     f"g = Reshape(a, groups)  n = {MVN}(g, two)  s = Shape(a)  b = Reshape(n, s)",
     'b = ov.NormalizeL2<eps=0.1, eps_mode="add">(a, one)',
     "b = ov.GRN<bias=0.1>(a)",
+    "b = ov.LRN<alpha=0.5, beta=0.75, bias=1.0, size=3>(a, one)",
     "b = ov.LRN<alpha=0.5, beta=0.75, bias=1.0, size=3>(a, pixels)",
     'b, i = ov.MaxPool<kernel=[2, 2], strides=[2, 2], pads_end=[1, 1], rounding_type="ceil">(a)',
     'b = ov.Pad<pad_mode="symmetric">(a, pads, pads)',

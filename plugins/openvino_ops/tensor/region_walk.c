@@ -85,8 +85,7 @@ SPECIALISED void lanes_pool(bool finds_maximum, bool is_double, size_t n, const 
     int last = region->regions->n_axes - 1;
     size_t n_channels = (size_t)x->dims[x->rank - 1];
     RegionSpan span = region->spans[last];
-    double pooled[N_LANES] = {0};
-    int64_t places[N_LANES] = {0};
+    double pooled[N_LANES] = {0}, places[N_LANES] = {0}; /* alike, so one mask serves both */
 
     for (size_t row = 0; row < region->n_rows; row++) {
         double row_weight;
@@ -95,23 +94,26 @@ SPECIALISED void lanes_pool(bool finds_maximum, bool is_double, size_t n, const 
         for (size_t at = span.first; at < span.first + span.n; at++) {
             size_t from = (region->image_start + start + at) * n_channels + channel;
             double weight = row_weight * weight_at(&region->regions->axis[last], span, at);
-            bool is_first = row == 0 && at == span.first;
+            double place = (double)(int64_t)(start + at);
+            /* NaN wins, as in MaxPool; and so does the first pixel, by this. */
+            double forced = row == 0 && at == span.first ? NAN : 0;
 
             for (size_t lane = 0; lane < n; lane++) {
                 double value = real_read(is_double, x->data, from + lane);
-                bool wins = is_first | (value > pooled[lane]) | isnan(value);
+                bool wins = (value > pooled[lane]) | isunordered(value, forced);
 
-                places[lane] = finds_maximum && wins ? (int64_t)(start + at) : places[lane];
+                places[lane] = finds_maximum && wins ? place : places[lane];
                 pooled[lane] = !finds_maximum ? pooled[lane] + weight * value
                                : wins         ? value
                                               : pooled[lane];
             }
         }
     }
-    for (size_t lane = 0; lane < n; lane++)
+    for (size_t lane = 0; lane < n; lane++) {
         real_write(is_double, call->outputs[0]->data, to + lane, pooled[lane]);
-    if (indices)
-        memcpy((int64_t *)indices->data + to, places, n * sizeof *places);
+        if (indices)
+            ((int64_t *)indices->data)[to + lane] = (int64_t)places[lane];
+    }
 }
 
 /* The items are the output's pixels. */
