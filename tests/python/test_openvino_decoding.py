@@ -49,7 +49,7 @@ def test_no_steps_decode_to_nothing():
     assert_same(actual, [np.zeros((2, 0), np.int32), np.int32([0, 0])])
 
 
-@pytest.mark.parametrize(("collapses", "merges", "unique"), itertools.product([0, 1], repeat=3))
+@pytest.mark.parametrize(("collapses", "merges", "unique"), list(np.ndindex(2, 2, 2)))
 def test_the_loss_is_openvinos(rng, collapses, merges, unique):
     batch, n_steps, n_classes = rng.integers([1, 12, 3], [5, 40, 70])
     blank = rng.choice([0, n_classes - 1])
