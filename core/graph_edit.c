@@ -7,7 +7,7 @@
 
 #define METADATA_KEYS                                                                              \
     "name|description|graph_description|version|domain|producer|producer_version|overridable|"     \
-    "options"
+    "options|signature|signatures"
 
 static TenonOperand *find_among(size_t n_operands, TenonOperand *const *operands, const char *name)
 {

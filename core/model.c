@@ -98,6 +98,11 @@ static TenonStatus accept_clone(Graph *clone, const TenonGraph *source, const ch
     if (GRAPH(source) != GRAPH(source)->store->root)
         return fail(TENON_INVALID_ARGUMENT, "only a top-level graph can be compiled");
     TENON_TRY(store_check(clone->store));
+
+    const char *signature = options_get(options, "signature", NULL);
+
+    if (signature && g_strcmp0(signature, tenon_graph_metadata(source, "signature")) != 0)
+        return fail(TENON_NOT_FOUND, "the graph was not loaded as signature '%s'", signature);
     return carry_options(clone->store, options);
 }
 
@@ -275,7 +280,7 @@ TenonStatus tenon_model_load(TenonRuntime *runtime, const char *path, const char
     g_autoptr(TenonGraph) graph = NULL;
 
     *out_model = NULL;
-    TENON_TRY(tenon_graph_load(runtime, path, &graph));
+    TENON_TRY(tenon_graph_load_with(runtime, path, options, &graph));
     return tenon_model_compile(graph, options, out_model);
 }
 

@@ -7,7 +7,7 @@ const char *tenon_option_keys(TenonOptionScope scope)
     case TENON_RUNTIME_OPTIONS:
         return runtime_option_keys;
     case TENON_MODEL_OPTIONS:
-        return "input|type|shape|output|transform|rewrites|disable";
+        return "input|type|shape|output|transform|signature|rewrites|disable";
     case TENON_SESSION_OPTIONS:
         return session_option_keys;
     default:

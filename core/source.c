@@ -2,6 +2,7 @@
  * there to the files and the further models that it names. */
 #include "engine.h"
 #include "file.h"
+#include "options.h"
 #include "runtime.h"
 
 #define FOLDER_SUFFIX "/"
@@ -15,6 +16,7 @@
 
 typedef struct {
     TenonRuntime *runtime;
+    const char *signature; /* that the host asks for, or NULL */
     size_t n_inner_models, n_unpacked_bytes, n_largest_bytes;
 } Loading;
 
@@ -189,13 +191,18 @@ static TenonStatus try_loader(const TenonLoader *loader, const Source *source, P
 {
     g_autoptr(Source) own = source_new(source->loading, source->outer, NULL);
     g_autoptr(TenonGraph) graph = tenon_graph_new(source->loading->runtime);
+    const char *signature = source->outer ? NULL : source->loading->signature;
 
     own->pub = source->pub;
     owner_ref(own->pub.owner);
     own->real_path = g_strdup(source->real_path);
     own->place = place;
+    if (signature)
+        graph_set_entry(graph, false, "signature", signature);
     error_clear();
     TENON_TRY(error_explain(loader->load(&own->pub, graph)));
+    if (signature && !tenon_graph_metadata(graph, "signatures"))
+        return fail(TENON_NOT_FOUND, "the model has no signatures, and so not '%s'", signature);
     TENON_TRY(store_check(GRAPH(graph)->store));
     *out_graph = g_steal_pointer(&graph);
     return TENON_OK;
@@ -313,7 +320,13 @@ TenonStatus source_load(TenonSource *source, const char *name, TenonGraph **out_
 
 TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path, TenonGraph **out_graph)
 {
-    Loading loading = {runtime};
+    return tenon_graph_load_with(runtime, path, NULL, out_graph);
+}
+
+TenonStatus tenon_graph_load_with(TenonRuntime *runtime, const char *path,
+                                  const char *const *options, TenonGraph **out_graph)
+{
+    Loading loading = {runtime, options_get(options, "signature", NULL)};
     g_autoptr(Source) source = source_new(&loading, NULL, path);
 
     *out_graph = NULL;
@@ -328,7 +341,15 @@ TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path, TenonGraph
 TenonStatus tenon_graph_load_memory(TenonRuntime *runtime, const void *bytes, size_t n_bytes,
                                     const char *folder, TenonGraph **out_graph)
 {
-    Loading loading = {runtime, .n_largest_bytes = n_bytes};
+    return tenon_graph_load_memory_with(runtime, bytes, n_bytes, folder, NULL, out_graph);
+}
+
+TenonStatus tenon_graph_load_memory_with(TenonRuntime *runtime, const void *bytes, size_t n_bytes,
+                                         const char *folder, const char *const *options,
+                                         TenonGraph **out_graph)
+{
+    Loading loading = {runtime, options_get(options, "signature", NULL),
+                       .n_largest_bytes = n_bytes};
     g_autoptr(Source) source = source_new(&loading, NULL, NULL);
 
     *out_graph = NULL;

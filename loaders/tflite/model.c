@@ -54,11 +54,12 @@ void loader_name_end(Loader *loader, TenonOperand *end, const char *name)
     g_hash_table_add(loader->end_names, unique);
 }
 
-/* The signature that the host asks for; by default the first subgraph's, if it has one. */
+/* The signature that the host asks for; by default the first subgraph's, if it has one. The key ""
+ * asks for none. */
 static TenonStatus choose_signature(Loader *loader, FlatTable *out_signature)
 {
     FlatVector signatures = flat_vector(loader->model, MODEL_SIGNATURES, TABLES);
-    const char *wanted = NULL;
+    const char *wanted = tenon_graph_metadata(loader->graph, "signature");
     g_autoptr(GString) keys = g_string_new(NULL);
 
     *out_signature = (FlatTable){&loader->file};
@@ -72,8 +73,14 @@ static TenonStatus choose_signature(Loader *loader, FlatTable *out_signature)
                                           : flat_int(signature, SIGNATURE_SUBGRAPH, 4, 0) == 0))
             *out_signature = signature;
     }
+    if (wanted && *wanted && !out_signature->at)
+        return tenon_fail(loader->source, TENON_NOT_FOUND,
+                          "the model has no signature '%s'; it has: %s", wanted,
+                          signatures.n ? g_strdelimit(keys->str, "\n", ' ') : "none");
+    if (signatures.n > 0 || wanted)
+        tenon_graph_set_metadata(loader->graph, "signatures", keys->str);
     if (out_signature->at)
-        tenon_graph_set_property(loader->graph, "signature",
+        tenon_graph_set_metadata(loader->graph, "signature",
                                  flat_string(*out_signature, SIGNATURE_KEY));
     return TENON_OK;
 }

@@ -6,11 +6,11 @@ static PyObject *graph_load(PyObject *Py_UNUSED(module), PyObject *args)
     TenonRuntime *runtime;
     TenonGraph *graph;
     TenonStatus status;
-    const char *path;
+    const char *path, *options[] = {NULL, NULL};
 
-    if (!PyArg_ParseTuple(args, "O&y", as_runtime, &runtime, &path))
+    if (!PyArg_ParseTuple(args, "O&y|z", as_runtime, &runtime, &path, &options[0]))
         return NULL;
-    WITHOUT_GIL(status = tenon_graph_load(runtime, path, &graph));
+    WITHOUT_GIL(status = tenon_graph_load_with(runtime, path, options, &graph));
     return handle_export(status, HANDLE_GRAPH, graph, args);
 }
 
@@ -19,12 +19,14 @@ static PyObject *graph_load_memory(PyObject *Py_UNUSED(module), PyObject *args)
     TenonRuntime *runtime;
     TenonGraph *graph;
     TenonStatus status;
-    const char *bytes, *folder = NULL;
+    const char *bytes, *folder = NULL, *options[] = {NULL, NULL};
     Py_ssize_t n_bytes;
 
-    if (!PyArg_ParseTuple(args, "O&y#|y", as_runtime, &runtime, &bytes, &n_bytes, &folder))
+    if (!PyArg_ParseTuple(args, "O&y#|zy", as_runtime, &runtime, &bytes, &n_bytes, &options[0],
+                          &folder))
         return NULL;
-    WITHOUT_GIL(status = tenon_graph_load_memory(runtime, bytes, n_bytes, folder, &graph));
+    WITHOUT_GIL(status =
+                    tenon_graph_load_memory_with(runtime, bytes, n_bytes, folder, options, &graph));
     return handle_export(status, HANDLE_GRAPH, graph, args);
 }
 
@@ -98,6 +100,20 @@ static PyObject *graph_ends(PyObject *Py_UNUSED(module), PyObject *handle)
     TenonGraph *graph;
 
     return as_graph(handle, &graph) ? ends_export(graph, NULL) : NULL;
+}
+
+static PyObject *graph_state_outputs(PyObject *Py_UNUSED(module), PyObject *handle)
+{
+    TenonGraph *graph;
+    OWNED *names = as_graph(handle, &graph) ? PyList_New(0) : NULL;
+
+    for (size_t i = 0; names && i < graph->n_inputs; i++) {
+        const TenonOperand *output = tenon_operand_next_state(graph->inputs[i]);
+
+        if (output && !list_take(names, text_export(output->name)))
+            return NULL;
+    }
+    return Py_XNewRef(names);
 }
 
 static PyObject *model_ends(PyObject *Py_UNUSED(module), PyObject *handle)
@@ -213,6 +229,7 @@ PyMethodDef model_methods[] = {
     {"graph_join", graph_join, METH_VARARGS},
     {"graph_save", graph_save, METH_VARARGS},
     {"graph_ends", graph_ends, METH_O},
+    {"graph_state_outputs", graph_state_outputs, METH_O},
     {"graph_entries", graph_entries, METH_O},
     {"graph_operand_type", graph_operand_type, METH_VARARGS},
     {"graph_profile", graph_profile, METH_VARARGS},

@@ -15,7 +15,7 @@ class NodeArg:
     name: str
     type: str
     shape: list[int | str | None]
-    quantization: tuple[float, int] | None = None
+    quantization: tuple[float, int] | None = dataclasses.field(default=None, repr=False)
     """The scale and zero point, if the integer q stands for `scale * (q - zero_point)`."""
 
     @classmethod

@@ -38,6 +38,7 @@ class Model:
         saved = encode(_native.graph_entries(graph)[0].get("options", "").split("\n"))
         is_transformed = any(option.startswith(b"transform=") for option in saved + self.options)
         self._declared = {} if is_transformed else dict(declared_outputs)
+        self.state_outputs = set(_native.graph_state_outputs(graph)) - dict(declared_outputs).keys()
         self._read_ends()
 
     def _read_ends(self) -> None:

@@ -44,15 +44,16 @@ class Runner:
     """One thread at a time. Each run binds every input anew, so no stale binding is ever read."""
 
     def __init__(self, model: Model, pairs: Mapping[str, str] | None = None) -> None:
-        """Without `pairs` of inputs and outputs, even the model's own state must be fed."""
+        """Without `pairs` of inputs and outputs, the model's own state is fed, or starts anew."""
         options = encode(f"state={name}={output}" for name, output in (pairs or {}).items())
         self.model = model
         self.handle = _native.session_new(model.handle, model.session_options + options)
-        self.state = {
+        self._may_be_unfed = {
             name
             for name, (c_name, _) in model.inputs.items()
-            if pairs is not None and _native.session_has_state(self.handle, c_name)
+            if _native.session_has_state(self.handle, c_name)
         }
+        self.state = set() if pairs is None else self._may_be_unfed
         self._inputs = {
             name: (c_name, type_, NUMPY_TYPES[type_[1]] if _is_plain(type_) else None)
             for name, (c_name, type_) in model.inputs.items()
@@ -109,13 +110,17 @@ class Runner:
         return shapes
 
     def _complete(self, feed: Mapping[str, Any]) -> dict[str, Any]:
-        """Check the names of `feed`, and add the optionals that it leaves out."""
+        """Check the names of `feed`, and add the optionals and the state that it leaves out."""
         for name in feed:
             if name not in self._inputs:
                 why = "is state" if name in self.state else "is no input"
                 raise error(Status.NOT_FOUND, f"'{name}' {why}; feed {list(self._inputs)}")
-        for name, (_, type_, _) in self._inputs.items():
-            if name not in feed and type_[0] != OPTIONAL:
+        feed = dict(feed)
+        for name, (c_name, type_, _) in self._inputs.items():
+            if name not in feed and name in self._may_be_unfed:
+                _native.session_reset_state(self.handle, c_name)
+                feed[name] = from_value(_native.session_get_state(self.handle, c_name))
+            elif name not in feed and type_[0] != OPTIONAL:
                 raise error(Status.INVALID_ARGUMENT, f"input '{name}' is missing from {list(feed)}")
         return {name: feed.get(name) for name in self._inputs}
 

@@ -156,8 +156,12 @@ class InferenceSession:
         """Run on the bound inputs, and copy each output to its buffer if it has one."""
         iobinding._deliver(self.run(iobinding._output_names(), iobinding._inputs, run_options))
 
-    def stream(self, state: Mapping[str, str]) -> Stream:
-        """Start a series of runs, in which `state` names inputs and the outputs that feed them."""
+    def stream(self, state: Mapping[str, str] | None = None) -> Stream:
+        """Start a series of runs that carry the model's own state.
+
+        `state` names further inputs, and the outputs that feed them.
+        """
+        state = {} if state is None else state
         require_type("state", state, Mapping)
         return Stream(self._model, state, self._profile)
 

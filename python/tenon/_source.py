@@ -88,13 +88,15 @@ class Source:
         if isinstance(model, Joined):
             parts = [(os.fsencode(name), self._load(part)) for name, part in model.models.items()]
             return _native.graph_join(self._runtime, parts, encode(model._options()))
+        settings = reversed(self.options.settings)
+        signature = next((text for text in settings if text.startswith("signature=")), None)
         if not isinstance(model, bytes):
             if _stamp(Path(model)) != self._stamps[Path(model)]:
                 raise error(Status.FILE_ERROR, f"{model} has changed since the session was made")
-            return _native.graph_load(self._runtime, os.fsencode(model))
+            return _native.graph_load(self._runtime, os.fsencode(model), signature)
         if folder := self.options._entries.get(DATA_FOLDER):
-            return _native.graph_load_memory(self._runtime, model, os.fsencode(folder))
-        return _native.graph_load_memory(self._runtime, model)
+            return _native.graph_load_memory(self._runtime, model, signature, os.fsencode(folder))
+        return _native.graph_load_memory(self._runtime, model, signature)
 
     def _whole(self, model: Path | bytes) -> bytes | Files:
         """Return the model's bytes, or its files if it has several."""

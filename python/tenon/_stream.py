@@ -19,7 +19,8 @@ class Stream:
 
     def __init__(self, model: Model, state: Mapping[str, str], profile: Profile | None) -> None:
         self._runner = Runner(model, state)
-        self._plain_outputs = [name for name, _ in model.outputs if name not in state.values()]
+        paired = {*state.values(), *model.state_outputs}
+        self._plain_outputs = [name for name, _ in model.outputs if name not in paired]
         self._profile = profile
         self._lock = threading.Lock()
 
@@ -31,7 +32,7 @@ class Stream:
     ) -> list[Any]:
         """Run on the inputs that are not state. A run that fails leaves the state as it was.
 
-        None asks for the outputs that `stream` did not pair, or for all if that leaves none.
+        None asks for the outputs that are not state, or for all if that leaves none.
         """
         with self._alone():
             names = output_names or self._plain_outputs

@@ -274,7 +274,12 @@ def run_litert(model, reference=True):
             if index < len(subgraph.tensors) and subgraph.tensors[index].shape is None:
                 subgraph.tensors[index].shape = details["shape"].tolist()
                 subgraph.tensors[index].hasRank = True
-    return [interpreter.get_tensor(index) for index in model.table.outputs]
+    return [
+        interpreter.get_tensor(end["index"])
+        if end["shape"].all()
+        else np.empty(end["shape"], end["dtype"])
+        for end in interpreter.get_output_details()
+    ]
 
 
 def run_tenon(model, *args):

@@ -49,7 +49,8 @@ TenonStatus cli_run(TenonSession *session, int n_runs)
 
 TenonStatus cli_load_graph(const Cli *cli, const char *path, TenonGraph **out_graph)
 {
-    TENON_TRY(tenon_graph_load(cli->runtime, path, out_graph));
+    TENON_TRY(
+        tenon_graph_load_with(cli->runtime, path, option_list(cli->model_options), out_graph));
     for (char **import = cli->imports; import && *import; import++) {
         g_auto(GStrv) sides = g_strsplit(*import, "=", 2);
         g_autoptr(TenonGraph) part = NULL;

@@ -48,6 +48,17 @@ TENON_API TENON_MUST_USE TenonStatus tenon_graph_load_memory(TenonRuntime *runti
                                                              const char *folder,
                                                              TenonGraph **out_graph);
 
+/* These two also heed the one option of tenon_model_compile() that concerns loading, `signature`,
+ * and ignore the others. They fail with NOT_FOUND too, listing the model's signatures. */
+TENON_API TENON_MUST_USE TenonStatus tenon_graph_load_with(TenonRuntime *runtime, const char *path,
+                                                           const char *const *options,
+                                                           TenonGraph **out_graph);
+TENON_API TENON_MUST_USE TenonStatus tenon_graph_load_memory_with(TenonRuntime *runtime,
+                                                                  const void *bytes, size_t n_bytes,
+                                                                  const char *folder,
+                                                                  const char *const *options,
+                                                                  TenonGraph **out_graph);
+
 /* Fills in each operand's type and each node's operator, as far as they can be known, under the
  * options of tenon_model_compile(). Nodes that nobody serves are no failure: they are left with
  * no plugin. Fails as compiling does. */
@@ -103,13 +114,16 @@ TENON_API void tenon_graph_free(TenonGraph *graph);
  *   transform=NAME KEY=VALUE...   see tenon_graph_transform(); words are quoted as in a shell.
  *                            The four options above speak of the graph as it is at their place in
  *                            the list, before the transform or after it. Repeatable.
+ *   signature=KEY            which of a file's entry points to load: see tenon_graph_load_with().
+ *                            A loader finds KEY as the empty graph's metadata `signature`, and
+ *                            lists those that it has in `signatures`, one a line.
  *   rewrites=on|off          default: on
  *   disable=RULE             switches one rewrite off; repeatable */
 TENON_API TENON_MUST_USE TenonStatus tenon_model_compile(const TenonGraph *graph,
                                                          const char *const *options,
                                                          TenonModel **out_model);
 
-/* tenon_graph_load(), then tenon_model_compile(). */
+/* tenon_graph_load_with(), then tenon_model_compile(). */
 TENON_API TENON_MUST_USE TenonStatus tenon_model_load(TenonRuntime *runtime, const char *path,
                                                       const char *const *options,
                                                       TenonModel **out_model);

@@ -8,6 +8,7 @@
 #include <tenon/tenon.h>
 
 TENON_API TenonStatus tenon_plugin_entry_onnx(TenonPlugin *plugin);
+TENON_API TenonStatus tenon_plugin_entry_tflite(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_nnpackage(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_openvino(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_std_ops(TenonPlugin *plugin);

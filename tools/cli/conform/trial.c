@@ -48,6 +48,14 @@ void cases_find(const char *folder, GPtrArray *cases)
     find_within(folder, 0, cases);
 }
 
+/* A data set may leave out the model's own state. */
+static bool has_numbered(const char *folder, const char *stem, size_t index)
+{
+    g_autofree char *path = g_strdup_printf("%s/%s_%zu.pb", folder, stem, index);
+
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
 static TenonStatus read_numbered(const Cli *cli, const char *folder, const char *stem, size_t index,
                                  const TenonValue *type, TenonValue **out_value)
 {
@@ -69,9 +77,13 @@ static TenonStatus read_inputs(Loaded *loaded)
         g_ptr_array_add(loaded->inputs, value);
     }
     for (size_t i = 0; !sample && i < loaded->data_sets->len * graph->n_inputs; i++) {
-        TENON_TRY(read_numbered(loaded->trial->cli, loaded->data_sets->pdata[i / graph->n_inputs],
-                                "input", i % graph->n_inputs,
-                                graph->inputs[i % graph->n_inputs]->type, &value));
+        const char *folder = loaded->data_sets->pdata[i / graph->n_inputs];
+        size_t at = i % graph->n_inputs;
+
+        value = NULL;
+        if (!tenon_operand_next_state(graph->inputs[at]) || has_numbered(folder, "input", at))
+            TENON_TRY(read_numbered(loaded->trial->cli, folder, "input", at,
+                                    graph->inputs[at]->type, &value));
         g_ptr_array_add(loaded->inputs, value);
     }
     return TENON_OK;
@@ -86,7 +98,8 @@ static TenonStatus load_case(Loaded *loaded, TenonRuntime *runtime, TenonGraph *
         return tenon_fail(runtime, TENON_INVALID_ARGUMENT,
                           "a case needs one model.* and a test_data_set_0, but has %u and %u",
                           models->len, loaded->data_sets->len);
-    return tenon_graph_load(runtime, models->pdata[0], out_graph);
+    return tenon_graph_load_with(runtime, models->pdata[0],
+                                 option_list(loaded->trial->cli->model_options), out_graph);
 }
 
 TenonStatus trial_load(const Trial *trial, TenonRuntime *runtime, const char *option,
@@ -131,9 +144,13 @@ static TenonStatus run_data_set(const Loaded *loaded, TenonSession *session, siz
     const TenonGraph *graph = tenon_model_graph(loaded->model);
     TenonValue *copy;
 
-    for (size_t i = 0; i < graph->n_inputs; i++)
-        TENON_TRY(tenon_session_bind(session, graph->inputs[i]->name,
-                                     loaded->inputs->pdata[index * graph->n_inputs + i]));
+    TENON_TRY(tenon_session_reset_state(session, NULL));
+    for (size_t i = 0; i < graph->n_inputs; i++) {
+        const TenonValue *value = loaded->inputs->pdata[index * graph->n_inputs + i];
+
+        if (value)
+            TENON_TRY(tenon_session_bind(session, graph->inputs[i]->name, value));
+    }
     TENON_TRY(tenon_session_run(session));
     for (size_t i = 0; i < graph->n_outputs; i++) {
         TENON_TRY(tenon_value_new(graph, tenon_session_output(session, i), &copy));
@@ -159,11 +176,20 @@ TenonStatus loaded_run(const Loaded *loaded, TenonSession *session, GPtrArray *o
     return TENON_OK;
 }
 
+static bool is_state_output(const TenonGraph *graph, size_t index)
+{
+    for (size_t i = 0; i < graph->n_inputs; i++)
+        if (tenon_operand_next_state(graph->inputs[i]) == graph->outputs[index])
+            return true;
+    return false;
+}
+
 TenonStatus loaded_compare(const Loaded *loaded, const GPtrArray *actual, const GPtrArray *expected,
                            Tolerance tolerance)
 {
     const Cli *cli = loaded->trial->cli;
-    size_t n_outputs = tenon_model_graph(loaded->model)->n_outputs;
+    const TenonGraph *graph = tenon_model_graph(loaded->model);
+    size_t n_outputs = graph->n_outputs;
 
     for (guint at = 0; at < actual->len; at++) {
         size_t data_set = at / n_outputs, i = at % n_outputs;
@@ -171,6 +197,9 @@ TenonStatus loaded_compare(const Loaded *loaded, const GPtrArray *actual, const 
             g_strdup_printf("output %zu '%s'", i, tenon_model_output_name(loaded->model, i));
         g_autoptr(TenonValue) stored = NULL;
 
+        if (!expected && is_state_output(graph, i) &&
+            !has_numbered(loaded->data_sets->pdata[data_set], "output", i))
+            continue;
         if (!expected)
             TENON_TRY(read_numbered(cli, loaded->data_sets->pdata[data_set], "output", i,
                                     actual->pdata[at], &stored));
