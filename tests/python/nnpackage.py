@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from harness import tenon
+from tflite_models import Model
 
 
 def chain(n_models):
@@ -78,3 +79,33 @@ def run_stages(model, feeds, stages, *args):
 
 def refusal(model, *args):
     return tenon("info", model, *args, status=1).stderr
+
+
+def quantized(x, dtype, scale, zero_point):
+    """What an edge makes of floats. In float64 it is exact to add a half."""
+    steps = np.float64(x / np.float32(scale))
+    codes = np.trunc(steps + np.copysign(0.5, steps)) + zero_point
+    return np.clip(codes, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+
+
+def dequantized(codes, scale, zero_point):
+    return np.float32(scale) * np.float32(np.int32(codes) - zero_point)
+
+
+def passing(x, quant=None, circle=False):
+    """A TFLite or Circle model whose "y" is its "x"."""
+    model = Model(circle)
+    inputs = [model.input(x, quant, "x"), np.int32(x.shape)]
+    return model.returns(model.op("RESHAPE", inputs, model.tensor(x.dtype, x.shape, quant, "y")))
+
+
+def dense_int8(rng, x_quant, y_quant):
+    """A TFLite model from int8[8, 32] to int8[8, 16]."""
+    model = Model()
+    inputs = [
+        model.input(np.zeros((8, 32), np.int8), x_quant, "x"),
+        model.constant(rng.integers(-127, 128, (16, 32), np.int8), (0.01, 0)),
+        model.constant(rng.integers(-999, 999, 16, np.int32), (0.01 * x_quant[0], 0)),
+    ]
+    y = model.tensor(np.int8, (8, 16), y_quant, "y")
+    return model.returns(model.op("FULLY_CONNECTED", inputs, y))

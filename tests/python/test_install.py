@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from harness import BUILD, ROOT, TenonError, node_model, run_tenon, text_model
+from nnpackage import write_package, zip_package
 
 EXAMPLES = ROOT / "docs/examples"
 LESSONS = ROOT / "plugins/custom_example"
@@ -73,6 +74,17 @@ def test_a_static_host_needs_no_file_of_tenons(shell):
     shell(f"cc {STRICT} '{EXAMPLES}/static_host.c' -o static {flags}")
     assert "tenon" not in shell("ldd static")
     assert numbers(shell("./static model.onnx")).tolist() == [6, 6, 5, 3]
+
+
+def test_a_static_host_runs_a_zipped_package(shell):
+    model = text_model("(float[4] x) => (float[4] y) { y = Add(x, x) }")
+    zip_package(write_package(shell.folder / "net", {"a.onnx": model, "b.onnx": model}))
+    source = (EXAMPLES / "static_host.c").read_text().replace('session, "x"', 'session, "a/x"')
+    (line,) = re.findall(r".*tenon_plugin_entry_onnx.*\n", source)
+    lines = [line.replace("onnx", name) for name in ("onnx", "nnpackage", "transforms")]
+    (shell.folder / "packaged.c").write_text(source.replace(line, "".join(lines)))
+    shell(f"cc {STRICT} packaged.c -o packaged $(pkg-config --cflags --libs tenon-static)")
+    assert numbers(shell("./packaged net.zip")).tolist() == [0, 4, 8, 12]
 
 
 def test_a_cpp_host_finds_the_moved_install_with_cmake_shared_and_static(shell):
