@@ -1,13 +1,14 @@
 /* An edge between two models: whether its ends fit, and the nodes that carry a value across. */
 #include <math.h>
 
-#include "common/util.h"
+#include "common/convert.h"
 #include "transforms/transforms.h"
 
 #define QUANTIZED_DTYPES TENON_DTYPES(TENON_U8, TENON_I8, TENON_U16, TENON_I16)
 
-/* From these on there is Sign, and an Identity for every kind of value. */
-enum { TENSOR_OPSET = 9, CONTAINER_OPSET = 16 };
+/* From these on there is broadcasting, QuantizeLinear, an Identity for every kind of value, and
+ * 16-bit codes. */
+enum { TENSOR_OPSET = 7, CODES_OPSET = 10, CONTAINER_OPSET = 16, WIDE_CODES_OPSET = 21 };
 
 static bool is_quantized(const TenonOperand *end)
 {
@@ -21,22 +22,12 @@ static bool converts(const TenonOperand *real, const TenonOperand *quantized)
            is_quantized(quantized);
 }
 
-/* The codes that the type of a quantised @end has. */
-typedef struct {
-    int least, most;
-} Codes;
-
-static Codes codes_of(const TenonOperand *end)
+static TenonStatus check_zero_point(const TenonOperand *end)
 {
     int n_codes = 1 << tenon_dtype_info(end->type->dtype).n_bits;
     int least = tenon_dtype_in(end->type->dtype, TENON_SIGNED) ? -n_codes / 2 : 0;
 
-    return (Codes){least, least + n_codes - 1};
-}
-
-static TenonStatus check_zero_point(const TenonOperand *end)
-{
-    if (end->zero_point < codes_of(end).least || end->zero_point > codes_of(end).most)
+    if (end->zero_point < least || end->zero_point >= least + n_codes)
         return tenon_fail(end, TENON_TYPE_MISMATCH, "'%s' is %s, but has the zero point %" PRId64,
                           end->name, tenon_dtype_name(end->type->dtype), end->zero_point);
     return TENON_OK;
@@ -98,42 +89,39 @@ static TenonNode *extend(Chain *chain, const char *opcode, TenonOperand *other)
     return node;
 }
 
-static void extend_by_number(Chain *chain, const char *opcode, float number)
+static TenonNode *extend_by_number(Chain *chain, const char *opcode, float number)
 {
     TenonTensor scalar = {TENON_VALUE_INIT, .dtype = TENON_F32, .data = &number};
 
-    extend(chain, opcode, tenon_graph_add_constant(chain->graph, NULL, &scalar));
+    return extend(chain, opcode, tenon_graph_add_constant(chain->graph, NULL, &scalar));
 }
 
-static void cast(Chain *chain, TenonDType dtype)
-{
-    tenon_node_set_int(extend(chain, "Cast", NULL), "to", dtype);
-}
-
-/* QuantizeLinear rounds ties to even, and an edge rounds them away from zero. To do that, add the
- * greatest float below one half, with the value's sign, and truncate. */
+/* QuantizeLinear rounds ties to even, and an edge rounds them away from zero. So it is left only
+ * the zero point and saturation, after sign(t) * floor(|t| + the greatest float below a half). */
 static void quantize(Chain *chain, const TenonOperand *end)
 {
-    int32_t zero_point = (int32_t)end->zero_point;
-    TenonTensor zero = {TENON_VALUE_INIT, .dtype = TENON_I32, .data = &zero_point};
+    int64_t code = 0;
+    TenonTensor zero_point = {TENON_VALUE_INIT, .dtype = end->type->dtype, .data = &code};
 
-    extend_by_number(chain, "Div", end->scale);
-    extend_by_number(chain, "Max", (float)(codes_of(end).least - zero_point));
-    extend_by_number(chain, "Min", (float)(codes_of(end).most - zero_point));
+    convert_from_integers(zero_point.dtype, &code, 0, 1, &end->zero_point);
+    chain->opset =
+        MAX(chain->opset, tenon_dtype_size(zero_point.dtype) > 1 ? WIDE_CODES_OPSET : CODES_OPSET);
 
-    TenonOperand *steps = chain->value;
+    TenonOperand *steps = extend_by_number(chain, "Div", end->scale)->outputs[0];
+    TenonOperand *sign = extend(chain, "Sign", NULL)->outputs[0];
 
-    extend(chain, "Sign", NULL);
-    extend_by_number(chain, "Mul", nextafterf(0.5F, 0));
-    extend(chain, "Add", steps);
-    cast(chain, TENON_I32);
-    extend(chain, "Add", tenon_graph_add_constant(chain->graph, NULL, &zero));
-    cast(chain, end->type->dtype);
+    chain->value = steps;
+    extend(chain, "Abs", NULL);
+    extend_by_number(chain, "Add", nextafterf(0.5F, 0));
+    extend(chain, "Floor", NULL);
+    extend(chain, "Mul", sign);
+    tenon_node_set_input(extend_by_number(chain, "QuantizeLinear", 1), 2,
+                         tenon_graph_add_constant(chain->graph, NULL, &zero_point));
 }
 
 static void dequantize(Chain *chain, const TenonOperand *end)
 {
-    cast(chain, TENON_F32);
+    tenon_node_set_int(extend(chain, "Cast", NULL), "to", TENON_F32);
     extend_by_number(chain, "Sub", (float)end->zero_point);
     extend_by_number(chain, "Mul", end->scale);
 }
