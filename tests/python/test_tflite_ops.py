@@ -66,7 +66,7 @@ def test_floor_div_of_floats_does_not_round_the_quotient_first():
 
 def test_quantize_rounds_ties_away_from_zero_and_saturates():
     x = F([-1e9, -2.5, -1.5, -0.5, -0.49999997, 0.49999997, 0.5, 1.4999999, 2.5, 200]) / 4
-    expected = np.int8([-131, -3, -2, -1, 0, 0, 1, 1, 3, 124] + np.array(3))
+    expected = np.int8([-128, 0, 1, 2, 3, 3, 4, 4, 6, 127])
     assert_same(run("QUANTIZE", [x, F(0.25), np.int8(3)]), [expected])
 
 

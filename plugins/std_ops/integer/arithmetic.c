@@ -53,11 +53,23 @@ static TenonStatus arithmetic_visit(const void *context, const BroadcastRun *run
     return TENON_OK;
 }
 
-static TenonStatus arithmetic_run(TenonCall *call)
+static TenonStatus arithmetic_task(void *context, size_t begin, size_t end, size_t worker)
 {
+    const TenonCall *call = context;
     const Plan *plan = call->plan;
 
-    return broadcast_walk(call, &plan->walk, arithmetic_visit, call);
+    (void)worker;
+    return broadcast_walk_range(&plan->walk, begin, end, arithmetic_visit, call);
+}
+
+/* Even a small tensor is shared out, since each thread holds the part that it has just made. */
+static TenonStatus arithmetic_run(TenonCall *call)
+{
+    enum { MIN_GRAIN = 2048, MAX_GRAIN = 32768 };
+    size_t n = call->outputs[0]->n_elements, share = round_up(divide_up(n, call->n_workers), 64);
+
+    return tenon_parallel_for(call, n, MIN(MAX(share, MIN_GRAIN), MAX_GRAIN), arithmetic_task,
+                              call);
 }
 
 static const TenonOp arithmetic = {

@@ -122,7 +122,7 @@ SPECIALISED void tile_weigh(Tile tile, const Pass *pass, size_t first)
 SPECIALISED void weigh_taps_as(TenonDType dtype, size_t n_taps, const int32_t *weights,
                                const Rows *rows, const size_t *targets, const Finish *finish)
 {
-    Tile tile = {dtype, VF32_LANES == 16 ? TILE_ROWS : 4, VECTORS, .is_zipped = true};
+    Tile tile = {dtype, TILE_ROWS - 2, VECTORS, .is_zipped = true};
     Finisher finisher;
     Pass pass = {n_taps, weights, *rows, targets, &finisher};
     size_t first = 0;

@@ -7,6 +7,7 @@ enum {
     VECTORS = VF32_LANES == 4 && VF32_REGISTERS == 32 ? 4 : 2,
     COLUMNS = VECTORS * VF32_LANES,
     MAX_TILE_ROWS = 8,
+    TILE_ROWS = VF32_REGISTERS / VECTORS >= 2 * MAX_TILE_ROWS ? MAX_TILE_ROWS : 6,
 };
 
 /* Hides a value's origin from the compiler, whose cleverness costs more than a short loop does: it

@@ -2,14 +2,15 @@
 #include "std_ops/integer/product.h"
 
 enum {
-    MAX_BLOCK_ROWS = 34 * TILE_ROWS,
+    WHOLE_TILES = 24, /* rows, for any kernels */
+    MAX_BLOCK_ROWS = 9 * WHOLE_TILES,
     /* The rows of a block stay in the first-level cache if enough fit, and else in the second. */
     NEAR_BYTES = 12 << 10,
-    MIN_NEAR_ROWS = 8 * TILE_ROWS,
+    MIN_NEAR_ROWS = 2 * WHOLE_TILES,
     FAR_BYTES = 256 << 10,
     MAX_FRAME_BYTES = 1 << 20,
     /* With fewer rows than this for each, threads share out the panels instead. */
-    MIN_WORKER_ROWS = 3 * TILE_ROWS,
+    MIN_WORKER_ROWS = 18,
 };
 
 /* A worker's scratch. After the bytes come the places of the quads, and the top bits of split rows.
@@ -46,7 +47,7 @@ static size_t most_block_rows(size_t row_bytes)
 {
     size_t n_rows = (row_bytes * MIN_NEAR_ROWS <= NEAR_BYTES ? NEAR_BYTES : FAR_BYTES) / row_bytes;
 
-    return MIN(n_rows, MAX_BLOCK_ROWS) / TILE_ROWS * TILE_ROWS;
+    return n_rows < WHOLE_TILES ? n_rows : MIN(n_rows, MAX_BLOCK_ROWS) / WHOLE_TILES * WHOLE_TILES;
 }
 
 /* Windows that overlap share their bytes. */
@@ -97,6 +98,12 @@ static size_t block_size(size_t n, size_t most, size_t n_workers)
     return divide_up(n, round_up(divide_up(n, most), n_workers));
 }
 
+/* Likewise for rows, which come in half tiles where that leaves the blocks small enough. */
+static size_t block_rows(const ProductShape *shape, size_t n, size_t most, size_t n_workers)
+{
+    return MIN(round_up(block_size(n, most, n_workers), shape->kernels->tile_rows / 2), most);
+}
+
 static Frame frame_cut(const ProductShape *shape, size_t n_workers)
 {
     const Window *window = &shape->window;
@@ -105,7 +112,7 @@ static Frame frame_cut(const ProductShape *shape, size_t n_workers)
 
     /* Either way, the outputs of a rectangle follow each other. */
     if (width > n_rows || height == 1)
-        n_pixels = round_up(block_size(width, n_rows, height == 1 ? n_workers : 1), TILE_ROWS);
+        n_pixels = block_rows(shape, width, n_rows, height == 1 ? n_workers : 1);
     else
         n_lines = block_size(height, n_rows / width, n_workers);
     return frame_plan(window, n_lines, n_pixels, shape->filters.group_in, 1);
@@ -129,8 +136,7 @@ ProductCut gathered_cut(const ProductShape *shape, size_t n_workers)
         cut.block_rows = cut.frame.n_lines * cut.frame.n_pixels;
         cut.n_blocks = shape->n_images * cut.frame.n_bands * cut.frame.n_pieces;
     } else {
-        cut.block_rows =
-            round_up(block_size(n_pixels, most_block_rows(row_pitch(shape)), n_sharing), TILE_ROWS);
+        cut.block_rows = block_rows(shape, n_pixels, most_block_rows(row_pitch(shape)), n_sharing);
         cut.n_blocks = divide_up(n_pixels, cut.block_rows);
     }
     cut.n_items = cut.n_blocks * filters->n_groups;

@@ -6,7 +6,7 @@
 #include "std_ops/pooling/plan.h"
 
 /* Kernels work on panels: as many neighbouring output channels, or columns, as a tile holds. */
-enum { MAX_PANEL_COLUMNS = 32, TILE_ROWS = 6, MAX_VECTOR_BYTES = 64 };
+enum { MAX_PANEL_COLUMNS = 32, MAX_VECTOR_BYTES = 64 };
 
 /* XOR with this makes an int8 the uint8 that is larger by as much, and back. */
 enum { SIGN_FLIP = 0x80 };
@@ -86,7 +86,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    size_t panel_columns;
+    size_t panel_columns, tile_rows;
     bool takes_signed_rows, has_narrow_runs; /* VDOT_X_IS_SIGNED and VDOT_IS_NARROW */
 
     /* Copies the rows, with each byte XORed with @flip. */

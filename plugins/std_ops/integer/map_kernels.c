@@ -23,7 +23,8 @@ SPECIALISED void combine_some(bool is_product, const Combination *how, size_t n,
     codes_load(a, n, how->a.flip, as);
     codes_load(b, n, how->b.flip, bs);
     UNROLLED_FOR (v, 2) {
-        vf32 left = vf32_of(as[v]) - how->a.zero, right = vf32_of(bs[v]) - how->b.zero;
+        vf32 left = vf32_of(as[v] - (int32_t)how->a.zero),
+             right = vf32_of(bs[v] - (int32_t)how->b.zero);
 
         results[v] = is_product ? left * right * (how->a.scale * how->b.scale)
                                 : left * how->a.scale + right * how->b.scale;

@@ -333,7 +333,7 @@ static TenonStatus columns_prepare(TenonCall *call, Plan *plan)
 /* The items in a task: enough to be worth handing to another thread, and few tasks for each. */
 static size_t grain_of(const TenonCall *call, const Plan *plan)
 {
-    enum { MIN_TASK_COST = 1 << 18, FINISH_COST = 32, TAP_COST = 4, TASKS_PER_WORKER = 8 };
+    enum { MIN_TASK_COST = 1 << 17, FINISH_COST = 32, TAP_COST = 4, TASKS_PER_WORKER = 8 };
     size_t depth = filters_depth(&plan->shape.filters), n_items = plan->cut.n_items;
     /* In the multiplications of a full panel. */
     size_t item_cost = divide_up(call->outputs[0]->n_elements, n_items) *

@@ -73,8 +73,10 @@ SPECIALISED void step_add(Tile tile, const uint8_t *const *rows, Cursor *at, vdo
     size_t place = !VDOT_IS_NARROW      ? *at->places++
                    : tile.is_contiguous ? 4 * (size_t)*at->runs++
                                         : at->places[*at->runs++];
-    /* To prefetch. A lone row has no other tile to do its share. */
-    size_t n_lines = tile.n_rows == 1 ? divide_up(STEP_BYTES, 64) : 1;
+    /* To prefetch. A lone row has no other tile to do its share, and half a panel is the last. */
+    size_t n_lines = tile.n_vectors < VECTORS ? 0
+                     : tile.n_rows == 1       ? divide_up(STEP_BYTES, 64)
+                                              : 1;
     vi32 w[VECTORS];
 
     UNROLLED_FOR (v, tile.n_vectors)
@@ -87,7 +89,10 @@ SPECIALISED void step_add(Tile tile, const uint8_t *const *rows, Cursor *at, vdo
     }
     UNROLLED_FOR (line, n_lines)
         __builtin_prefetch((const char *)at->ahead + 64 * line, 0, 2); // NOLINT(*-int-to-ptr)
-    at->ahead += at->ahead_step;
+    if (n_lines > 0) {
+        at->ahead += at->ahead_step;
+        OPAQUE(at->ahead);
+    }
     at->steps += STEP_BYTES;
 #if VDOT_IS_NARROW
     OPAQUE(at->runs);
@@ -95,7 +100,6 @@ SPECIALISED void step_add(Tile tile, const uint8_t *const *rows, Cursor *at, vdo
     OPAQUE(at->places);
 #endif
     OPAQUE(at->steps);
-    OPAQUE(at->ahead);
 }
 
 #if VDOT_IS_NARROW
@@ -273,6 +277,7 @@ extern const DepthwiseKernels ISA_NAME(depthwise_kernels);
 const ProductKernels ISA_NAME(product_kernels) = {
     .name = NAME_OF(ISA),
     .panel_columns = COLUMNS,
+    .tile_rows = TILE_ROWS,
     .takes_signed_rows = VDOT_X_IS_SIGNED,
     .has_narrow_runs = VDOT_IS_NARROW,
     .copy_rows = copy_rows,
