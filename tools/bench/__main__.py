@@ -1,4 +1,4 @@
-"""Checks Tenon's outputs, then compares its speed with ONNX Runtime's and OpenVINO's.
+"""Checks Tenon's outputs, then compares its speed with ONNX Runtime's, OpenVINO's or LiteRT's.
 
 The runtimes take turns, so that a busy moment on the machine hurts all, and each is given its best
 time. A ratio above 1 means that Tenon is faster.
@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tools.bench import report, runner
+from tools.bench import report, runner, workloads
 from tools.bench.engine import measure_engine
-from tools.bench.workloads import SUITES, BenchError, Workload, prepare
+from tools.bench.workloads import SUITES, Array, BenchError, Workload
 from tools.zoo.cache import model_path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -35,10 +35,11 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
     add = parser.add_argument
     suites = ", ".join(SUITES)
-    add("models", nargs="*", help=f"ONNX files, suites ({suites}) or their members (default: all)")
-    add("--peer", choices=runner.PEER_LIBRARIES, action="append", help="repeatable (default: both)")
+    add("models", nargs="*", help=f"model files, suites ({suites}) or their members (default: all)")
+    add("--peer", choices=runner.PEERS, action="append", help="repeatable (default: all)")
+    add("--tiny", type=Path, help="the MLPerf Tiny models, as TINY/person_int8/model.tflite")
     add("--threads", type=positive, action="append", help="repeatable (default: one, then all)")
-    add("--isa", choices=["avx2"], help="cap Tenon and OpenVINO; ONNX Runtime has no such cap")
+    add("--isa", choices=["avx2"], help="cap Tenon and OpenVINO; the others have no such cap")
     add("--dim", type=named_dim, action="append", default=[], help="NAME=SIZE, for your files")
     add("--starts", type=positive, default=2, help="loads of each model (default: 2)")
     add("--rounds", type=positive, default=12, help="turns for each side (default: 12)")
@@ -61,18 +62,36 @@ def choose(options: argparse.Namespace) -> Iterator[tuple[str, Workload, Path]]:
         if Path(name).is_file():
             yield "files", Workload(name, [dict(options.dim)]), Path(name)
             continue
-        for suite, workloads in SUITES.items():
-            for workload in workloads:
-                if name in (suite, workload.name):
+        for suite, members in SUITES.items():
+            for workload in members:
+                if name not in (suite, workload.name):
+                    continue
+                if not workload.is_given:
                     yield suite, workload, model_path(workload.name)
+                elif options.tiny:
+                    yield suite, workload, options.tiny / workload.name / "model.tflite"
+                else:
+                    print(f"Leaving out {workload.name}, which needs --tiny", file=sys.stderr)
+
+
+def prepare(
+    settings: runner.Settings, workload: Workload, model: Path, folder: Path
+) -> list[Array]:
+    """Write the files that the drivers read, and return the outputs that they should give."""
+    if model.suffix == ".tflite":
+        steps, expected = workloads.ask_litert(model, runner.input_names(settings, model))
+    else:
+        steps, expected = workloads.ask_onnxruntime(workload, model)
+    workloads.write_plan(steps, expected, folder)
+    return list(expected.values())
 
 
 def main() -> int:
     options = parse_arguments()
-    peers = options.peer or (["openvino"] if options.isa else list(runner.PEER_LIBRARIES))
+    peers = options.peer or (["openvino"] if options.isa else list(runner.PEERS))
     settings = runner.Settings(
         options.build.resolve(),
-        ["tenon", *peers],
+        ["tenon"],
         options.isa,
         options.starts,
         options.rounds,
@@ -83,11 +102,15 @@ def main() -> int:
     peak_flops = runner.peak_flops(settings)
     for suite, workload, model in list(choose(options)):
         print(f"Measuring {workload.name}", file=sys.stderr)
-        settings = replace(settings, tolerance=max(options.tolerance, workload.tolerance))
+        settings = replace(
+            settings,
+            runtimes=["tenon", *(p for p in peers if runner.PEERS[p].suffix == model.suffix)],
+            tolerance=max(options.tolerance, workload.tolerance),
+        )
         try:
             with tempfile.TemporaryDirectory() as name:
                 folder = Path(name)
-                expected = prepare(workload, model, folder)
+                expected = prepare(settings, workload, model, folder)
                 n_flops = runner.count_flops(settings, model, folder)
                 for n_threads in options.threads or sorted({1, len(os.sched_getaffinity(0))}):
                     figures, failures = runner.measure(settings, model, n_threads, folder, expected)
@@ -104,7 +127,8 @@ def main() -> int:
         peak_flops = max(peak_flops, runner.peak_flops(settings))
 
     if results:
-        print(report.markdown(results, settings.runtimes, peak_flops))
+        peers = [peer for peer in peers if any(peer in result.figures for result in results)]
+        print(report.markdown(results, ["tenon", *peers], peak_flops))
         if engines:
             print(report.engine_table(engines))
         report.draw_chart(results, peers, options.chart)

@@ -1,4 +1,4 @@
-foreach runtime : ['onnxruntime', 'openvino', 'tenon']
+foreach runtime : ['litert', 'onnxruntime', 'openvino', 'tenon']
   executable(
     'driver_' + runtime,
     ['driver.c', 'driver_' + runtime + '.c'],

@@ -8,7 +8,7 @@ import numpy as np
 
 from tools.bench.runner import Figures
 
-NAMES = {"tenon": "Tenon", "onnxruntime": "ORT", "openvino": "OpenVINO"}
+NAMES = {"tenon": "Tenon", "onnxruntime": "ORT", "openvino": "OpenVINO", "litert": "LiteRT"}
 
 
 @dataclass
@@ -105,7 +105,7 @@ def draw_chart(results: list[Result], peers: list[str], path: Path) -> None:
     figure = Figure(figsize=(5.5 * len(groups), height), layout="constrained")
     for i, (n_threads, group) in enumerate(groups.items()):
         axes = figure.add_subplot(1, len(groups), i + 1)
-        thickness = 0.8 / len(peers)
+        thickness = 0.8 / max(len(peers), 1)
         for j, peer in enumerate(peers):
             places = np.arange(len(group)) + (j + 0.5) * thickness - 0.4
             ratios = [result.ratio(peer) or np.nan for result in group]

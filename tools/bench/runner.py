@@ -16,11 +16,19 @@ import numpy as np
 
 from tools.bench.workloads import Array, BenchError
 
-PEER_LIBRARIES = {
-    "onnxruntime": "onnxruntime/capi/libonnxruntime.so*",
-    "openvino": "openvino/libs/libopenvino_c.so*",
+
+@dataclass(frozen=True)
+class Peer:
+    package: str
+    library: str
+    suffix: str  # of the models that it is given
+
+
+PEERS = {
+    "onnxruntime": Peer("onnxruntime", "onnxruntime/capi/libonnxruntime.so*", ".onnx"),
+    "openvino": Peer("openvino", "openvino/libs/libopenvino_c.so*", ".onnx"),
+    "litert": Peer("ai-edge-litert", "ai_edge_litert/libLiteRt.so", ".tflite"),
 }
-RUNTIMES = ("tenon", *PEER_LIBRARIES)
 
 
 @dataclass(frozen=True)
@@ -61,10 +69,10 @@ class Figures:
 
 
 def library_of(runtime: str) -> str:
-    if runtime not in PEER_LIBRARIES:
+    if runtime not in PEERS:
         return ""
-    packages = Path(str(metadata.distribution(runtime).locate_file("")))
-    return str(next(packages.glob(PEER_LIBRARIES[runtime])))
+    packages = Path(str(metadata.distribution(PEERS[runtime].package).locate_file("")))
+    return str(next(packages.glob(PEERS[runtime].library)))
 
 
 class Driver:
@@ -159,6 +167,11 @@ def measure(
         for driver in drivers:
             figures[driver.runtime].peak_bytes = driver.peak_bytes()
     return figures, remarks
+
+
+def input_names(settings: Settings, model: Path) -> list[str]:
+    report = json.loads(settings.output_of("cli/tenon", "info", model, "--json"))
+    return [value["name"] for value in report["inputs"]]
 
 
 def count_flops(settings: Settings, model: Path, folder: Path) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
@@ -26,6 +27,7 @@ class Workload:
     steps: list[dict[str, int]] = field(default_factory=lambda: [{}])
     override: Callable[[], Arrays] = dict
     tolerance: float = 0  # the least that is allowed, whatever the option says
+    is_given: bool = False  # no recipe makes it: it lies in a folder that the user names
 
 
 def speech() -> Arrays:
@@ -69,6 +71,16 @@ SUITES = {
         Workload("distilgpt2_int4", DECODING),
         Workload("distilgpt2_int4_level4", DECODING, tolerance=0.03),
     ],
+    "tflite": [
+        Workload("keras_mobilenetv2_float"),
+        Workload("keras_mobilenetv2_int8", tolerance=QUANTIZED),
+        Workload("keywords_hybrid", tolerance=QUANTIZED, is_given=True),
+        Workload("keywords_int8", tolerance=QUANTIZED, is_given=True),
+        Workload("person_float", is_given=True),
+        Workload("person_int8", tolerance=QUANTIZED, is_given=True),
+        Workload("cifar_float", is_given=True),
+        Workload("cifar_int8", tolerance=QUANTIZED, is_given=True),
+    ],
     "further": [
         Workload("resnext50"),
         Workload("densenet121"),
@@ -97,8 +109,8 @@ def make_input(value: Any, dims: dict[str, int]) -> Array:
     return np.asarray(rng.standard_normal(shape) if dtype.kind == "f" else np.ones(shape), dtype)
 
 
-def prepare(workload: Workload, model: Path, folder: Path) -> list[Array]:
-    """Write the files that driver.c reads, and return the right outputs of the last step."""
+def ask_onnxruntime(workload: Workload, model: Path) -> tuple[list[Arrays], Arrays]:
+    """Return the inputs of each step, and the right outputs of the last."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
@@ -107,11 +119,31 @@ def prepare(workload: Workload, model: Path, folder: Path) -> list[Array]:
         {value.name: make_input(value, dims) for value in oracle.get_inputs()} | workload.override()
         for dims in workload.steps
     ]
-    expected: list[Array] = oracle.run(None, steps[-1])
+    names = [value.name for value in oracle.get_outputs()]
+    return steps, dict(zip(names, oracle.run(None, steps[-1]), strict=True))
 
+
+def ask_litert(model: Path, input_names: list[str]) -> tuple[list[Arrays], Arrays]:
+    """Likewise, by the reference kernels. Quantised inputs stand for the same random floats."""
+    oracle = Interpreter(str(model), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    oracle.allocate_tensors()
+    feeds = {}
+    for name, value in zip(input_names, oracle.get_input_details(), strict=False):
+        x = np.random.default_rng(0).standard_normal(value["shape"])
+        dtype, (scale, zero) = np.dtype(value["dtype"]), value["quantization"]
+        if scale:
+            x = np.clip(np.rint(x / scale) + zero, np.iinfo(dtype).min, np.iinfo(dtype).max)
+        feeds[name] = (x if scale or dtype.kind == "f" else np.ones_like(x)).astype(dtype)
+        oracle.set_tensor(value["index"], feeds[name])
+    oracle.invoke()
+    return [feeds], {y["name"]: oracle.get_tensor(y["index"]) for y in oracle.get_output_details()}
+
+
+def write_plan(steps: list[Arrays], expected: Arrays, folder: Path) -> None:
+    """Write the files that driver.c reads."""
     plan: list[object] = [len(steps[-1]), len(expected), len(steps)]
-    for value, output in zip(oracle.get_outputs(), expected, strict=True):
-        plan += [value.name, output.itemsize]
+    for name, output in expected.items():
+        plan += [name, output.itemsize]
     for feeds in steps:
         for name, x in feeds.items():
             plan += [name, helper.np_dtype_to_tensor_dtype(x.dtype), x.itemsize, x.ndim, *x.shape]
@@ -119,4 +151,3 @@ def prepare(workload: Workload, model: Path, folder: Path) -> list[Array]:
     for i, x in enumerate(steps[-1].values()):
         x.tofile(folder / f"input_{i}")
         np.save(folder / f"input_{i}.npy", x)
-    return expected

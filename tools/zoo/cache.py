@@ -28,17 +28,18 @@ def recipe_for_both_exporters(function: Recipe) -> Recipe:
 def model_path(name: str) -> Path:
     """Return the model's file, making it first if the cache lacks it."""
     folder = CACHE / name
+    is_keras = name.startswith("keras_")
+    file = "model.tflite" if is_keras else "model.onnx"
     if not folder.exists():
-        # Only now, since they import PyTorch, which takes seconds.
-        importlib.import_module("tools.zoo.quantized")
-        importlib.import_module("tools.zoo.trained")
-        importlib.import_module("tools.zoo.untrained")
-        importlib.import_module("tools.zoo.weight_only")
+        # Only now, since they import TensorFlow or PyTorch, which takes seconds.
+        from_torch = ["quantized", "trained", "untrained", "weight_only"]
+        for module in ["from_keras"] if is_keras else from_torch:
+            importlib.import_module(f"tools.zoo.{module}")
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(suffix=".draft", dir=CACHE) as scratch:
             draft = Path(scratch) / name
             draft.mkdir()
-            RECIPES[name](draft / "model.onnx")
+            RECIPES[name](draft / file)
             if not folder.exists():  # Another process may have made it meanwhile.
                 draft.rename(folder)
-    return folder / "model.onnx"
+    return folder / file
