@@ -57,7 +57,7 @@ const char *builtin_name(int64_t code, bool is_circle)
     return (size_t)code < N_ITEMS(tflite_names) ? tflite_names[code] : NULL;
 }
 
-const Lowering *lowering_find(const char *name)
+const Lowering *lowering_find(const char *name, bool is_custom)
 {
     static const Lowering *const families[] = {
         arithmetic_lowerings, cast_lowerings,     control_lowerings,   convolution_lowerings,
@@ -66,6 +66,9 @@ const Lowering *lowering_find(const char *name)
         shape_lowerings,      slice_lowerings,
     };
 
+    /* A custom operator with a builtin's name, which is all capitals, is not that builtin. */
+    if (is_custom && !strpbrk(name, G_CSET_a_2_z))
+        return NULL;
     for (size_t i = 0; i < N_ITEMS(families); i++)
         for (const Lowering *lowering = families[i]; lowering->name; lowering++)
             if (strcmp(lowering->name, name) == 0)

@@ -103,11 +103,23 @@ static TenonStatus find_end_name(Loader *loader, FlatVector aliases, int64_t ind
     return loader_spend(loader, 1 + aliases.n / 16 + strlen(*out_name) / 16);
 }
 
+/* Whether the subgraph's writer tells scalars from tensors of unknown rank. */
+static bool states_ranks(const Scope *scope)
+{
+    FlatVector tensors = flat_vector(scope->table, SUBGRAPH_TENSORS, TABLES);
+
+    for (size_t i = 0; i < tensors.n; i++)
+        if (flat_int(flat_table_at(tensors, i), TENSOR_HAS_RANK, 1, 0))
+            return true;
+    return false;
+}
+
 static TenonStatus add_inputs(Scope *scope, FlatTable signature)
 {
     FlatVector indices = scope_ends(scope, SUBGRAPH_INPUTS);
     FlatVector aliases = flat_vector(signature, SIGNATURE_INPUTS, TABLES);
     Loader *loader = scope->loader;
+    int least_rank = states_ranks(scope) ? TENON_UNKNOWN : 0;
 
     for (size_t i = 0; i < indices.n; i++) {
         const char *name;
@@ -115,6 +127,7 @@ static TenonStatus add_inputs(Scope *scope, FlatTable signature)
         TenonValue type;
 
         TENON_TRY(tensor_find(scope, flat_int_at(indices, i), &tensor));
+        tensor->rank = MAX(tensor->rank, least_rank);
         TENON_TRY(tensor_type(loader, tensor, &type));
         TENON_TRY(find_end_name(loader, aliases, flat_int_at(indices, i), tensor, &name));
 

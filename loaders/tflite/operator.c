@@ -94,7 +94,7 @@ static TenonStatus lower(Op *op, FlatTable table)
 {
     const char *served =
         op->is_custom ? tenon_graph_find_opcode(op->graph, "tflite", op->name) : NULL;
-    const Lowering *lowering = served ? NULL : lowering_find(op->name);
+    const Lowering *lowering = served ? NULL : lowering_find(op->name, op->is_custom);
 
     TENON_TRY(read_operands(op, table));
     if (op->is_custom)

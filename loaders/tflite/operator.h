@@ -64,7 +64,7 @@ void op_set_message(const Op *op, const char *format, ...);
 
 /* The schema's name for a builtin; NULL if it is newer than this loader. */
 const char *builtin_name(int64_t code, bool is_circle);
-const Lowering *lowering_find(const char *name);
+const Lowering *lowering_find(const char *name, bool is_custom);
 
 /* options.c and flexbuffer.c */
 

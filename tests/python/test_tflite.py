@@ -269,7 +269,7 @@ def sparse_constant(model, dense, block, index_type=1):
         array_indices_type=index_type,
         array_indices=record(table, values=np.nonzero(is_kept)[1].tolist()),
     )
-    axes = [axis for axis in (0, 1) if block[axis] > 1]
+    axes = [0, 1] if p > 1 else [1] if q > 1 else []
     sizes = [m // p, *(block[axis] for axis in axes)]
     levels = [record("DimensionMetadata", dense_size=size) for size in sizes]
     levels.insert(1, compressed)
@@ -584,6 +584,14 @@ def test_missing_operators_are_listed_at_once():
     with pytest.raises(TenonError, match="FlexRoll is a Flex operator") as failure:
         run_tenon(model.returns(y))
     assert ", ".join(f"tflite::{name}" for name in names) in str(failure.value)
+
+
+def test_a_custom_operator_is_not_the_builtin_of_its_name():
+    model = Model()
+    model.returns(model.op("Custom", [model.input(F([1]))]))
+    model.codes[0] = (model.codes[0][0], "NEG", 1)
+    with pytest.raises(TenonError, match="no plugin serves tflite::NEG"):
+        run_tenon(model)
 
 
 # Bad files

@@ -151,7 +151,7 @@ def bounded(d, name):
     zero = 128 * (d.dtype is np.uint8)
     quant = (1 / 128, zero) if name == "TANH" else (1 / 256, zero - 128)
     options = {"beta": d.rng.uniform(0.5, 2)} if name == "SOFTMAX" else {}
-    return d.op(name, [d.data()], d.result(quant=d.is_quantized and quant or None), **options)
+    return d.op(name, [d.data()], d.result(quant=quant if d.is_quantized else None), **options)
 
 
 @case("GELU LEAKY_RELU", F, np.int8)

@@ -101,7 +101,7 @@ static bool set_fixed_pads(const Op *op, const Window *window, const int64_t *ke
         int64_t stride = window->strides[i], n_out = shape.at[1 + i], n_in = x->dims[1 + i];
         int64_t reach = (kernel[i] - 1) * window->dilations[i] + 1;
 
-        if (kernel[i] < 1 || n_out < 1 || n_out > INT32_MAX ||
+        if (kernel[i] < 1 || n_in < 1 || n_out < 1 || n_out > INT32_MAX ||
             n_in != (n_out - (window->is_same ? 1 : reach) + stride) / stride)
             return false;
 
