@@ -69,6 +69,8 @@ static bool read_levels(FlatTable sparsity, const TenonValue *type, Tree *tree)
         level->is_sparse = flat_int(table, LEVEL_IS_SPARSE, 1, 0);
         level->segments = read_indices(table, LEVEL_SEGMENTS_TAG);
         level->indices = read_indices(table, LEVEL_INDICES_TAG);
+        if (!level->is_sparse && (size_t)flat_int(table, LEVEL_SIZE, 4, 0) != level->size)
+            return false;
     }
     tree->n_levels = order.n;
     return true;
@@ -110,20 +112,22 @@ TenonStatus sparse_expand(const Loader *loader, const Tensor *tensor, const Teno
 {
     Tree tree = {.element_size = tenon_dtype_size(type->dtype), .stored = tensor->data.bytes};
 
-    if (!tenon_dtype_in(type->dtype, TENON_NUMBERS))
+    if (tree.element_size == 0 || type->dtype == TENON_STRING || type->dtype == TENON_BOOL)
         return tenon_fail(loader->source, TENON_UNSUPPORTED_TYPE, "sparse constant '%s' is %s",
                           tensor->name, tenon_dtype_name(type->dtype));
     if (tenon_tensor_n_bytes(type) > MAX_DENSE_BYTES)
         return tenon_fail(loader->source, TENON_LIMIT_EXCEEDED,
                           "sparse constant '%s' is %s, which takes more than 4 GiB", tensor->name,
                           tenon_graph_describe(loader->graph, type));
-    TENON_TRY(tenon_value_new(loader->source, type, out_value));
     tree.n_stored = tensor->data.n / tree.element_size;
-    tree.dense = (*out_value)->data;
-    if (type->n_elements > 0 &&
-        !(read_levels(flat_table(tensor->table, TENSOR_SPARSITY), type, &tree) &&
-          copy_subtree(&tree, 0, 0, 0)))
-        return malformed(loader, "the indices of sparse constant '%s' do not fit %s and %zu values",
-                         tensor->name, tenon_graph_describe(loader->graph, type), tree.n_stored);
-    return TENON_OK;
+    if (type->n_elements == 0)
+        return tenon_value_new(loader->source, type, out_value);
+    if (read_levels(flat_table(tensor->table, TENSOR_SPARSITY), type, &tree)) {
+        TENON_TRY(tenon_value_new(loader->source, type, out_value));
+        tree.dense = (*out_value)->data;
+        if (copy_subtree(&tree, 0, 0, 0))
+            return TENON_OK;
+    }
+    return malformed(loader, "the indices of sparse constant '%s' do not fit %s and %zu values",
+                     tensor->name, tenon_graph_describe(loader->graph, type), tree.n_stored);
 }

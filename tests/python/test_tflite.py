@@ -107,6 +107,13 @@ def test_an_engine_keeps_scales_and_takes_new_weights(rng):
     assert_close(results, run_litert(model), steps=2)
 
 
+def test_an_ellipsis_may_stand_for_no_axis(normal):
+    model, x = Model(), normal(3, 4)
+    inputs = [model.input(x), I32([-2, 0, 3]), I32([0, 0, 0]), I32([1, 1, -2])]
+    y = model.op("STRIDED_SLICE", inputs, ellipsis_mask=2, shrink_axis_mask=1)
+    assert_same(run_tenon(model.returns(y)), [x[-2, ..., 3:0:-2]])
+
+
 # Ends
 
 
@@ -186,6 +193,14 @@ def test_hybrid_weights_are_signed_whatever_their_label(rng, normal, label):
     dense_layer(model, x, model.constant(codes.view(label), (0.01, 0)))
     check(model, atol=0.15)
     assert_same(run_tenon(model), [x @ codes.T.astype(F) * F(0.01)])
+
+
+@pytest.mark.parametrize(("name", "axis"), [("CONV_2D", 0), ("DEPTHWISE_CONV_2D", 3)])
+def test_a_hybrid_convolution_is_within_the_rounding_of_litert(rng, normal, name, axis):
+    model, shape = Model(), [4 if axis == 0 else 1, 3, 3, 4]
+    w = model.constant(rng.integers(-127, 128, shape, np.int8), ([1e-3, 2e-3, 3e-3, 4e-3], 0, axis))
+    inputs = [model.input(normal(1, 6, 6, 4)), w, normal(4)]
+    check(model.returns(model.op(name, inputs, stride_w=1, stride_h=2)), atol=0.06)
 
 
 def nibbles(codes):

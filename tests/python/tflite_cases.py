@@ -471,7 +471,7 @@ def strided_slice(d, name):
         if kind == 0 and not masks["ellipsis"]:
             masks["ellipsis"] = bit
             entries.append((0, 0, 1))
-            dims = dims[d.int(0, len(dims) - 1) :]
+            dims = dims[d.int(1, len(dims)) :]  # LiteRT misreads one that stands for no axis
         elif kind == 1 and not masks["new_axis"]:
             masks["new_axis"] = bit
             entries.append((0, 0, 1))

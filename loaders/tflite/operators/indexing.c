@@ -35,6 +35,8 @@ static TenonStatus gather_in_batches(const Op *op, int64_t batch_dims)
 {
     int rank, index_rank, axis, n_batch_axes;
 
+    if (op->inputs[0]->dtype != op->outputs[0]->dtype)
+        return op_fail(op, TENON_UNSUPPORTED_TYPE, "with batch_dims, it cannot dequantise");
     TENON_TRY(rank_of(op, 0, &rank));
     TENON_TRY(rank_of(op, 1, &index_rank));
     TENON_TRY(resolve_axis(op, option(op, "axis")->i, rank, &axis));
