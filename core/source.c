@@ -191,7 +191,7 @@ static TenonStatus try_loader(const TenonLoader *loader, const Source *source, P
 {
     g_autoptr(Source) own = source_new(source->loading, source->outer, NULL);
     g_autoptr(TenonGraph) graph = tenon_graph_new(source->loading->runtime);
-    const char *signature = source->outer ? NULL : source->loading->signature;
+    const char *signature = source->loading->signature;
 
     own->pub = source->pub;
     owner_ref(own->pub.owner);

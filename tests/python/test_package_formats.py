@@ -96,6 +96,19 @@ def test_an_ir_finds_its_weights_and_keeps_its_state_in_a_folder_and_in_a_zip(tm
         assert (name.split("/")[0], y.tolist()) == ("ir_model_2", expected.tolist())
 
 
+def test_a_package_of_one_model_has_its_signatures(tmp_path):
+    model = tflite_models.Model()
+    for name, subgraph in (("NEG", model), ("ABS", tflite_models.Subgraph(model))):
+        x = subgraph.input(X)
+        y = subgraph.op(name, [x], subgraph.tensor(shape=X.shape))
+        model.signature(name, subgraph.returns(y), {"x": x}, {"y": y})
+    package = write_package(tmp_path, {"a.tflite": model})
+    assert_same(run_file(package, [X]), [-X])
+    assert_same(run_file(package, [X], "--set", "signature=ABS"), [abs(X)])
+    write_package(package, {"a.tflite": model, "b.tflite": model})
+    assert "no signatures" in refusal(package, "--set", "signature=ABS")
+
+
 def test_an_input_and_an_output_of_one_name_are_told_apart(tmp_path):
     model = tflite_models.Model()
     x = model.input(X)
