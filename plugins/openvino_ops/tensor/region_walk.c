@@ -67,12 +67,13 @@ static size_t row_locate(const Region *region, size_t row, double *out_weight)
     *out_weight = 1;
     for (int i = regions->n_axes - 2; i >= 0; i--) {
         RegionSpan span = region->spans[i];
-        size_t position = span.first + (i > 0 ? row % span.n : row);
+        size_t outer = i > 0 ? row / MAX(span.n, 1) : 0,
+               position = span.first + row - outer * span.n;
 
         *out_weight *= weight_at(&regions->axis[i], span, position);
         start += position * pitch;
         pitch *= regions->axis[i].n_in;
-        row = i > 0 ? row / span.n : 0;
+        row = outer;
     }
     return start;
 }

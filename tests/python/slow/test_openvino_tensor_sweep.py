@@ -1,7 +1,7 @@
 """More random cases for OpenVINO's tensor layers, and every check of `tenon conform` on some."""
 
-import mutants
 import pytest
+from cases import write_case
 from harness import BUILD, tenon
 from openvino_tensor_cases import DRAWERS, ask_openvino, check_cases, draw
 
@@ -17,6 +17,7 @@ def test_random_layers_pass_every_check(name, rng, tmp_path):
     cases = draw(name, rng, 4)
     ask_openvino(cases)
     for i, case in enumerate(cases):
-        mutants.write_case(tmp_path / str(i), *case.model(runtime=i % 2), case.expected)
+        model, feeds = case.model(runtime=i % 2)
+        write_case(tmp_path / str(i), model, [(feeds, case.expected)])
     arguments = ["--plugin", BUILD, "--atol", 2e-4, "--filter", "?", tmp_path]
     assert tenon("conform", *arguments).stdout.endswith(" passed, 0 failed\n")
