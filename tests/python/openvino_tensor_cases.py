@@ -147,10 +147,12 @@ def gather(d):
     stated = d.signed(n_batch, indices.ndim) if n_batch < indices.ndim else n_batch
     axis = d.index(d.signed(axis, x.ndim)).reshape(d.pick((), (1,)))
     case = Case("Gather", opset, [x, indices, axis], {"batch_dims": stated} if opset > 1 else {})
+    case.folds = n_batch > 0  # the CPU plugin picks the wrong slices of some batches
     # On an index out of range, OpenVINO may read past its data; so it gets one in range instead.
     is_in_range = (indices >= -n) & (indices < n)
     if not is_in_range.all():
-        (picked,) = openvino_layer("Gather", 8, [x, indices % n, axis], constants=[2], **case.attrs)
+        inputs = [x, indices % n, axis]
+        (picked,) = openvino_layer("Gather", 8, inputs, constants=range(3), **case.attrs)
         n_before = axis.item() % x.ndim
         mask = np.expand_dims(is_in_range, tuple(range(n_batch, n_before)))
         case.expected = [picked * mask.reshape(mask.shape + (1,) * (x.ndim - n_before - 1))]
@@ -206,9 +208,10 @@ def divide(d):
     dtype, floors = d.pick(F32, I32, I64, np.int8, np.uint8), d.flip()
     a, b, attrs, aligned = operands(d, dtype)
     case = Case("Divide", 1, [a, b], {**attrs, "m_pythondiv": floors})
-    # OpenVINO forgets pdpd when it turns a constant divisor into a factor.
-    case.n_data += attrs["auto_broadcast"] == "pdpd"
-    if dtype != F32:
+    # The CPU plugin may forget pdpd, and always cuts integer quotients towards zero.
+    if dtype == F32 and attrs["auto_broadcast"] == "pdpd":
+        case.expected = [a / aligned]
+    elif dtype != F32:
         case.expected = [(np.floor if floors else np.trunc)(a / aligned).astype(dtype)]
     return case
 
@@ -216,7 +219,8 @@ def divide(d):
 @drawer
 def floor_mod(d):
     a, b, attrs, aligned = operands(d, d.pick(F32, I32, I64))
-    return Case("FloorMod", 1, [a, b], attrs, expected=None if a.dtype == F32 else [a % aligned])
+    asks_openvino = a.dtype == F32 and attrs["auto_broadcast"] != "pdpd"
+    return Case("FloorMod", 1, [a, b], attrs, expected=None if asks_openvino else [a % aligned])
 
 
 def window(d, n_axes, dilates=True):
@@ -555,9 +559,9 @@ def binary_net(x, w, attrs):
 
 @drawer
 def binary_convolution(d):
-    """The CPU plugin is right only for whole bytes of channels."""
-    kernel, attrs, size = window(d, 2)
-    attrs |= {"mode": "xnor-popcount", "pad_value": d.pick(-1.0, 0.0, 1.0)}
+    """The CPU plugin is right only for whole bytes of channels, and without dilations."""
+    kernel, attrs, size = window(d, 2, dilates=False)
+    attrs |= {"dilations": [1, 1], "mode": "xnor-popcount", "pad_value": d.pick(-1.0, 0.0, 1.0)}
     x = F32(d.ints(0, 1, [d.int(1, 2), d.pick(8, 24, 32), *size]))
     w = np.uint8(d.ints(0, 1, [d.int(1, 5), x.shape[1], *kernel]))
     expected = binary_net(x, w, attrs).run_openvino([x])
