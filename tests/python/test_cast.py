@@ -137,3 +137,11 @@ def test_a_cast_to_the_same_type_is_dropped():
 def test_bad_types_and_text_are_reported_with_their_values(opcode, x, to, message):
     with pytest.raises(TenonError, match=message):
         run_tenon(*node_model(opcode, [x], opset=26, to=to))
+
+
+@pytest.mark.parametrize("to", [TensorProto.INT8, TensorProto.UINT8])
+def test_float32_becomes_the_same_bytes_as_float64_does(to):
+    sizes = [0, 0.9, 1.5, 127.9, 300.2, 2**24 + 2, 2**31 - 128, 2**31, 2**63, 2**64, np.inf, np.nan]
+    x = np.float32([sizes, np.negative(sizes)])
+    expected = run_tenon(*node_model("Cast", [x.astype(np.float64)], to=to))
+    assert_same(run_tenon(*node_model("Cast", [x], to=to)), expected)

@@ -182,6 +182,16 @@ def test_a_mean_over_the_pixels_of_a_channels_last_image_pools_bytes(
     g.check()
 
 
+@pytest.mark.parametrize("n_channels", [3, 40, 256])
+@pytest.mark.parametrize("gate_is_first", [False, True])
+def test_a_gate_repeats_for_each_pixel_of_its_image(rng, n_channels, gate_is_first):
+    g = Graph(rng, np.int8)
+    operands = [g.input(3, 13, 11, n_channels), g.input(3, 1, 1, n_channels)]
+    g.output(g.op("Sub", *operands[:: -1 if gate_is_first else 1]))
+    assert g.opcodes() == ["IntegerArithmetic"]
+    g.check("--threads", 2)
+
+
 def test_the_private_operators_pass_the_checks_of_a_plugin(rng, tmp_path):
     g = residual_network(Graph(rng, np.int8))
     data = tmp_path / "network/test_data_set_0"

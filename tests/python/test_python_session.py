@@ -23,6 +23,17 @@ W = {"w": np.float32([3])}
 X = {"x": np.float32([1, 2])}
 
 
+def test_integer_weights_are_packed_anew_when_a_batch_changes_the_form_of_the_rows(rng):
+    w = rng.integers(-9, 9, (5, 1, 2, 3), np.int8)
+    session = session_of(
+        "(int8[N,1,2,3] x) => (int32[N,5,1,1] y) { y = ConvInteger(x, w) }", {"w": w}
+    )
+    for n_images in (1, 3):
+        x = rng.integers(-9, 9, (n_images, 1, 2, 3), np.int8)
+        expected = np.einsum("nchw,ochw->no", x, w, dtype=np.int32)
+        np.testing.assert_array_equal(session.run(None, {"x": x})[0][..., 0, 0], expected)
+
+
 def test_a_script_for_onnxruntime_prints_the_same_with_its_import_changed(tmp_path):
     script = Path(__file__).with_name("onnxruntime_script.py")
     changed = script.read_text().replace("import onnxruntime as ort", "import tenon as ort")

@@ -203,3 +203,10 @@ def test_empty_batches_flow_through(opcode):
 def test_bad_nodes_are_refused_with_their_values(opcode, inputs, attrs, message):
     with pytest.raises(TenonError, match=message):
         run(opcode, *inputs, **attrs)
+
+
+@pytest.mark.parametrize("opcode", ["Softmax", "LogSoftmax"])
+@pytest.mark.parametrize("length", [1, 4, 12])
+def test_softmax_of_many_short_rows_matches_onnxruntime(rng, opcode, length):
+    x = 20 * rng.standard_normal((3, 91, length), np.float32)
+    check(*node_model(opcode, [x]))

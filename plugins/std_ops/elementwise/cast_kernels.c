@@ -59,6 +59,14 @@ static inline vi32 bf16_encode(vf32 x)
            select_bits(bits > F32_INFINITY, (vi32){0} + BF16_NAN, shift_rounding(bits, 16));
 }
 
+/* Cut towards zero. What no int32 holds is a multiple of 256, until it saturates a uint64. */
+static inline vi32 whole_for_byte(vf32 x)
+{
+    vf32 small = vf32_select(vf32_abs(x) < 0x1p31F, x, (vf32){0});
+
+    return __builtin_convertvector(small, vi32) | (x >= 0x1p64F);
+}
+
 /* @expression is in the vector x. */
 #define DEFINE_CAST(name, From, from, To, to, expression)                                          \
     static void name(size_t n, const void *in, void *out)                                          \
@@ -76,6 +84,7 @@ DEFINE_CAST(i8_to_f32, int8_t, i8, float, f32, vf32_of(x))
 DEFINE_CAST(i32_to_f32, int32_t, i32, float, f32, vf32_of(x))
 DEFINE_CAST(f32_to_f16, float, f32, uint16_t, u16, f16_encode(x))
 DEFINE_CAST(f32_to_bf16, float, f32, uint16_t, u16, bf16_encode(x))
+DEFINE_CAST(f32_to_byte, float, f32, uint8_t, u8, whole_for_byte(x))
 DEFINE_CAST(f32_to_bool, float, f32, uint8_t, u8, (x != 0) & 1)
 
 const CastKernels ISA_NAME(cast_kernels) = {
@@ -88,4 +97,6 @@ const CastKernels ISA_NAME(cast_kernels) = {
     .from_f32[TENON_F16] = f32_to_f16,
     .from_f32[TENON_BF16] = f32_to_bf16,
     .from_f32[TENON_BOOL] = f32_to_bool,
+    .from_f32[TENON_U8] = f32_to_byte,
+    .from_f32[TENON_I8] = f32_to_byte,
 };

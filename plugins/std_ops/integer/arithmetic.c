@@ -11,7 +11,29 @@ typedef struct {
     const MapKernels *kernels;
     Combination how;
     Broadcast walk;
+    size_t periods[2]; /* after which an input that does not step through a run starts again */
 } Plan;
+
+enum { MAX_PERIOD = 256, MAX_REPEATS = 1024 };
+
+/* Makes one long run of the short ones in which an input repeats, as a gate does for each pixel. */
+static void runs_lengthen(Plan *plan)
+{
+    Broadcast *walk = &plan->walk;
+    size_t period = walk->dims[0];
+
+    plan->periods[0] = plan->periods[1] = 1;
+    for (size_t i = 0; i < 2 && walk->rank > 1 && period <= MAX_PERIOD; i++) {
+        if (walk->strides[0][i] != 1 || walk->strides[1][i] != 0 || walk->strides[0][1 - i] != 1 ||
+            walk->strides[1][1 - i] != period)
+            continue;
+        plan->periods[i] = period;
+        walk->strides[0][i] = 0;
+        walk->dims[0] *= walk->dims[1];
+        walk->dims[1] = 1;
+        return;
+    }
+}
 
 static TenonStatus arithmetic_prepare(TenonCall *call)
 {
@@ -29,23 +51,40 @@ static TenonStatus arithmetic_prepare(TenonCall *call)
         .codes = codes_read(call->node),
     };
     broadcast_plan(call->outputs[0], 2, call->inputs, &plan->walk);
+    runs_lengthen(plan);
     call->plan = plan;
     return TENON_OK;
 }
 
+/* Fills @n bytes with the @period at @x, again and again, starting at its byte @phase. */
+static const uint8_t *period_repeat(uint8_t *bytes, size_t n, const uint8_t *x, size_t period,
+                                    size_t phase)
+{
+    if (period == 1)
+        return memset(bytes, *x, n);
+    memcpy(bytes, x + phase, period - phase);
+    memcpy(bytes + period - phase, x, phase);
+    for (size_t n_done = period; n_done < n; n_done *= 2)
+        memcpy(bytes + n_done, bytes, MIN(n_done, n - n_done));
+    return bytes;
+}
+
 static TenonStatus arithmetic_visit(const void *context, const BroadcastRun *run)
 {
-    enum { REPEATS = 256 };
     const TenonCall *call = context;
     const Plan *plan = call->plan;
-    size_t chunk = run->step[0] && run->step[1] ? run->n : MIN(run->n, REPEATS);
-    uint8_t *y = (uint8_t *)call->outputs[0]->data + run->output, repeated[2][REPEATS];
+    uint8_t *y = (uint8_t *)call->outputs[0]->data + run->output, repeated[2][MAX_REPEATS];
     const uint8_t *x[2];
+    size_t chunk = run->n;
 
     for (size_t i = 0; i < 2; i++) {
+        size_t period = plan->periods[i];
+
         x[i] = (const uint8_t *)call->inputs[i]->data + run->at[i];
-        if (run->step[i] == 0)
-            x[i] = memset(repeated[i], *x[i], chunk);
+        if (run->step[i] == 0) {
+            chunk = MIN(run->n, MAX_REPEATS / period * period);
+            x[i] = period_repeat(repeated[i], chunk, x[i], period, run->output % period);
+        }
     }
     for (size_t at = 0; at < run->n; at += chunk)
         plan->kernels->combine(&plan->how, MIN(chunk, run->n - at), x[0] + at * run->step[0],

@@ -3,7 +3,8 @@
 
 enum {
     WHOLE_TILES = 24, /* rows, for any kernels */
-    MAX_BLOCK_ROWS = 9 * WHOLE_TILES,
+    MAX_BLOCK_ROWS = 22 * WHOLE_TILES,
+    MAX_FAR_ROWS = 9 * WHOLE_TILES,
     /* The rows of a block stay in the first-level cache if enough fit, and else in the second. */
     NEAR_BYTES = 12 << 10,
     MIN_NEAR_ROWS = 2 * WHOLE_TILES,
@@ -13,14 +14,14 @@ enum {
     MIN_WORKER_ROWS = 18,
 };
 
-/* A worker's scratch. After the bytes come the places of the quads, and the top bits of split rows.
- */
+/* A worker's scratch. After the bytes come the sums of the top bits of split rows, the places of
+ * the quads, and those bits. */
 typedef struct {
-    _Alignas(64) int32_t top_sums[MAX_BLOCK_ROWS * MAX_PANEL_COLUMNS];
     int32_t row_sums[MAX_BLOCK_ROWS];
     uint32_t starts[MAX_BLOCK_ROWS];
     Rows rows;
     size_t first_pixel;
+    int32_t *top_sums;
     TopBits *tops;
     size_t n_tops;
     _Alignas(64) uint8_t bytes[];
@@ -45,7 +46,9 @@ static size_t count_pixels(const ProductShape *shape)
 
 static size_t most_block_rows(size_t row_bytes)
 {
-    size_t n_rows = (row_bytes * MIN_NEAR_ROWS <= NEAR_BYTES ? NEAR_BYTES : FAR_BYTES) / row_bytes;
+    size_t n_rows = row_bytes * MIN_NEAR_ROWS <= NEAR_BYTES
+                        ? NEAR_BYTES / row_bytes
+                        : MIN(FAR_BYTES / row_bytes, MAX_FAR_ROWS);
 
     return n_rows < WHOLE_TILES ? n_rows : MIN(n_rows, MAX_BLOCK_ROWS) / WHOLE_TILES * WHOLE_TILES;
 }
@@ -78,7 +81,7 @@ static bool is_framed(const ProductShape *shape)
     size_t n_lines = MIN(n_rows / n_pixels, (size_t)frame_lines(window).n_out);
     double area = frame_area(window, n_lines, n_pixels);
 
-    return area <= 4.0 * (double)(n_lines * n_pixels * shape->filters.n_taps) &&
+    return area <= 3.0 * (double)(n_lines * n_pixels * shape->filters.n_taps) &&
            area * (double)shape->filters.group_in <= MAX_FRAME_BYTES;
 }
 
@@ -121,7 +124,12 @@ static Frame frame_cut(const ProductShape *shape, size_t n_workers)
 static size_t count_row_bytes(const ProductShape *shape, const ProductCut *cut)
 {
     return cut->frame.n_bytes ? cut->frame.n_bytes
-                              : cut->block_rows * row_pitch(shape) + MAX_VECTOR_BYTES;
+                              : round_up(cut->block_rows * row_pitch(shape) + MAX_VECTOR_BYTES, 64);
+}
+
+static size_t count_top_sums(const ProductShape *shape, const ProductCut *cut)
+{
+    return shape->filters.splits_rows ? cut->block_rows * shape->kernels->panel_columns : 0;
 }
 
 ProductCut gathered_cut(const ProductShape *shape, size_t n_workers)
@@ -153,7 +161,8 @@ ProductCut gathered_cut(const ProductShape *shape, size_t n_workers)
 
     cut.n_scratch_bytes =
         round_up(sizeof(Block) + count_row_bytes(shape, &cut) +
-                     filters_quads(filters) * sizeof(uint32_t) + n_tops * sizeof(TopBits),
+                     (count_top_sums(shape, &cut) + filters_quads(filters)) * sizeof(uint32_t) +
+                     n_tops * sizeof(TopBits),
                  64);
     return cut;
 }
@@ -321,7 +330,13 @@ static void block_frame(const ProductShape *shape, const Frame *frame,
 
 static void ramp_fill(uint32_t *values, size_t n, size_t first, size_t step)
 {
-    for (size_t i = 0; i < n; i++)
+    typedef uint32_t Four __attribute__((vector_size(16)));
+    Four four = (uint32_t)first + (Four){0, 1, 2, 3} * (uint32_t)step;
+    size_t i = 0;
+
+    for (; i + 4 <= n; i += 4, four += (uint32_t)(4 * step))
+        memcpy(values + i, &four, sizeof four);
+    for (; i < n; i++)
         values[i] = (uint32_t)(first + i * step);
 }
 
@@ -335,8 +350,10 @@ static void block_lay_out(const ProductShape *shape, const ProductCut *cut, Bloc
     size_t width = has_frame ? frame->n_pixels : cut->block_rows;
     size_t step = has_frame ? (size_t)frame->pixels.stride * frame->pixel_bytes : row_pitch(shape);
     size_t line_step = (size_t)frame->lines.stride * frame->line_bytes;
-    uint32_t *places = (uint32_t *)(block->bytes + count_row_bytes(shape, cut));
+    int32_t *top_sums = (int32_t *)(block->bytes + count_row_bytes(shape, cut));
+    uint32_t *places = (uint32_t *)top_sums + count_top_sums(shape, cut);
 
+    block->top_sums = top_sums;
     block->rows = (Rows){0, block->bytes, block->starts, places, segment_quads == n_quads};
     block->tops = (TopBits *)(places + n_quads);
     for (size_t r = 0, start = 0; r < cut->block_rows; r += width, start += line_step)

@@ -37,6 +37,7 @@ SPECIALISED void combine_by(bool is_product, Combination how, size_t n, const ui
 {
     size_t i = 0;
 
+#pragma GCC unroll 2
     for (; i + CODE_LANES <= n; i += CODE_LANES)
         combine_some(is_product, &how, CODE_LANES, a + i, b + i, y + i);
     if (i < n)
@@ -59,21 +60,24 @@ static inline const uint8_t *tap_at(const PoolStrip *strip, const BytePixels *pi
     return pixels->x + (strip->rows[r] + span.first + t * strip->dilation) * pixels->x_pitch;
 }
 
+/* @n is at most a vector's worth. Where it is a constant, the compiler picks vectors to fit. */
 SPECIALISED void max_some(const PoolStrip *strip, const BytePixels *pixels, PoolSpan span,
                           size_t first, size_t n, uint8_t *y)
 {
-    vu8 max = {0}, next = {0};
+    uint8_t max[sizeof(vu8)] = {0}, flip = pixels->meaning.flip;
 
     for (size_t r = 0; r < strip->n_rows; r++) {
         for (size_t t = 0; t < span.n_taps; t++) {
-            memcpy(&next, tap_at(strip, pixels, span, r, t) + first, n);
-            next ^= pixels->meaning.flip;
-            for (size_t i = 0; i < sizeof max; i++)
-                max[i] = MAX(max[i], next[i]);
+            const uint8_t *x = tap_at(strip, pixels, span, r, t) + first;
+
+#pragma GCC unroll 1
+            for (size_t i = 0; i < n; i++)
+                max[i] = MAX(max[i], (uint8_t)(x[i] ^ flip));
         }
     }
-    max ^= pixels->meaning.flip;
-    memcpy(y + first, &max, n);
+#pragma GCC unroll 1
+    for (size_t i = 0; i < n; i++)
+        y[first + i] = max[i] ^ flip;
 }
 
 SPECIALISED void average_some(const PoolStrip *strip, const BytePixels *pixels, PoolSpan span,
@@ -124,7 +128,12 @@ SPECIALISED void pool_by(PoolSome pool_some, size_t block, PoolStrip strip, Byte
 
 static void pool_max(const PoolStrip *strip, const BytePixels *pixels)
 {
-    pool_by(max_some, sizeof(vu8), *strip, *pixels);
+    if (pixels->n_channels >= sizeof(vu8))
+        pool_by(max_some, sizeof(vu8), *strip, *pixels);
+    else if (pixels->n_channels >= sizeof(vu8x16))
+        pool_by(max_some, sizeof(vu8x16), *strip, *pixels);
+    else
+        pool_by(max_some, sizeof(vu8x8), *strip, *pixels);
 }
 
 static void pool_average(const PoolStrip *strip, const BytePixels *pixels)

@@ -219,7 +219,7 @@ static TenonStatus pack(TenonCall *call, const Plan *plan, const char *what, siz
     char key[64];
 
     snprintf(key, sizeof key, "%s/%s/%d/%zu", what, plan->shape.kernels->name,
-             filters->splits_rows ? 7 : 8, filters_quads(filters));
+             filters->splits_rows ? 7 : 8, filters->segment % 4 ? filters->segment : 0);
     return tenon_pack(call, key, n_bytes, fill, plan, out_bytes);
 }
 

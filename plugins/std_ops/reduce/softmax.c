@@ -42,32 +42,68 @@ static TenonStatus softmax_prepare(TenonCall *call)
     return TENON_OK;
 }
 
-static void softmax_strip(const TenonCall *call, const Strip *strip, size_t worker)
+/* @x and @y are whole tensors, and may be the same one. */
+typedef void Normalize(const FoldKernels *kernels, const Strip *strip, const void *x, void *y);
+
+static void softmax(const FoldKernels *kernels, const Strip *strip, const void *x, void *y)
 {
-    const TenonTensor *x = tenon_input(call, 0), *y = tenon_output(call, 0);
-    const FoldKernels *kernels = fold_kernels(call, x->dtype);
     double largest[STRIP_MAX_LINES], scale[STRIP_MAX_LINES];
 
-    (void)worker;
-    kernels->fold(FOLD_MAX, strip, x->data, NULL, largest);
-    kernels->exp(strip, x->data, largest, y->data, scale);
+    kernels->fold(FOLD_MAX, strip, x, NULL, largest);
+    kernels->exp(strip, x, largest, y, scale);
     for (size_t j = 0; j < strip->n_lines; j++)
         scale[j] = 1 / scale[j];
-    kernels->affine(strip, y->data, &(Affine){.scale = scale}, y->data);
+    kernels->affine(strip, y, &(Affine){.scale = scale}, y);
+}
+
+static void log_softmax(const FoldKernels *kernels, const Strip *strip, const void *x, void *y)
+{
+    double largest[STRIP_MAX_LINES], offset[STRIP_MAX_LINES];
+
+    kernels->fold(FOLD_MAX, strip, x, NULL, largest);
+    kernels->fold(FOLD_EXP, strip, x, largest, offset);
+    for (size_t j = 0; j < strip->n_lines; j++)
+        offset[j] = -log(offset[j]);
+    kernels->affine(strip, x, &(Affine){.shift = largest, .offset = offset}, y);
+}
+
+/* Rows too short to fill a vector, such as a pixel's classes, are turned into columns meanwhile. */
+static void strip_normalize(const TenonCall *call, const Strip *strip, Normalize *normalize)
+{
+    enum { MAX_SHORT_LENGTH = 12, MIN_TURNED_LINES = 16 };
+    const TenonTensor *x = tenon_input(call, 0), *y = tenon_output(call, 0);
+    const FoldKernels *kernels = fold_kernels(call, x->dtype);
+    size_t n_lines = strip->n_lines, length = strip->length;
+
+    if (x->dtype != TENON_F32 || strip->step != 1 || length == 0 || length > MAX_SHORT_LENGTH ||
+        n_lines < MIN_TURNED_LINES) {
+        normalize(kernels, strip, x->data, y->data);
+        return;
+    }
+
+    const float *from = (const float *)x->data + strip->offset;
+    float *to = (float *)y->data + strip->offset, columns[MAX_SHORT_LENGTH * STRIP_MAX_LINES];
+    Strip turned = {.n_lines = n_lines, .length = length, .line_step = 1, .step = n_lines};
+
+    for (size_t i = 0; i < length; i++)
+        for (size_t j = 0; j < n_lines; j++)
+            columns[i * n_lines + j] = from[j * length + i];
+    normalize(kernels, &turned, columns, columns);
+    for (size_t i = 0; i < length; i++)
+        for (size_t j = 0; j < n_lines; j++)
+            to[j * length + i] = columns[i * n_lines + j];
+}
+
+static void softmax_strip(const TenonCall *call, const Strip *strip, size_t worker)
+{
+    (void)worker;
+    strip_normalize(call, strip, softmax);
 }
 
 static void log_softmax_strip(const TenonCall *call, const Strip *strip, size_t worker)
 {
-    const TenonTensor *x = tenon_input(call, 0), *y = tenon_output(call, 0);
-    const FoldKernels *kernels = fold_kernels(call, x->dtype);
-    double largest[STRIP_MAX_LINES], offset[STRIP_MAX_LINES];
-
     (void)worker;
-    kernels->fold(FOLD_MAX, strip, x->data, NULL, largest);
-    kernels->fold(FOLD_EXP, strip, x->data, largest, offset);
-    for (size_t j = 0; j < strip->n_lines; j++)
-        offset[j] = -log(offset[j]);
-    kernels->affine(strip, x->data, &(Affine){.shift = largest, .offset = offset}, y->data);
+    strip_normalize(call, strip, log_softmax);
 }
 
 static void hardmax_strip(const TenonCall *call, const Strip *strip, size_t worker)
