@@ -36,7 +36,11 @@ class Layer:
     def expected(self):
         """What OpenVINO gives, with zeros where it leaves an output unwritten."""
         compiled = CORE.compile_model(self.as_openvino_reads_it(), "CPU", EXACT)
-        outputs = list(compiled(self.model()[1]).to_tuple())
+        feeds = self.model()[1]
+        if self.kind == "ROIAlign":
+            # Its memory is not safe once a list ends early.
+            feeds[2] = np.maximum(feeds[2], 0)
+        outputs = list(compiled(feeds).to_tuple())
         if self.kind == "ROIAlign":
             outputs[0][np.cumsum(self.inputs[2] == -1) > 0] = 0
         if self.kind == "Proposal" and self.opset >= 4:
