@@ -33,7 +33,7 @@ def info(path, *args):
 
 
 def check_model(model, folder, *runs, half=False):
-    """Save an openvino.Model. Tenon must agree with OpenVINO on the file, for each list of feeds."""
+    """Save an openvino.Model. Tenon must agree with OpenVINO on the file, for all the feeds."""
     openvino.save_model(model, folder / "model.xml", compress_to_fp16=half)
     compiled = CORE.compile_model(folder / "model.xml", "CPU", EXACT)
     for feeds in runs:

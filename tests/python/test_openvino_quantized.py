@@ -149,12 +149,17 @@ def test_compressed_weights_stay_packed(kind, shape, factors, is_transposed, rng
         ("Convolution", [(1, 3, 5, 5), (4, 3, 3, 3)], "tenon::IntegerConv"),
     ],
 )
-def test_a_product_of_shifted_bytes_is_an_integer_one(kind, shapes, opcode, rng, tmp_path):
+@pytest.mark.parametrize("folded_zero", [None, 0, 128, 200])
+def test_a_product_of_shifted_bytes_is_an_integer_one(
+    kind, shapes, opcode, folded_zero, rng, tmp_path
+):
     net = QuantizedNet(rng)
     x, w = (rng.integers(0, 256, shape, np.uint8) for shape in shapes)
     operands = [
         net.apply("Subtract", net.apply("Convert", codes, destination_type="i32"), np.int32(zero))
         for codes, zero in ((net.parameter(x), 100), (w, 130))
     ]
+    if folded_zero is not None:
+        operands[1] = np.int32(w) - folded_zero
     net.results([net.apply(kind, *operands, **WINDOW)])
     assert net.check(x, tmp_path)[opcode] == 1

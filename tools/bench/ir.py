@@ -1,7 +1,7 @@
 """Compares Tenon on ONNX files with Tenon on what `openvino.convert_model` makes of them.
 
-Run it as `python -m tools.bench.ir`. The two take turns, and each is given its best time. Errors are
-shares of the largest output: against ONNX Runtime, or with float16 weights against OpenVINO.
+Run it as `python -m tools.bench.ir`. The two take turns, and each is given its best time. Errors
+are shares of the largest output: against ONNX Runtime, or with float16 weights against OpenVINO.
 """
 
 import argparse

@@ -259,14 +259,42 @@ static TenonOperand *zero_as_byte(TenonGraph *patch, TenonOperand *zero, TenonDT
     return byte && byte->type->dtype == dtype ? APPLY(patch, "Squeeze", byte) : NULL;
 }
 
+/* False unless the constant @x, and 0, lie within 256 neighbouring integers. */
+static bool constant_as_bytes(TenonGraph *patch, TenonOperand *x, TenonOperand **out_bytes,
+                              TenonOperand **out_zero)
+{
+    const TenonTensor *value;
+    int64_t least = 0, most = 0;
+
+    if (tenon_operand_value(x, &value) != TENON_OK)
+        return false;
+    for (size_t i = 0; i < value->n_elements; i++) {
+        least = MIN(least, ((const int32_t *)value->data)[i]);
+        most = MAX(most, ((const int32_t *)value->data)[i]);
+    }
+    if (most - least > UINT8_MAX)
+        return false;
+
+    int64_t zero = least < INT8_MIN ? INT8_MIN - least : MIN(INT8_MAX - most, 0);
+
+    *out_zero = zero ? lower_scalar(patch, TENON_I8, (double)zero) : NULL;
+    *out_bytes = lower_cast(
+        patch, APPLY(patch, "Add", x, lower_scalar(patch, TENON_I32, (double)zero)), TENON_I8);
+    return true;
+}
+
 bool bytes_behind(TenonGraph *patch, TenonOperand *x, TenonOperand **out_bytes,
                   TenonOperand **out_zero)
 {
     const TenonNode *shift = tenon_node_is(x->producer, "Sub") ? x->producer : NULL;
 
+    if (x->type->dtype != TENON_I32)
+        return false;
+    if (x->is_constant)
+        return constant_as_bytes(patch, x, out_bytes, out_zero);
     *out_bytes = bytes_before_cast(shift ? shift->inputs[0] : x);
     *out_zero = NULL;
-    if (!*out_bytes || x->type->dtype != TENON_I32 || (*out_bytes)->type->rank != x->type->rank)
+    if (!*out_bytes || (*out_bytes)->type->rank != x->type->rank)
         return false;
     if (shift)
         *out_zero = zero_as_byte(patch, shift->inputs[1], (*out_bytes)->type->dtype);

@@ -43,7 +43,7 @@ TenonOperand *weights_dequantized(const TenonCall *call, TenonGraph *patch,
 /* Input 1, in a form that is folded even if it is held. */
 TenonOperand *weights_released(const TenonCall *call, TenonGraph *patch);
 
-/* The bytes and the optional zero point that the int32 @x was converted from, as OpenVINO spells
- * ONNX's MatMulInteger and ConvInteger; else false. */
+/* The bytes and the optional zero point that the int32 @x was converted from or fits in, as
+ * OpenVINO spells ONNX's MatMulInteger and ConvInteger; else false. */
 bool bytes_behind(TenonGraph *patch, TenonOperand *x, TenonOperand **out_bytes,
                   TenonOperand **out_zero);
