@@ -12,6 +12,7 @@ import onnx
 import pytest
 from harness import BUILD, ROOT, TenonError, node_model, run_tenon, text_model
 from nnpackage import write_package, zip_package
+from openvino_layers import Net
 
 EXAMPLES = ROOT / "docs/examples"
 LESSONS = ROOT / "plugins/custom_example"
@@ -85,6 +86,20 @@ def test_a_static_host_runs_a_zipped_package(shell):
     (shell.folder / "packaged.c").write_text(source.replace(line, "".join(lines)))
     shell(f"cc {STRICT} packaged.c -o packaged $(pkg-config --cflags --libs tenon-static)")
     assert numbers(shell("./packaged net.zip")).tolist() == [0, 4, 8, 12]
+
+
+def test_a_static_host_loads_openvinos_ir(shell):
+    net = Net()
+    x, w = net.parameter(np.zeros(4, np.float32)), net.constant(np.tri(4, dtype=np.float32))
+    net.results(net.layer("MatMul", 1, [x, w]))
+    net.layers[0].set("name", "x")
+    net.save(shell.folder)
+    source = (EXAMPLES / "static_host.c").read_text()
+    (line,) = [line for line in source.splitlines() if "entry_onnx" in line]
+    lines = line.replace("onnx", "openvino") + line.replace("onnx", "openvino_ops")
+    (shell.folder / "ir.c").write_text(source.replace(line, lines))
+    shell(f"cc {STRICT} ir.c -o ir $(pkg-config --cflags --libs tenon-static)")
+    assert numbers(shell("./ir model.xml")).tolist() == [6, 6, 5, 3]
 
 
 def test_a_cpp_host_finds_the_moved_install_with_cmake_shared_and_static(shell):

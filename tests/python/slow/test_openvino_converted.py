@@ -52,7 +52,7 @@ def test_a_pytorch_image_model_with_open_dims(name, rng, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["bert", "llama", "deberta-v2"])
-def test_a_pytorch_language_model(kind, rng, tmp_path):
+def test_a_pytorch_language_model_with_open_dims(kind, rng, tmp_path):
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
@@ -68,12 +68,10 @@ def test_a_pytorch_language_model(kind, rng, tmp_path):
             return self.inner(input_ids=ids, attention_mask=mask)[0]
 
     ids, mask = rng.integers(0, 99, (2, 9)), np.int64(np.arange(9) < [[9], [6]])
-    if kind == "llama":  # It cannot be traced.
-        exported = torch.export.export(Encoder().eval(), (torch.tensor(ids), torch.tensor(mask)))
-        model = openvino.convert_model(exported)
-    else:
-        example = torch.tensor(ids[:, :7]), torch.tensor(mask[:, :7])
-        model = openvino.convert_model(Encoder().eval(), example_input=example)
+    if kind == "llama":  # The way that it makes its own causal mask cannot be traced.
+        mask = np.float32(np.tri(9) * mask[:, None, None] - 1) * 1e9
+    example = torch.tensor(ids[:1]), torch.tensor(mask[:1])
+    model = openvino.convert_model(Encoder().eval(), example_input=example)
     check_converted(model, [ids, mask], tmp_path)
 
 
