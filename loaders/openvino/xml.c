@@ -68,18 +68,20 @@ static void note_error(void *context, const xmlError *error)
     if (error->level != XML_ERR_FATAL || reading->status != TENON_OK)
         return;
 
-    g_autofree char *reason = g_strchomp(g_strdup(error->message ? error->message : ""));
+    g_autofree char *reason = g_strdup(error->message ? error->message : "");
     bool is_cut = reading->n_read_bytes == reading->source->n_bytes && parser->input &&
                   parser->input->cur >= parser->input->end;
 
+    g_strdelimit(g_strchomp(reason), "\n", ' ');
     if (error->code == XML_ERR_DOCUMENT_EMPTY)
         reading->status = TENON_DECLINED;
     else if (error->code == XML_ERR_NO_MEMORY)
         reading->status = tenon_fail(reading->source, TENON_OUT_OF_MEMORY, "%s", reason);
     else
-        reading->status = tenon_fail(
-            reading->source, is_cut ? TENON_TRUNCATED_MODEL : TENON_MALFORMED_MODEL,
-            "line %d: the XML is %s: %s", error->line, is_cut ? "cut short" : "malformed", reason);
+        reading->status =
+            tenon_fail(reading->source, is_cut ? TENON_TRUNCATED_MODEL : TENON_MALFORMED_MODEL,
+                       "line %d: the XML is %s: %s", xmlSAX2GetLineNumber(context),
+                       is_cut ? "cut short" : "malformed", reason);
 }
 
 /* What goes wrong in decoding text reaches only the thread's handler, which would print it. */
