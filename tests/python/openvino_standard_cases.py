@@ -323,6 +323,8 @@ def avg_pool(rng, kind):
     rounding = pick(rng, "floor", "ceil", "ceil_torch" if opset > 1 else "ceil")
     attrs |= {"kernel": kernel, "exclude-pad": pick(rng, True, False), "rounding_type": rounding}
     attrs["strides"] = np.minimum(attrs["strides"], kernel)
+    if rounding == "ceil" and attrs["exclude-pad"]:  # The mean of padding alone is undefined.
+        attrs["pads_end"] *= 0
     if opset < 16:
         del attrs["dilations"]
     return Case(kind, opset, [floats(rng, [2, 3, *rng.integers(7, 10, n_axes)])], attrs)
