@@ -1,8 +1,10 @@
 """The operators of tflite_ops, each as a lone node, against LiteRT's reference kernels."""
 
 import numpy as np
+import onnx
 import pytest
-from harness import TenonError, assert_same, compiled_opcodes, node_model, run_tenon
+from harness import BUILD, TenonError, assert_same, compiled_opcodes, node_model, run_tenon, tenon
+from onnx import numpy_helper
 from tflite_models import NONE, RELU, RELU6, RELU_N1_TO_1, SIGN_BIT, TANH, Model, litert
 
 F = np.float32
@@ -253,6 +255,22 @@ def test_detection_keeps_the_same_boxes(rng, normal, options, n_scores):
     anchors = np.hstack([rng.random((200, 2)), rng.uniform(0.2, 0.6, (200, 2))]).astype(F)
     inputs = [normal(1, 200, n_scores), rng.random((1, 200, n_scores), F), anchors]
     check("TFLite_Detection_PostProcess", inputs, [F] * 4, fed=(0, 1), **DETECTION | options)
+
+
+@pytest.mark.parametrize("is_regular", [0, 1])
+def test_detection_passes_the_checks_of_a_plugin(rng, normal, tmp_path, is_regular):
+    inputs = [normal(1, 30, 4), rng.random((1, 30, 5), F), rng.random((30, 4), F)]
+    options = DETECTION | {"use_regular_nms": is_regular, "max_classes_per_detection": 2}
+    model, feeds = node("TFLite_Detection_PostProcess", inputs, (0, 1, 2), n_outputs=4, **options)
+    data = tmp_path / "boxes/test_data_set_0"
+    data.mkdir(parents=True)
+    onnx.save(model, data.parent / "model.onnx")
+    for kind, arrays in (("input", feeds), ("output", run_tenon(model, feeds))):
+        for i, array in enumerate(arrays):
+            onnx.save_tensor(numpy_helper.from_array(array), data / f"{kind}_{i}.pb")
+    done = tenon("conform", "--plugin", BUILD / "tflite_ops.so", "--filter", "*boxes", tmp_path)
+    assert done.stdout.endswith(" passed, 0 failed\n")
+    assert "\n0 passed" not in f"\n{done.stdout}"
 
 
 def ones(*shape):
