@@ -32,7 +32,7 @@ static TenonStatus space_to_batch_infer(TenonCall *call)
 {
     const TenonTensor *x = call->inputs[X];
     int64_t dims[TENON_MAX_RANK];
-    IntList block, pads;
+    IntList block, pads = {0};
 
     TENON_TRY(blocks_read(call, &block, &pads));
     memcpy(dims, x->dims, (size_t)x->rank * sizeof *dims);
@@ -55,7 +55,7 @@ static TenonStatus batch_to_space_infer(TenonCall *call)
 {
     const TenonTensor *x = call->inputs[X];
     int64_t dims[TENON_MAX_RANK];
-    IntList block, crops;
+    IntList block, crops = {0};
 
     TENON_TRY(blocks_read(call, &block, &crops));
     memcpy(dims, x->dims, (size_t)x->rank * sizeof *dims);

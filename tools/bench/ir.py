@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from tools.bench.runner import Driver, Settings, largest_error
-from tools.bench.workloads import SUITES, Array, BenchError, Workload, prepare
+from tools.bench.workloads import SUITES, Array, BenchError, Workload, ask_onnxruntime, write_plan
 from tools.zoo.cache import model_path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -38,7 +38,9 @@ def convert(model: Path, folder: Path) -> list[Array]:
 def compare(settings: Settings, workload: Workload, n_threads: int, folder: Path) -> str:
     """Return a row of the table."""
     model = model_path(workload.name)
-    expected = prepare(workload, model, folder)
+    steps, outputs = ask_onnxruntime(workload, model)
+    write_plan(steps, outputs, folder)
+    expected = list(outputs.values())
     sides = [(folder / "half.xml", convert(model, folder)), (model, expected)]
     sides.append((folder / "full.xml", expected))
     with ExitStack() as stack:
@@ -62,7 +64,8 @@ def compare(settings: Settings, workload: Workload, n_threads: int, folder: Path
 
 
 def main() -> int:
-    workloads = {each.name: [each] for suite in SUITES.values() for each in suite} | SUITES
+    suites = {name: suite for name, suite in SUITES.items() if name != "tflite"}
+    workloads = {each.name: [each] for suite in suites.values() for each in suite} | suites
     parser = argparse.ArgumentParser(prog="python -m tools.bench.ir", description=__doc__)
     add = parser.add_argument
     add("models", nargs="*", help="suites or their members (default: core and special)")

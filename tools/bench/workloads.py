@@ -124,15 +124,15 @@ def ask_onnxruntime(workload: Workload, model: Path) -> tuple[list[Arrays], Arra
 
 
 def ask_litert(model: Path, input_names: list[str]) -> tuple[list[Arrays], Arrays]:
-    """Likewise, by the reference kernels. Quantised inputs stand for the same random floats."""
+    """Likewise, by the reference kernels. Quantised inputs are spread over their codes."""
     oracle = Interpreter(str(model), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
     oracle.allocate_tensors()
     feeds = {}
     for name, value in zip(input_names, oracle.get_input_details(), strict=False):
         x = np.random.default_rng(0).standard_normal(value["shape"])
-        dtype, (scale, zero) = np.dtype(value["dtype"]), value["quantization"]
+        dtype, (scale, _) = np.dtype(value["dtype"]), value["quantization"]
         if scale:
-            x = np.clip(np.rint(x / scale) + zero, np.iinfo(dtype).min, np.iinfo(dtype).max)
+            x = np.rint(np.interp(x, [-3, 3], [np.iinfo(dtype).min, np.iinfo(dtype).max]))
         feeds[name] = (x if scale or dtype.kind == "f" else np.ones_like(x)).astype(dtype)
         oracle.set_tensor(value["index"], feeds[name])
     oracle.invoke()

@@ -79,7 +79,7 @@ static size_t most_piece_pixels(const ProductShape *shape)
         divide_up(SQUARE_PIXELS * count_folds(shape), (size_t)frame_pixels(&shape->window).stride);
 
     n_pixels = MAX(n_pixels, MIN_OUTPUTS_PER_MARGIN * margin_of(frame_pixels(&shape->window)));
-    return shape->window.n_axes == 1 ? MAX_SIDE : MIN(n_pixels, MAX_SIDE);
+    return shape->window.n_axes == 1 ? MAX_SIDE : MIN(MAX(n_pixels, 1), MAX_SIDE);
 }
 
 ProductCut depthwise_cut(const ProductShape *shape, size_t n_workers)

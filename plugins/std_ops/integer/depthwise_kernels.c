@@ -47,8 +47,7 @@ SPECIALISED void widen_each_row(size_t n, RowCopy c, uint8_t flip, uint8_t zero)
 SPECIALISED void widen_by(size_t n, RowCopy c, uint8_t flip, uint8_t zero)
 {
     /* In the first branch the compiler knows that a row is one piece. */
-    if (c.n_bytes == n)
-        // NOLINTNEXTLINE(bugprone-branch-clone)
+    if (c.n_bytes == n) // NOLINT(bugprone-branch-clone)
         widen_each_row(n, c, flip, zero);
     else
         widen_each_row(n, c, flip, zero);

@@ -12,6 +12,7 @@ std_ops_sources += files(
   'product_rules.c',
   'quantization.c',
   'travel_rules.c',
+  'windows.c',
 )
 
 # These have builds of their own, since a TenonIsa does not tell of dot products: see kernels.c.

@@ -53,6 +53,16 @@ static inline size_t even_share(size_t n, size_t most)
     return divide_up(n, divide_up(n, most));
 }
 
+/* What makes the bytes of x, once they are unsigned, those that the kernels take. */
+static inline uint8_t kernel_flip(const ProductShape *shape)
+{
+    return shape->kernels->takes_signed_rows ? SIGN_FLIP : 0;
+}
+
+/* Copies the channels of @group in the windows of @n_rows pixels, from @first on, into @rows. */
+void windows_gather(const ProductShape *shape, const ProductOperands *operands, size_t group,
+                    size_t first, size_t n_rows, uint8_t *rows, size_t pitch);
+
 /* Any shape: the windows of a block of pixels are rows, which meet each panel. They are read from a
  * frame if that pays, and else gathered. The filters must have gathered_segment(), and the offsets
  * must hold gathered_offset(). */
