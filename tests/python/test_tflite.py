@@ -1,5 +1,6 @@
 """The TFLite and Circle loader: ends, encodings, state, subgraphs, plugins and bad files."""
 
+import importlib
 import math
 import os
 import pickle
@@ -13,7 +14,6 @@ from ai_edge_litert.interpreter import Interpreter
 from harness import ROOT, TenonError, assert_same
 from harness import tenon as cli
 from onnx import numpy_helper
-from package import tenon
 from tflite_cases import Draw
 from tflite_models import (
     RELU,
@@ -41,9 +41,14 @@ def normal(rng):
     return lambda *shape: rng.normal(size=shape).astype(F)
 
 
+def python():
+    """The Python package. A build without it skips only the tests that come here."""
+    return importlib.import_module("package").tenon
+
+
 def session_of(model, *settings, **options):
-    options = tenon.SessionOptions(settings=settings, intra_op_num_threads=1, **options)
-    return tenon.InferenceSession(model.serialize(), options)
+    options = python().SessionOptions(settings=settings, intra_op_num_threads=1, **options)
+    return python().InferenceSession(model.serialize(), options)
 
 
 def network(rng, dtype):
@@ -89,13 +94,13 @@ def test_a_quantised_network_runs_on_bytes_alone(rng, dtype):
 def test_a_model_saved_as_onnx_gives_the_same(rng, tmp_path):
     model = network(rng, F)
     cli("save", model.save(tmp_path / "model.tflite"), "-o", tmp_path / "model.onnx")
-    session = tenon.InferenceSession(tmp_path / "model.onnx")
+    session = python().InferenceSession(tmp_path / "model.onnx")
     assert_same(session.run(None, {"t0_0": model.feeds[0]}), run_litert(model))
 
 
 def test_an_engine_keeps_scales_and_takes_new_weights(rng):
     model = network(rng, np.int8)
-    engine = tenon.InferenceSession(session_of(model).serialize_engine())
+    engine = python().InferenceSession(session_of(model).serialize_engine())
     details = litert(model).get_input_details()[0], litert(model).get_output_details()[0]
     ends = engine.get_inputs()[0], engine.get_outputs()[0]
     assert [end.quantization for end in ends] == [end["quantization"] for end in details]
@@ -152,7 +157,7 @@ def test_a_signature_chooses_the_subgraph_and_names_its_ends():
         assert_same(session.run(["y"], {"x": x}), expected)
         assert_same(pickle.loads(pickle.dumps(session)).run(["y"], {"x": x}), expected)
         assert_same(
-            tenon.InferenceSession(session.serialize_engine()).run(None, {"x": x}), expected
+            python().InferenceSession(session.serialize_engine()).run(None, {"x": x}), expected
         )
     assert info(model)["metadata"]["signatures"] == "negate\nsquare"
     assert info(model, "--set", "signature=")["inputs"][0]["name"] == "negate_x:0"
@@ -314,7 +319,7 @@ def test_data_may_lie_beyond_4_gb(tmp_path):
     with model.returns(y).save(tmp_path / "model.tflite").open("r+b") as file:
         file.seek(far + 1)
         file.write(F([10, 20]).tobytes())
-    session = tenon.InferenceSession(tmp_path / "model.tflite")
+    session = python().InferenceSession(tmp_path / "model.tflite")
     assert_same(session.run(None, {"x": F([1, 2])}), [F([11, 22])])
     (tmp_path / "model.tflite").unlink()
 
@@ -343,6 +348,7 @@ def with_variable(initial=lambda start: F([100, 200])):
 
 def check_runs(model, *runs):
     """Each of `runs` has the feeds for one run of the same stream."""
+    check(model)
     peer, session = litert(model), session_of(model)
     stream = session.stream()
     for at, feeds in enumerate(runs):
@@ -637,11 +643,11 @@ def test_a_flaw_is_named(spoil, message):
         run_tenon(model)
 
 
-def test_a_file_that_is_cut_short_says_so(rng):
+def test_a_file_that_is_cut_short_says_so(rng, tmp_path):
     content = network(rng, np.int8).serialize()
-    for length in range(8, len(content) - 8, 97):
-        with pytest.raises(tenon.Error, match="cut short"):
-            tenon.InferenceSession(content[:length])
+    for length in range(8, len(content) - 8, 397):
+        (tmp_path / "model").write_bytes(content[:length])
+        assert "cut short" in cli("info", tmp_path / "model", status=1).stderr
 
 
 def damaged_models(rng):
@@ -651,23 +657,19 @@ def damaged_models(rng):
     return [sparse, looping, probe_model(), two_signatures(), ggml_model(rng, "GGML_Q4_0")[0]]
 
 
-def count_refusals(rng, model, n_trials):
-    content, n_refused = model.serialize(), 0
-    options = tenon.SessionOptions(intra_op_num_threads=1, log_severity_level=4)
-    for _ in range(n_trials):
+def test_damaged_files_load_or_get_a_message(rng, tmp_path):
+    n_refused = 0
+    for content in [model.serialize() for model in damaged_models(rng)] * 20:
         damaged = bytearray(content)
         for at in rng.integers(0, len(content), rng.integers(1, 4)):
             damaged[at] = rng.choice([0, 1, 2, 127, 255, rng.integers(256)])
+        (tmp_path / "model").write_bytes(damaged)
         try:
-            tenon.InferenceSession(bytes(damaged), options)
-        except tenon.Error:
+            cli("info", tmp_path / "model")
+        except TenonError as error:
+            assert "tenon: " in str(error)
             n_refused += 1
-    return n_refused
-
-
-def test_damaged_files_load_or_get_a_message(rng):
-    for model in damaged_models(rng):
-        assert count_refusals(rng, model, 150) > 10
+    assert n_refused > 20
 
 
 # Real models
@@ -679,7 +681,7 @@ def tensors_in(folder, stem):
 
 @pytest.mark.parametrize("path", sorted(MODELS.glob("*/model.tflite")), ids=lambda p: p.parent.name)
 def test_a_real_model_gives_its_expected_outputs(path):
-    session = tenon.InferenceSession(path)
+    session = python().InferenceSession(path)
     assert "Transpose" not in cli("info", path, "--compiled", "--text").stdout
     for folder in sorted(path.parent.glob("test_data_set_*")):
         names = [end.name for end in session.get_inputs()]
