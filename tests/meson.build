@@ -64,11 +64,7 @@ emulated_vnni = []
 if host_machine.cpu_family() == 'x86_64'
   emulated_vnni = static_library(
     'integer_emulated_vnni',
-    [
-      '../plugins/std_ops/integer/depthwise_kernels.c',
-      '../plugins/std_ops/integer/map_kernels.c',
-      '../plugins/std_ops/integer/product_kernels.c',
-    ],
+    'kernels/emulated/vnni.c',
     c_args: ['-DISA=emulated', '-D__AVX512F__', '-D__AVX512VNNI__', '-Wno-psabi'],
     include_directories: [include_directories('kernels/emulated'), plugin_build['include_directories']],
     override_options: ['optimization=1'],

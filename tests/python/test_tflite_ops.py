@@ -305,3 +305,11 @@ LSTM_INPUTS = [ones(1, 1)] * 9 + [None] * 3 + [ones(1)] * 4 + [None] * 2 + [ones
 def test_bad_nodes_are_refused_by_cause(name, inputs, options, message):
     with pytest.raises(TenonError, match=message):
         run(name, [np.int32(x) if isinstance(x, list) else x for x in inputs], **options)
+
+
+def test_the_basic_lstm_is_refused_by_name(tmp_path):
+    model = Model()
+    x = model.input(ones(1, 2))
+    model.returns(model.op("LSTM", [x, x, ones(8, 4), ones(8), x], [F] * 4, kernel_type=1))
+    with pytest.raises(TenonError, match="only the FULL kernel_type"):
+        tenon("info", model.save(tmp_path / "model.tflite"))

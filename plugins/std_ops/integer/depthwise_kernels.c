@@ -95,9 +95,9 @@ typedef struct {
     Rows rows;
     const size_t *targets;
     const Finisher *finisher;
-} Pass;
+} Weighing;
 
-SPECIALISED void tile_weigh(Tile tile, const Pass *pass, size_t first)
+SPECIALISED void tile_weigh(Tile tile, const Weighing *pass, size_t first)
 {
     const uint32_t *places = pass->rows.places;
     const Finisher *finisher = finisher_hidden(pass->finisher);
@@ -123,7 +123,7 @@ SPECIALISED void weigh_taps_as(TenonDType dtype, size_t n_taps, const int32_t *w
 {
     Tile tile = {dtype, TILE_ROWS - 2, VECTORS, .is_zipped = true};
     Finisher finisher;
-    Pass pass = {n_taps, weights, *rows, targets, &finisher};
+    Weighing pass = {n_taps, weights, *rows, targets, &finisher};
     size_t first = 0;
 
     finisher_init(&finisher, tile, finish);
