@@ -22,8 +22,13 @@ static bool converts(const TenonOperand *real, const TenonOperand *quantized)
            is_quantized(quantized);
 }
 
-static TenonStatus check_zero_point(const TenonOperand *end)
+TenonStatus edge_check_codes(const TenonGraph *graph, const TenonOperand *end)
 {
+    if (!is_quantized(end))
+        return tenon_fail(end, TENON_TYPE_MISMATCH,
+                          "'%s' is %s, but only integers of 8 and 16 bits convert by a scale",
+                          end->name, tenon_graph_describe(graph, end->type));
+
     int n_codes = 1 << tenon_dtype_info(end->type->dtype).n_bits;
     int least = tenon_dtype_in(end->type->dtype, TENON_SIGNED) ? -n_codes / 2 : 0;
 
@@ -68,7 +73,7 @@ TenonStatus edge_check(const TenonGraph *graph, const TenonOperand *from, const 
                       ": an edge converts only between float32 and an integer that has a scale");
     if (!shapes_agree(from->type, to->type))
         return refuse(graph, TENON_SHAPE_MISMATCH, from, to, "");
-    return is_same ? TENON_OK : check_zero_point(is_quantized(to) ? to : from);
+    return is_same ? TENON_OK : edge_check_codes(graph, is_quantized(to) ? to : from);
 }
 
 typedef struct {

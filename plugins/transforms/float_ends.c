@@ -1,5 +1,5 @@
-/* The `float_ends` transform: float32 for the host, where the model has quantised integers. */
-#include "common/convert.h"
+/* The `float_ends` transform: float32 for the host, where the model has quantised integers. Values
+ * convert as they do on an edge between models. */
 #include "transforms/transforms.h"
 
 static bool is_named(const char *const *options, const char *key, const char *name)
@@ -15,31 +15,20 @@ static bool is_chosen(const char *const *options, const char *key, const TenonOp
     return end->scale > 0 && (!*options || is_named(options, key, end->name));
 }
 
-static TenonStatus check_named(const TenonGraph *graph, const char *const *options, bool are_inputs)
+static TenonStatus check_ends(const TenonGraph *graph, const char *const *options, bool are_inputs)
 {
+    TenonOperand *const *ends = are_inputs ? graph->inputs : graph->outputs;
     const char *key = are_inputs ? "input" : "output", *name;
 
     for (size_t i = 0, at; (name = tenon_option(options, key, i)); i++) {
         TENON_TRY(end_find(graph, are_inputs, name, &at));
-        if ((are_inputs ? graph->inputs : graph->outputs)[at]->scale == 0)
+        if (ends[at]->scale == 0)
             return tenon_fail(graph, TENON_TYPE_MISMATCH, "%s '%s' has no scale", key, name);
     }
+    for (size_t i = 0; i < (are_inputs ? graph->n_inputs : graph->n_outputs); i++)
+        if (is_chosen(options, key, ends[i]))
+            TENON_TRY(edge_check_codes(graph, ends[i]));
     return TENON_OK;
-}
-
-/* Gives the conversion @node the scale and the zero point of @codes. */
-static void give_quantization(TenonNode *node, const TenonOperand *codes)
-{
-    int64_t zero = 0;
-    TenonValue scale = {TENON_VALUE_INIT, .dtype = TENON_F32, .data = (void *)&codes->scale};
-    TenonValue zero_point = {TENON_VALUE_INIT, .dtype = codes->type->dtype, .data = &zero};
-
-    if (dtype_is_integral(zero_point.dtype))
-        convert_from_integers(zero_point.dtype, &zero, 0, 1, &codes->zero_point);
-    else
-        zero_point.dtype = TENON_I64; /* which the conversion refuses */
-    tenon_node_set_input(node, 1, tenon_graph_add_constant(node->graph, NULL, &scale));
-    tenon_node_set_input(node, 2, tenon_graph_add_constant(node->graph, NULL, &zero_point));
 }
 
 static TenonValue float_like(const TenonOperand *codes)
@@ -50,8 +39,8 @@ static TenonValue float_like(const TenonOperand *codes)
 
 static TenonStatus float_ends_apply(TenonGraph *graph, const char *const *options)
 {
-    TENON_TRY(check_named(graph, options, true));
-    TENON_TRY(check_named(graph, options, false));
+    TENON_TRY(check_ends(graph, options, true));
+    TENON_TRY(check_ends(graph, options, false));
 
     /* Outputs first, while one that is an input too still has its name. */
     for (size_t i = 0; i < graph->n_outputs; i++) {
@@ -59,22 +48,19 @@ static TenonStatus float_ends_apply(TenonGraph *graph, const char *const *option
         TenonValue type = float_like(codes);
 
         if (is_chosen(options, "output", codes)) {
-            TenonNode *node = end_add_node(graph, "DequantizeLinear", codes, NULL);
+            TenonOperand *real = tenon_graph_add_operand(graph, NULL);
 
-            give_quantization(node, codes);
-            tenon_operand_set_type(node->outputs[0], &type);
-            end_swap_output(graph, i, node->outputs[0], "_quantized");
+            tenon_operand_set_type(real, &type);
+            end_swap_output(graph, i, real, "_quantized");
+            edge_build(graph, codes, real);
         }
     }
     for (size_t i = 0; i < graph->n_inputs; i++) {
         TenonOperand *codes = graph->inputs[i];
         TenonValue type = float_like(codes);
 
-        if (is_chosen(options, "input", codes)) {
-            TenonOperand *real = end_swap_input(graph, i, &type, "_quantized");
-
-            give_quantization(end_add_node(graph, "QuantizeLinear", real, codes), codes);
-        }
+        if (is_chosen(options, "input", codes))
+            edge_build(graph, end_swap_input(graph, i, &type, "_quantized"), codes);
     }
     return TENON_OK;
 }

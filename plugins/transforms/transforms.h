@@ -27,6 +27,9 @@ static inline bool type_is_known(const TenonValue *type)
 /* Fails with TYPE_MISMATCH or SHAPE_MISMATCH unless @from can feed the input @to. */
 TenonStatus edge_check(const TenonGraph *graph, const TenonOperand *from, const TenonOperand *to);
 
+/* Fails with TYPE_MISMATCH unless an edge can convert between @end and float32. */
+TenonStatus edge_check_codes(const TenonGraph *graph, const TenonOperand *end);
+
 /* Adds the nodes that make @to, which is an input no more, of @from. */
 void edge_build(TenonGraph *graph, TenonOperand *from, TenonOperand *to);
 

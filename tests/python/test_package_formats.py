@@ -47,7 +47,7 @@ def test_a_float_onnx_model_feeding_an_int8_tflite_model_equals_the_two_in_turn(
 
 @pytest.mark.parametrize("scale", [0.25, 0.1])
 @pytest.mark.parametrize(("dtype", "zero_point"), [(np.uint8, 131), (np.int8, -7), (np.int16, 0)])
-def test_an_edge_rounds_ties_away_from_zero_and_saturates(tmp_path, dtype, zero_point, scale):
+def test_edges_and_float_ends_round_ties_away_and_saturate(tmp_path, dtype, zero_point, scale):
     ties = np.float32(np.arange(-600, 600) / 2) * np.float32(scale)
     x = np.concatenate(
         [np.nextafter(ties, np.float32(side)) for side in (-np.inf, np.inf)]
@@ -57,7 +57,9 @@ def test_an_edge_rounds_ties_away_from_zero_and_saturates(tmp_path, dtype, zero_
     models = {"a.onnx": identity(), "b.tflite": middle, "c.onnx": identity()}
     package = write_package(tmp_path, models, {"pkg-outputs": ["1:0:0", "2:0:0"]})
     codes = quantized(x, dtype, scale, zero_point)
-    assert_same(run_file(package, [x]), [codes, dequantized(codes, scale, zero_point)], 0, 0)
+    floats = dequantized(codes, scale, zero_point)
+    assert_same(run_file(package, [x]), [codes, floats], 0, 0)
+    assert_same(run_file(package / "b.tflite", [x], "--transform", "float_ends"), [floats], 0, 0)
 
 
 def test_equal_types_pass_unchanged_and_other_integers_are_refused(tmp_path):
