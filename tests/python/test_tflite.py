@@ -91,6 +91,26 @@ def test_a_quantised_network_runs_on_bytes_alone(rng, dtype):
     check(model, steps=2)
 
 
+@pytest.mark.parametrize(("padding", "size"), [(SAME, 5), (SAME, 6), (VALID, 7), (VALID, 8)])
+def test_a_transposed_convolution_stays_one_node_with_an_open_batch(normal, padding, size):
+    model = Model()
+    x = model.input(normal(2, 3, 3, 4), shape_signature=[-1, 3, 3, 4])
+    y = model.tensor(F, [2, size, size, 5], shape_signature=[-1, size, size, 5])
+    inputs = [model.input(I32([2, size, size, 5])), normal(5, 3, 3, 4), x, normal(5)]
+    options = {"stride_w": 2, "stride_h": 2, "fused_activation_function": RELU}
+    check(model.returns(model.op("TRANSPOSE_CONV", inputs, y, padding=padding, **options)))
+    assert compiled_opcodes(model) == ["tenon::ConvTranspose"]
+
+
+def test_blocks_move_as_bytes_with_an_open_batch(rng):
+    model, block, margins = Model(), I32([2, 2]), I32([[1, 1], [0, 2]])
+    x = rng.integers(-128, 128, (2, 4, 4, 3), np.int8)
+    y = model.input(x, (0.5, 3), shape_signature=[-1, 4, 4, 3])
+    parts = model.op("SPACE_TO_BATCH_ND", [y, block, margins])
+    check(model.returns(parts, model.op("BATCH_TO_SPACE_ND", [parts, block, margins])))
+    assert "DequantizeLinear" not in compiled_opcodes(model)
+
+
 def test_a_model_saved_as_onnx_gives_the_same(rng, tmp_path):
     model = network(rng, F)
     cli("save", model.save(tmp_path / "model.tflite"), "-o", tmp_path / "model.onnx")
@@ -605,6 +625,14 @@ def test_missing_operators_are_listed_at_once():
     with pytest.raises(TenonError, match="FlexRoll is a Flex operator") as failure:
         run_tenon(model.returns(y))
     assert ", ".join(f"tflite::{name}" for name in names) in str(failure.value)
+
+
+def test_the_basic_lstm_is_refused_by_name():
+    model = Model()
+    hidden, cell = model.variable(F, [1, 2]), model.variable(F, [1, 2])
+    inputs = [model.input(F([[1, 2]])), hidden, np.ones((8, 4), F), np.ones(8, F), cell]
+    with pytest.raises(TenonError, match=r"\(LSTM\).*BASIC kernel_type is not supported"):
+        run_tenon(model.returns(model.op("LSTM", inputs, [F] * 4, kernel_type=1)[0]))
 
 
 def test_a_custom_operator_is_not_the_builtin_of_its_name():

@@ -85,6 +85,19 @@ static TenonStatus conv_3d(Op *op)
 
 enum { TRANSPOSED_SHAPE, TRANSPOSED_W, TRANSPOSED_X, TRANSPOSED_BIAS };
 
+/* The shape that is asked for, as far as the file tells. Where a model computes it, as Keras's do
+ * for the sake of the batch, only a signature says which of the result's dims are fixed. */
+static bool read_wanted_shape(const Op *op, IntList *out_shape)
+{
+    const Tensor *y = op->outputs[0];
+
+    if (constant_list(op, TRANSPOSED_SHAPE, out_shape))
+        return true;
+    for (int axis = 0; axis < y->rank; axis++)
+        out_shape->at[out_shape->n++] = y->dims[axis];
+    return flat_vector(y->table, TENSOR_SHAPE_SIGNATURE, sizeof(int32_t)).n > 0;
+}
+
 /* Sets the pads that cut the whole result to the shape that is asked for, if all is known now. They
  * are those of the convolution whose gradient this is. */
 static bool set_fixed_pads(const Op *op, const Window *window, const int64_t *kernel,
@@ -95,7 +108,7 @@ static bool set_fixed_pads(const Op *op, const Window *window, const int64_t *ke
     int n_axes = window->n_axes;
     IntList shape;
 
-    if (!constant_list(op, TRANSPOSED_SHAPE, &shape) || shape.n != n_axes + 2 || x->rank != shape.n)
+    if (!read_wanted_shape(op, &shape) || shape.n != n_axes + 2 || x->rank != shape.n)
         return false;
     for (int i = 0; i < n_axes; i++) {
         int64_t stride = window->strides[i], n_out = shape.at[1 + i], n_in = x->dims[1 + i];

@@ -105,6 +105,14 @@ static TenonStatus recurrent(Op *op)
     return add_plugin_node(op, parameter);
 }
 
+/* The BASIC kernel has other inputs, of which tflite::LSTM would only say that some are missing. */
+static TenonStatus lstm(Op *op)
+{
+    if (option(op, "kernel_type")->i != 0)
+        return op_fail(op, TENON_UNSUPPORTED_OPERATOR, "the BASIC kernel_type is not supported");
+    return recurrent(op);
+}
+
 /* One direction of a bidirectional RNN, whose weights, bias and state start at input @first. */
 static TenonOperand *sweep(const Op *op, size_t first, TenonOperand *x)
 {
@@ -153,7 +161,7 @@ const Lowering plugin_lowerings[] = {
      .options = OPTIONS(69, LSTM_FIELDS, {"merge_outputs", BYTE}, {"time_major", BYTE, 1})},
     {"BIDIRECTIONAL_SEQUENCE_RNN", 9, 1, bidirectional_rnn,
      .options = OPTIONS(70, {"time_major", BYTE}, ACTIVATION, {"merge_outputs", BYTE})},
-    {"LSTM", 1, 1, recurrent, .options = OPTIONS(14, LSTM_FIELDS, {"kernel_type", BYTE})},
+    {"LSTM", 1, 1, lstm, .options = OPTIONS(14, LSTM_FIELDS, {"kernel_type", BYTE})},
     {"RESIZE_NEAREST_NEIGHBOR", 2, 1, lower_to_plugin,
      .options = OPTIONS(74, {"align_corners", BYTE}, {"half_pixel_centers", BYTE})},
     {"RNN", 1, 1, recurrent, .options = OPTIONS(7, ACTIVATION)},

@@ -6,7 +6,7 @@
 #include "std_ops/layout/layout.h"
 #include "std_ops/quantize/scales.h"
 
-/* A copy of the conversion @like, applied to @x. */
+/* A copy of @like, applied to @x. */
 static TenonOperand *convert_like(const TenonNode *like, TenonGraph *patch, TenonOperand *x)
 {
     TenonNode *copy = tenon_graph_copy_node(patch, like);
@@ -76,6 +76,17 @@ static TenonStatus delay_dequantize(const TenonNode *node, TenonGraph *patch)
         if (node->outputs[i])
             tenon_graph_replace(patch, node->outputs[i],
                                 convert_like(dequantize, patch, copy->outputs[i]));
+    return TENON_OK;
+}
+
+/* Asking for a shape must not keep alive floats that nothing else reads. */
+static TenonStatus shape_before_dequantize(const TenonNode *node, TenonGraph *patch)
+{
+    const TenonNode *source = node_source(node, 0);
+
+    if (!tenon_node_is(source, "DequantizeLinear"))
+        return TENON_DECLINED;
+    tenon_graph_replace(patch, node->outputs[0], convert_like(node, patch, source->inputs[0]));
     return TENON_OK;
 }
 
@@ -169,6 +180,7 @@ static TenonStatus sink_through_quantization(const TenonNode *node, TenonGraph *
 
 const TenonRule *const integer_travel_rules[] = {
     RULE(delay_dequantize, NULL, TENON_PHASE_SIMPLIFY),
+    RULE(shape_before_dequantize, "Shape", TENON_PHASE_SIMPLIFY),
     RULE(hasten_quantize, "QuantizeLinear", TENON_PHASE_SIMPLIFY),
     RULE(sink_through_quantization, NULL, TENON_PHASE_LAYOUT),
     NULL,
