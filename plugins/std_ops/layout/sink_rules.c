@@ -243,6 +243,8 @@ static TenonStatus sink_with_lists(const TenonNode *node, TenonGraph *patch, siz
 
 static TenonStatus sink_through_pad(const TenonNode *node, TenonGraph *patch)
 {
+    if (!tenon_node_is(node, "Pad") && !tenon_node_is(node, PRIVATE_DOMAIN "::Pad"))
+        return TENON_DECLINED;
     return sink_with_lists(node, patch, 3, BIT(1));
 }
 
@@ -366,8 +368,7 @@ const TenonRule *const sink_rules[] = {
     RULE(sink_through_elementwise, NULL, TENON_PHASE_LAYOUT),
     RULE(sink_through_concat, "Concat", TENON_PHASE_LAYOUT),
     RULE(sink_through_split, "Split", TENON_PHASE_LAYOUT),
-    RULE(sink_through_pad, "Pad", TENON_PHASE_LAYOUT),
-    RULE(sink_through_pad, PRIVATE_DOMAIN "::Pad", TENON_PHASE_LAYOUT),
+    RULE(sink_through_pad, NULL, TENON_PHASE_LAYOUT),
     RULE(sink_through_resize, "Resize", TENON_PHASE_LAYOUT),
     RULE(sink_through_resample, PRIVATE_DOMAIN "::Resample", TENON_PHASE_LAYOUT),
     RULE(sink_through_upsample, "Upsample", TENON_PHASE_LAYOUT),
