@@ -1,5 +1,6 @@
 /* What lowerings build with: an operator's inputs and outputs, and shorthand for nodes. */
 #include "common/convert.h"
+#include "common/perm.h"
 #include "operator.h"
 
 TenonOperand *raw(const Op *op, size_t index)
@@ -194,24 +195,14 @@ TenonOperand *count_to(const Op *op, TenonOperand *end)
     return NODE("Range", scalar(op, TENON_I64, 0), as_scalar(op, end), scalar(op, TENON_I64, 1));
 }
 
-static TenonOperand *move_channels(const Op *op, TenonOperand *x, int rank, bool to_end)
-{
-    int64_t perm[TENON_MAX_RANK] = {0};
-
-    for (int axis = 1; axis < rank; axis++)
-        perm[axis] = axis + (to_end ? 1 : -1);
-    perm[to_end ? rank - 1 : 1] = to_end ? 1 : rank - 1;
-    return lower_transpose(op->graph, x, (size_t)rank, perm);
-}
-
 TenonOperand *channels_first(const Op *op, TenonOperand *x, int rank)
 {
-    return move_channels(op, x, rank, false);
+    return perm_apply(op->graph, x, perm_to_channels_first(rank));
 }
 
 TenonOperand *channels_last(const Op *op, TenonOperand *x, int rank)
 {
-    return move_channels(op, x, rank, true);
+    return perm_apply(op->graph, x, perm_to_channels_last(rank));
 }
 
 TenonOperand *with_int(TenonOperand *y, const char *name, int64_t value)

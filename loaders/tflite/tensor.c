@@ -90,6 +90,10 @@ static TenonStatus read_blocks(const Scope *scope, FlatTable blocks, Tensor *ten
 {
     int64_t zero_points = flat_int(blocks, BLOCKS_ZERO_POINTS, 4, 0);
 
+    if (!tenon_dtype_in(tensor->dtype, QUANTIZED_DTYPES))
+        return tenon_fail(scope->loader->source, TENON_UNSUPPORTED_TYPE,
+                          "tensor '%s' has scales for blocks, but holds no narrow integers",
+                          tensor->name);
     tensor->block_size = flat_int(blocks, BLOCKS_SIZE, 4, 0);
     if (tensor->block_size < 1 || flat_vector(blocks, BLOCKS_SHAPE, 4).n > 0)
         return tenon_fail(scope->loader->source, TENON_UNSUPPORTED_TYPE,

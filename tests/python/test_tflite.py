@@ -257,6 +257,15 @@ def test_blocks_of_int4_stay_packed(rng, normal):
     assert "tenon::BlockMatMul" in compiled_opcodes(model)
 
 
+def test_only_integers_have_blocks():
+    model = Model()
+    details = record("BlockwiseQuantization", scales=model.constant(F([1])), block_size=32)
+    quantization = record("QuantizationParameters", details_type=2, details=details)
+    y = model.tensor(np.complex128, [32], quantization=quantization)
+    with pytest.raises(TenonError, match="holds no narrow integers"):
+        run_tenon(model.returns(model.op("ZEROS_LIKE", [model.input(np.ones(32, F))], y)))
+
+
 def ggml_model(rng, kind):
     """A product and a lookup that share weights, and the real numbers that those stand for."""
     scales = rng.uniform(0.01, 0.02, (16, 2, 1)).astype(np.float16)

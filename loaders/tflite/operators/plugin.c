@@ -100,8 +100,6 @@ TenonStatus lower_to_plugin(Op *op)
 
 static TenonStatus recurrent(Op *op)
 {
-    if (option(op, "kernel_type")->i != 0)
-        return op_fail(op, TENON_UNSUPPORTED_OPERATOR, "only the FULL kernel_type is supported");
     return add_plugin_node(op, parameter);
 }
 
