@@ -1,4 +1,4 @@
-openvino_ops_sources = files('attributes.c')
+openvino_ops_sources = files('attributes.c', 'lowering.c')
 openvino_ops_kernels = []
 foreach family : ['detection', 'sequence', 'standard', 'tensor']
   subdir(family)

@@ -3,11 +3,6 @@
 
 #include <math.h>
 
-TenonStatus detection_in_float32(TenonCall *call, TenonGraph *patch)
-{
-    return lower_retyped(call, patch, TENON_FLOATS & ~TENON_DTYPES(TENON_F32), TENON_F32);
-}
-
 TenonStatus detection_require_counts(const TenonCall *call, int64_t least, size_t n_names,
                                      const char *const *names)
 {

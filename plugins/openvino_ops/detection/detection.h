@@ -2,9 +2,8 @@
 #pragma once
 
 #include "common/boxes.h"
-#include "common/lower.h"
-#include "common/shape.h"
 #include "openvino_ops/families.h"
+#include "openvino_ops/lowering.h"
 
 /* Starts the descriptor of a pure IR layer on floats. */
 #define DETECTION_OP(type) OPENVINO_OP(type), .dtypes = TENON_FLOATS, .traits = TENON_PURE
@@ -12,10 +11,7 @@
 /* Likewise, for one whose `infer` copes with unknown dims and whose `run` sees only float32. */
 #define FLOAT32_OP(type)                                                                           \
     OPENVINO_OP(type), .dtypes = TENON_FLOATS, .traits = TENON_PURE | TENON_PARTIAL_DIMS,          \
-                       .expand = detection_in_float32
-
-/* An `expand` by which all floats compute in float32, as they do in OpenVINO. */
-TenonStatus detection_in_float32(TenonCall *call, TenonGraph *patch);
+                       .expand = lower_to_floats
 
 /* Fails with INVALID_ATTRIBUTE unless each of these int attributes lies from @least to INT32_MAX,
  * so that the product of two fits an int64_t. */

@@ -56,8 +56,7 @@ TenonStatus regions_lower(TenonCall *call, TenonGraph *patch, size_t first_map, 
         tenon_node_set_attr(work, call->node->attrs[i]->name, call->node->attrs[i]);
 
     TenonOperand *y = lower_transpose(patch, work->outputs[0], LIST(int64_t, 0, 3, 1, 2));
-    TenonDType dtype = call->outputs[0]->dtype;
 
-    lower_output(call, patch, 0, dtype == TENON_F32 ? y : lower_cast(patch, y, dtype));
+    output_from(call, patch, 0, y, TENON_F32);
     return TENON_OK;
 }

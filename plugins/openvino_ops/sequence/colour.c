@@ -1,8 +1,7 @@
 /* NV12toRGB, NV12toBGR, I420toRGB and I420toBGR. A frame is one plane, [N, H * 3 / 2, W, 1], or its
  * luma, [N, H, W, 1], and its chroma planes apart. */
-#include "common/lower.h"
-#include "common/shape.h"
 #include "common/yuv.h"
+#include "openvino_ops/lowering.h"
 #include "openvino_ops/sequence/sequence.h"
 
 /* An operator's `data`. */
@@ -51,14 +50,9 @@ static TenonStatus colour_run(TenonCall *call)
     return tenon_parallel_for(call, dims[0] * dims[1], grain_for(dims[2]), colour_task, call);
 }
 
-static TenonStatus colour_expand(TenonCall *call, TenonGraph *patch)
-{
-    return lower_retyped(call, patch, TENON_FLOATS & ~TENON_DTYPES(TENON_F32), TENON_F32);
-}
-
 #define COLOUR_FIELDS                                                                              \
     .dtypes = TENON_FLOATS | TENON_DTYPES(TENON_U8), .traits = TENON_PURE | TENON_PARTIAL_DIMS,    \
-    .infer = colour_infer, .expand = colour_expand, .run = colour_run
+    .infer = colour_infer, .expand = lower_to_floats, .run = colour_run
 #define NV12_FIELDS(is_bgr)                                                                        \
     COLOUR_FIELDS, .signature = "y: T, uv?: T -> image: T", .data = &(const Form)                  \
     {                                                                                              \

@@ -4,8 +4,7 @@
  * output is stacked along a new first axis, and joined afterwards. */
 #include <stdlib.h>
 
-#include "common/lower.h"
-#include "common/shape.h"
+#include "openvino_ops/lowering.h"
 #include "openvino_ops/sequence/loop.h"
 
 /* The standard node under construction. */
@@ -24,25 +23,6 @@ static TenonOperand *integer(TenonGraph *graph, int64_t value)
         graph, NULL, &(TenonValue){TENON_VALUE_INIT, .dtype = TENON_I64, .data = &value});
 }
 
-static TenonOperand *gather(TenonGraph *graph, TenonOperand *x, TenonOperand *indices, int64_t axis)
-{
-    TenonOperand *y = APPLY(graph, "Gather", x, indices);
-
-    tenon_node_set_int(y->producer, "axis", axis);
-    return y;
-}
-
-/* Dim @axis of @x as a scalar: a constant, if it is known. */
-static TenonOperand *dim_of(TenonGraph *graph, TenonOperand *x, int64_t axis)
-{
-    const TenonTensor *type = x->type;
-    int64_t at = axis < 0 ? axis + type->rank : axis;
-
-    if (at >= 0 && at < type->rank && type->dims[at] >= 0)
-        return integer(graph, type->dims[at]);
-    return gather(graph, APPLY(graph, "Shape", x), integer(graph, axis), 0);
-}
-
 static TenonOperand *plus(TenonGraph *graph, TenonOperand *x, int64_t addend)
 {
     return APPLY(graph, "Add", x, integer(graph, addend));
@@ -52,7 +32,8 @@ static TenonOperand *plus(TenonGraph *graph, TenonOperand *x, int64_t addend)
  * are both included. */
 static TenonOperand *part_positions(TenonGraph *patch, TenonOperand *x, const PortRule *rule)
 {
-    TenonOperand *dim = dim_of(patch, x, rule->axis), *zero = integer(patch, 0);
+    TenonOperand *dim = APPLY(patch, "Squeeze", dim_of(patch, x, rule->axis)),
+                 *zero = integer(patch, 0);
     TenonOperand *start = plus(patch, rule->start < 0 ? dim : zero, rule->start);
     TenonOperand *end = plus(patch, rule->end < 0 ? dim : zero, rule->end);
     TenonOperand *lowest = APPLY(patch, "Max", APPLY(patch, "Min", start, end), zero);
@@ -69,7 +50,7 @@ static TenonOperand *part_positions(TenonGraph *patch, TenonOperand *x, const Po
 
 TenonOperand *parts_cut(TenonGraph *patch, const PortRule *rule, TenonOperand *x)
 {
-    return gather(patch, x, part_positions(patch, x, rule), rule->axis);
+    return gather_along(patch, x, part_positions(patch, x, rule), rule->axis);
 }
 
 static TenonOperand *outer_input(const Builder *builder, const Feed *feed)
@@ -197,8 +178,10 @@ static void loop_inputs_build(const Builder *builder)
             TenonOperand *x = outer_input(builder, feed);
             TenonOperand *positions = part_positions(patch, x, &feed->rule);
 
-            builder->feeds[i] = gather(body, x, gather(body, positions, turn, 0), feed->rule.axis);
-            count = APPLY(patch, "Min", count, dim_of(patch, positions, 0));
+            builder->feeds[i] =
+                gather_along(body, x, gather_along(body, positions, turn, 0), feed->rule.axis);
+            count =
+                APPLY(patch, "Min", count, APPLY(patch, "Squeeze", dim_of(patch, positions, 0)));
         }
     }
     tenon_node_set_input(builder->node, LOOP_TRIP_COUNT, count);
@@ -286,7 +269,7 @@ static TenonStatus outputs_build(const Builder *builder)
         if (rule->part_size > 0)
             TENON_TRY(parts_join(call, patch, rule, result_type(ports, i), &y));
         else
-            y = gather(patch, y, integer(patch, -1), 0);
+            y = gather_along(patch, y, integer(patch, -1), 0);
         lower_output(call, patch, i, y);
     }
     return TENON_OK;

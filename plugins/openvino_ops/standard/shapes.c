@@ -10,9 +10,8 @@ static TenonStatus output_type_infer(TenonCall *call)
 static TenonStatus lower_typed(const TenonCall *call, TenonGraph *patch, TenonOperand *y,
                                TenonDType dtype)
 {
-    TenonDType wanted = call->outputs[0]->dtype;
-
-    return lower_to(call, patch, wanted == dtype ? y : lower_cast(patch, y, wanted));
+    output_from(call, patch, 0, y, dtype);
+    return TENON_OK;
 }
 
 static TenonStatus shape_of_expand(TenonCall *call, TenonGraph *patch)

@@ -2,7 +2,6 @@
 #include "openvino_ops/standard/standard.h"
 
 #include "common/convert.h"
-#include "common/lower_attention.h"
 #include "common/window.h"
 
 TenonNode *twin_add(const TenonCall *call, TenonGraph *patch, const Twin *twin)
@@ -32,32 +31,6 @@ TenonStatus twin_expand(TenonCall *call, TenonGraph *patch)
     return lower_to(call, patch, twin_add(call, patch, call->op->data)->outputs[0]);
 }
 
-TenonStatus lower_to_doubles(TenonCall *call, TenonGraph *patch)
-{
-    return lower_retyped(call, patch, NARROW_FLOATS | TENON_DTYPES(TENON_F32), TENON_F64);
-}
-
-TenonOperand *input_as(const TenonCall *call, TenonGraph *patch, size_t index, TenonDType dtype)
-{
-    TenonOperand *x = tenon_node_input(call->node, index);
-
-    return x && x->type->dtype != dtype ? lower_cast(patch, x, dtype) : x;
-}
-
-TenonOperand *input_as_list(const TenonCall *call, TenonGraph *patch, size_t index)
-{
-    TenonOperand *x = input_as(call, patch, index, TENON_I64);
-
-    return x && call->inputs[index]->rank != 1 ? APPLY(patch, "Reshape", x, INTS(patch, -1)) : x;
-}
-
-TenonOperand *input_as_indices(const TenonCall *call, TenonGraph *patch, size_t index)
-{
-    const TenonTensor *x = tenon_input(call, index);
-
-    return input_as(call, patch, index, x && x->dtype == TENON_I32 ? TENON_I32 : TENON_I64);
-}
-
 bool input_is_number(const TenonCall *call, size_t index, double *out_value)
 {
     const TenonTensor *x = tenon_input(call, index);
@@ -68,27 +41,11 @@ bool input_is_number(const TenonCall *call, size_t index, double *out_value)
     return true;
 }
 
-TenonStatus require_known_rank(const TenonCall *call, size_t index, const char *what)
-{
-    if (call->inputs[index]->rank < 0)
-        return tenon_fail(call, TENON_UNSUPPORTED_OPERATOR,
-                          "the rank of %s (input %zu) must be known on load", what, index);
-    return TENON_OK;
-}
-
-TenonStatus require_constant(const TenonCall *call, size_t index, const char *what)
-{
-    if (!tenon_input_is_constant(call, index))
-        return tenon_fail(call, TENON_UNSUPPORTED_OPERATOR, "%s (input %zu) must be a constant",
-                          what, index);
-    return TENON_OK;
-}
-
 TenonStatus constant_axis_read(const TenonCall *call, size_t index, int64_t *out_axis)
 {
     int rank = call->inputs[0]->rank, axis;
 
-    TENON_TRY(require_constant(call, index, "the axis"));
+    TENON_TRY(require_known(call, tenon_input_is_constant(call, index), "the axis"));
     TENON_TRY(require_scalar(call, index, "the axis"));
     *out_axis = tensor_int_at(call->inputs[index], 0);
     return axis_resolve(call, *out_axis, rank < 0 ? TENON_MAX_RANK : rank, &axis);
@@ -113,16 +70,6 @@ int64_t window_entry(const TenonNode *node, const char *name, size_t axis, int64
 
     return axis < list->n_values ? MIN(MAX(list->ints[axis], -1), WINDOW_MAX_EXTENT + 1LL)
                                  : fallback;
-}
-
-TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis)
-{
-    const TenonTensor *type = x->type;
-    int64_t at = axis < 0 ? axis + type->rank : axis;
-
-    if (type->dtype && at >= 0 && at < type->rank && type->dims[at] >= 0)
-        return INTS(patch, type->dims[at]);
-    return lower_dim(patch, x, axis);
 }
 
 TenonOperand *count_to(TenonGraph *patch, TenonOperand *length)

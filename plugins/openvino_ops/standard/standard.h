@@ -1,11 +1,10 @@
 /* What the files of this folder share: the ordinary layers, lowered to ONNX's operators. */
 #pragma once
 
-#include "common/lower.h"
 #include "common/perm.h"
-#include "common/shape.h"
 #include "openvino_ops/attributes.h"
 #include "openvino_ops/families.h"
+#include "openvino_ops/lowering.h"
 
 /* clang-format off */
 #define FOR_EACH_STANDARD_FILE(X)                                                                  \
@@ -44,33 +43,10 @@ typedef struct {
 TenonNode *twin_add(const TenonCall *call, TenonGraph *patch, const Twin *twin);
 TenonStatus twin_expand(TenonCall *call, TenonGraph *patch);
 
-/* Replaces the node's one output by @y. */
-static inline TenonStatus lower_to(const TenonCall *call, TenonGraph *patch, TenonOperand *y)
-{
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
-}
-
-/* An `expand` by which `run` sees no floats but float64. */
-TenonStatus lower_to_doubles(TenonCall *call, TenonGraph *patch);
-
-/* Input @index as a @dtype, or NULL if the node leaves it out. */
-TenonOperand *input_as(const TenonCall *call, TenonGraph *patch, size_t index, TenonDType dtype);
-
-/* Likewise as an int64 vector, though it may be a scalar. */
-TenonOperand *input_as_list(const TenonCall *call, TenonGraph *patch, size_t index);
-
-/* Likewise as int32 or int64, where the IR allows any integers. */
-TenonOperand *input_as_indices(const TenonCall *call, TenonGraph *patch, size_t index);
-
 /* Whether input @index is a constant of one element, which @out_value then gets. */
 bool input_is_number(const TenonCall *call, size_t index, double *out_value);
 
-/* Fails with UNSUPPORTED_OPERATOR unless input @index, which @what names, has a rank that is known
- * on load / is a constant. The last reads an axis from such a constant. */
-TENON_MUST_USE TenonStatus require_known_rank(const TenonCall *call, size_t index,
-                                              const char *what);
-TENON_MUST_USE TenonStatus require_constant(const TenonCall *call, size_t index, const char *what);
+/* The axis that input @index holds. Fails with UNSUPPORTED_OPERATOR unless it is a constant. */
 TENON_MUST_USE TenonStatus constant_axis_read(const TenonCall *call, size_t index,
                                               int64_t *out_axis);
 
@@ -82,9 +58,6 @@ TENON_MUST_USE TenonStatus list_length_read(const TenonCall *call, size_t index,
 /* Entry @axis of the list @name of @node, or @fallback past its end. It is clamped to just beyond
  * what a window may have, so that arithmetic on it is safe and it is still refused. */
 int64_t window_entry(const TenonNode *node, const char *name, size_t axis, int64_t fallback);
-
-/* Dim @axis of @x as an int64 vector of one, which is a constant if the dim is known. */
-TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis);
 
 /* 0, 1, ... up to the one element of @length. */
 TenonOperand *count_to(TenonGraph *patch, TenonOperand *length);

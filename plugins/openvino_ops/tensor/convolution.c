@@ -66,8 +66,7 @@ static TenonStatus deformable_expand(TenonCall *call, TenonGraph *patch)
     tenon_node_set_attr(node, "offset_group", tenon_attr(call, "deformable_group"));
     if (has_hard_edges)
         tenon_node_set_int(node, "hard_edges", 1);
-    lower_output(call, patch, 0, node->outputs[0]);
-    return TENON_OK;
+    return lower_to(call, patch, node->outputs[0]);
 }
 
 static const TenonOp deformable_convolution = {

@@ -59,9 +59,8 @@ static TenonStatus divide_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *b;
 
     TENON_TRY(auto_broadcast_align(call, patch, 1, 0, &b));
-    lower_output(call, patch, 0,
-                 APPLY(patch, floors ? "tenon::FloorDivide" : "Div", call->node->inputs[0], b));
-    return TENON_OK;
+    return lower_to(call, patch,
+                    APPLY(patch, floors ? "tenon::FloorDivide" : "Div", call->node->inputs[0], b));
 }
 
 /* Files have m_pythondiv where the specification has pythondiv. */
@@ -89,10 +88,9 @@ static TenonStatus floor_mod_expand(TenonCall *call, TenonGraph *patch)
     if (lower_widen(call, patch) != TENON_DECLINED)
         return TENON_OK;
     TENON_TRY(auto_broadcast_align(call, patch, 1, 0, &b));
-    lower_output(call, patch, 0,
-                 dtype_is_integral(a->type->dtype) ? APPLY(patch, "Mod", a, b)
-                                                   : float_remainder(patch, a, b));
-    return TENON_OK;
+    return lower_to(call, patch,
+                    dtype_is_integral(a->type->dtype) ? APPLY(patch, "Mod", a, b)
+                                                      : float_remainder(patch, a, b));
 }
 
 static const TenonOp floor_mod = {

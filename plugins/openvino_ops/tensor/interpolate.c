@@ -144,8 +144,7 @@ static TenonStatus interpolation_lower(TenonCall *call, TenonGraph *patch, Inter
     else if (n_axes > 0)
         tenon_node_set_ints(resize, "axes", n_axes, layer->axes.at);
     filter_set(resize, layer, is_resample);
-    lower_output(call, patch, 0, resize->outputs[0]);
-    return TENON_OK;
+    return lower_to(call, patch, resize->outputs[0]);
 }
 
 /* Opset 4 has both sizes and scales, where opset 11 has one of them. */

@@ -93,8 +93,7 @@ static TenonStatus mvn_expand(TenonCall *call, TenonGraph *patch)
     } else {
         return TENON_OK;
     }
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 /* @x over the root of its squares' sum, which @opcode joins with @epsilon. */
@@ -121,8 +120,7 @@ static TenonStatus normalize_l2_expand(TenonCall *call, TenonGraph *patch)
     if (n_axes < 0)
         y = APPLY(patch, "Where", lower_cast(patch, APPLY(patch, "Size", axes), TENON_BOOL), y,
                   ones);
-    lower_output(call, patch, 0, n_axes == 0 ? ones : y);
-    return TENON_OK;
+    return lower_to(call, patch, n_axes == 0 ? ones : y);
 }
 
 static TenonStatus grn_expand(TenonCall *call, TenonGraph *patch)

@@ -54,8 +54,7 @@ static TenonStatus pad_expand(TenonCall *call, TenonGraph *patch)
         tenon_node_set_input(y->producer, 2, value);
     if (crops_later)
         y = APPLY(patch, "Pad", y, APPLY(patch, "Min", pads, zero));
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp pad = {

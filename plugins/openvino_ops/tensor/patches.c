@@ -104,8 +104,7 @@ static TenonStatus extract_expand(TenonCall *call, TenonGraph *patch)
     TENON_TRY(window_attrs_copy(call, y->producer));
     tenon_node_set_attr(y->producer, "kernel_shape", tenon_attr(call, "sizes"));
     tenon_node_set_attr(y->producer, "dilations", tenon_attr(call, "rates"));
-    lower_output(call, patch, 0, perm_apply(patch, y, perm_to_channels_first(4)));
-    return TENON_OK;
+    return lower_to(call, patch, perm_apply(patch, y, perm_to_channels_first(4)));
 }
 
 static const TenonOp extract_image_patches = {

@@ -26,8 +26,7 @@ static TenonStatus one_hot_expand(TenonCall *call, TenonGraph *patch)
         tenon_graph_add_node(patch, "OneHot", opset, NULL, N_ITEMS(inputs), inputs, 1, NULL);
 
     tenon_node_set_attr(node, "axis", tenon_attr(call, "axis"));
-    lower_output(call, patch, 0, node->outputs[0]);
-    return TENON_OK;
+    return lower_to(call, patch, node->outputs[0]);
 }
 
 static const TenonOp one_hot = {
@@ -63,8 +62,7 @@ static TenonStatus eye_expand(TenonCall *call, TenonGraph *patch)
         y = APPLY(patch, "Trilu", y, diagonal);
         tenon_node_set_int(y->producer, "upper", upper);
     }
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp eye = {

@@ -20,8 +20,7 @@ static TenonStatus blocks_expand(TenonCall *call, TenonGraph *patch)
     tenon_node_set_attr(y->producer, "blocksize", tenon_attr(call, "block_size"));
     if (is_depth_first)
         tenon_node_set_string(y->producer, "mode", "CRD");
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 #define BLOCKS_OP(type, has_modes)                                                                 \
@@ -79,8 +78,7 @@ static TenonStatus shuffle_expand(TenonCall *call, TenonGraph *patch)
         APPLY(patch, "Reshape", call->node->inputs[0], lower_ints(patch, rank + 1, grouped));
 
     y = lower_transpose(patch, y, rank + 1, perm);
-    lower_output(call, patch, 0, APPLY(patch, "Reshape", y, lower_ints(patch, rank, dims)));
-    return TENON_OK;
+    return lower_to(call, patch, APPLY(patch, "Reshape", y, lower_ints(patch, rank, dims)));
 }
 
 static TenonStatus shuffle_run(TenonCall *call)

@@ -126,8 +126,7 @@ static TenonStatus quantize_expand(TenonCall *call, TenonGraph *patch)
     } else {
         y = quantize_in_steps(call, patch, &other_axes);
     }
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 /* round(data / scale) + zero_point, saturated. No opset has it; the names are those of the kernel

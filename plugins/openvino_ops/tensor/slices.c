@@ -99,15 +99,6 @@ static bool indices_are_in_range(const TenonCall *call, int64_t n_slices)
     return are_in_range;
 }
 
-static TenonOperand *standard_gather(const TenonCall *call, TenonGraph *patch,
-                                     TenonOperand *indices, int axis)
-{
-    TenonOperand *y = APPLY(patch, "Gather", call->node->inputs[DATA], indices);
-
-    tenon_node_set_int(y->producer, "axis", axis);
-    return y;
-}
-
 /* Gathers by indices that are brought into range, then clears the slices of those that were not. */
 static TenonOperand *masked_gather(const TenonCall *call, TenonGraph *patch, int axis)
 {
@@ -125,7 +116,8 @@ static TenonOperand *masked_gather(const TenonCall *call, TenonGraph *patch, int
     TenonOperand *is_in_range = APPLY(patch, "Unsqueeze", APPLY(patch, "Equal", clipped, indices),
                                       lower_ints(patch, n_last_axes, last_axes));
 
-    return APPLY(patch, "Where", is_in_range, standard_gather(call, patch, clipped, axis),
+    return APPLY(patch, "Where", is_in_range,
+                 gather_along(patch, call->node->inputs[DATA], clipped, axis),
                  lower_scalar(patch, data->dtype, 0));
 }
 
@@ -148,7 +140,8 @@ static TenonStatus gather_expand(TenonCall *call, TenonGraph *patch)
     TENON_TRY(axis_input_read(call, GATHER_AXIS, &axis));
     if (indices_are_in_range(call, data->dims[axis]))
         lower_output(call, patch, 0,
-                     standard_gather(call, patch, input_as_indices(call, patch, INDICES), axis));
+                     gather_along(patch, call->node->inputs[DATA],
+                                  input_as_indices(call, patch, INDICES), axis));
     else if (is_quantized(call->node->inputs[DATA]) && data->dims[axis] > 0)
         lower_output(call, patch, 0, masked_gather(call, patch, axis));
     else

@@ -170,8 +170,7 @@ static TenonStatus strided_slice_expand(TenonCall *call, TenonGraph *patch)
         y = APPLY(patch, "Squeeze", y, list_operand(patch, &indexing.removed));
     if (indexing.added.n > 0)
         y = APPLY(patch, "Unsqueeze", y, list_operand(patch, &indexing.added));
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp strided_slice = {

@@ -1,0 +1,71 @@
+/* What an `expand` needs to read a layer's inputs and to replace its outputs. */
+#include "openvino_ops/lowering.h"
+
+#include "common/lower_attention.h"
+
+TenonOperand *input_as(const TenonCall *call, TenonGraph *patch, size_t index, TenonDType dtype)
+{
+    TenonOperand *x = tenon_node_input(call->node, index);
+
+    return x && x->type->dtype != dtype ? lower_cast(patch, x, dtype) : x;
+}
+
+TenonOperand *input_as_list(const TenonCall *call, TenonGraph *patch, size_t index)
+{
+    TenonOperand *x = input_as(call, patch, index, TENON_I64);
+
+    return x && call->inputs[index]->rank != 1 ? APPLY(patch, "Reshape", x, INTS(patch, -1)) : x;
+}
+
+TenonOperand *input_as_indices(const TenonCall *call, TenonGraph *patch, size_t index)
+{
+    const TenonTensor *x = tenon_input(call, index);
+
+    return input_as(call, patch, index, x && x->dtype == TENON_I32 ? TENON_I32 : TENON_I64);
+}
+
+void output_from(const TenonCall *call, TenonGraph *patch, size_t index, TenonOperand *result,
+                 TenonDType dtype)
+{
+    const TenonTensor *y = tenon_output(call, index);
+
+    if (y)
+        lower_output(call, patch, index,
+                     y->dtype == dtype ? result : lower_cast(patch, result, y->dtype));
+}
+
+TenonStatus lower_to_floats(TenonCall *call, TenonGraph *patch)
+{
+    return lower_retyped(call, patch, TENON_FLOATS & ~TENON_DTYPES(TENON_F32), TENON_F32);
+}
+
+TenonStatus lower_to_doubles(TenonCall *call, TenonGraph *patch)
+{
+    return lower_retyped(call, patch, TENON_FLOATS & ~TENON_DTYPES(TENON_F64), TENON_F64);
+}
+
+TenonStatus require_known(const TenonCall *call, bool is_known, const char *what)
+{
+    if (!is_known)
+        return tenon_fail(call, TENON_UNSUPPORTED_OPERATOR,
+                          "%s must be known when the model is loaded", what);
+    return TENON_OK;
+}
+
+TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis)
+{
+    const TenonTensor *type = x->type;
+    int64_t at = axis < 0 ? axis + type->rank : axis;
+
+    if (type->dtype && at >= 0 && at < type->rank && type->dims[at] >= 0)
+        return INTS(patch, type->dims[at]);
+    return lower_dim(patch, x, axis);
+}
+
+TenonOperand *gather_along(TenonGraph *patch, TenonOperand *x, TenonOperand *indices, int64_t axis)
+{
+    TenonOperand *y = APPLY(patch, "Gather", x, indices);
+
+    tenon_node_set_int(y->producer, "axis", axis);
+    return y;
+}
