@@ -124,6 +124,13 @@ def test_regions_are_aligned_channels_last(rng, channels, ratio, isa):
     check(model, [normal(rng, 2, channels, 11, 9)], isa=isa, atol=1e-4)
 
 
+@pytest.mark.parametrize(("n_regions", "goes_last"), [(1, False), (200, True)])
+def test_many_regions_repay_transposing_their_map(rng, n_regions, goes_last):
+    inputs = [normal(rng, 1, 16, 30, 30), normal(rng, n_regions, 4), np.zeros(n_regions, np.int64)]
+    model, _ = node_model("RoiAlign", inputs)
+    assert ("tenon::RoiAlignChannelsLast" in compiled_opcodes(model)) == goes_last
+
+
 def test_a_batch_norm_of_joined_channels_takes_one_pass(rng):
     body = """b = Conv(a, w) c = Concat<axis = 1>(a, b) v = Concat<axis = 0>(vector, vector)
         p = Abs(v) n = BatchNormalization(c, v, v, v, p) y = Relu(n)"""

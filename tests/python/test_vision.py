@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from harness import (
+    ISAS,
     TenonError,
     assert_same,
     check,
@@ -173,6 +174,13 @@ def test_deform_conv_without_offsets_is_conv_in_three_dimensions(rng):
     assert_same(run_tenon(*model), run_reference(*node_model("Conv", [x, w])))
 
 
+@pytest.mark.parametrize("isa", ISAS)
+def test_deform_conv_of_many_channels_and_points_agrees_with_onnxruntime(rng, isa):
+    inputs = [floats(rng, *shape) for shape in [(2, 150, 9, 11), (6, 50, 3, 3), (2, 36, 7, 9)]]
+    model = node_model("DeformConv", inputs, opset=22, constants=[1], group=3, offset_group=2)
+    check(*model, isa=isa, atol=1e-4)
+
+
 def regions(rng, n):
     """Boxes around a 12x16 image at half scale, some reaching out of it."""
     corners = rng.uniform(-6, 28, (n, 2))
@@ -182,8 +190,9 @@ def regions(rng, n):
 @pytest.mark.parametrize("opset", [10, 16])
 @pytest.mark.parametrize("mode", ["avg", "max"])
 @pytest.mark.parametrize("sampling_ratio", [0, 1, 3])
-def test_roi_align_agrees_with_onnxruntime(rng, opset, mode, sampling_ratio):
-    inputs = [floats(rng, 2, 3, 12, 16), regions(rng, 20), rng.integers(0, 2, 20)]
+@pytest.mark.parametrize("n_channels", [3, 11])
+def test_roi_align_agrees_with_onnxruntime(rng, opset, mode, sampling_ratio, n_channels):
+    inputs = [floats(rng, 2, n_channels, 12, 16), regions(rng, 20), rng.integers(0, 2, 20)]
     attrs = dict(output_height=2, output_width=3, spatial_scale=0.5, sampling_ratio=sampling_ratio)
     check(*node_model("RoiAlign", inputs, opset=opset, mode=mode, **attrs))
 

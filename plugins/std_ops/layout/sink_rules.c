@@ -283,16 +283,32 @@ static TenonStatus sink_through_slice(const TenonNode *node, TenonGraph *patch)
     return sink_with_lists(node, patch, 3, 0);
 }
 
+/* Whether the vector kernel repays Transposes of its own: it needs channels to fill its lanes, and
+ * regions that read a good part of the map. */
+static bool roi_align_repays_transposes(const TenonNode *node)
+{
+    enum { LEAST_CHANNELS = 8, PIXELS_PER_BIN = 16 };
+    const TenonTensor *x = node->inputs[0]->type, *y = node->outputs[0]->type;
+
+    return x->rank == 4 && x->dims[1] >= LEAST_CHANNELS &&
+           (!tenon_shape_is_known(x) || !tenon_shape_is_known(y) ||
+            y->n_elements >= x->n_elements / PIXELS_PER_BIN);
+}
+
 static TenonStatus sink_through_roi_align(const TenonNode *node, TenonGraph *patch)
 {
     Perm perm;
+    bool sinks = sink_find(node, 1, &perm) && perm.rank == 4;
 
-    if (!sink_find(node, 1, &perm) || perm.rank != 4 || node->inputs[0]->type->dtype != TENON_F32 ||
-        strcmp(tenon_node_attr(node, "mode")->s, "avg") != 0)
+    if (node->inputs[0]->type->dtype != TENON_F32 ||
+        strcmp(tenon_node_attr(node, "mode")->s, "avg") != 0 ||
+        !(sinks || roi_align_repays_transposes(node)))
         return TENON_DECLINED;
+    perm = perm_to_channels_first(4);
 
-    TenonOperand *inputs[] = {node->inputs[0]->producer->inputs[0], node->inputs[1],
-                              node->inputs[2]};
+    TenonOperand *inputs[] = {sinks ? node->inputs[0]->producer->inputs[0]
+                                    : perm_apply(patch, node->inputs[0], perm_inverse(perm)),
+                              node->inputs[1], node->inputs[2]};
     TenonNode *last = tenon_graph_add_node(patch, PRIVATE_DOMAIN "::RoiAlignChannelsLast",
                                            node->opset, NULL, N_ITEMS(inputs), inputs, 1, NULL);
 

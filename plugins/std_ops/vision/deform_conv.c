@@ -1,11 +1,13 @@
-/* DeformConv, as a MatMul of the weights with columns of samples that a private operator takes. */
+/* DeformConv, as a Conv of samples that a private operator takes. They form an image with a row for
+ * each output point and a column for each tap, so the Conv's window is one whole row. */
 #include "common/lower.h"
 #include "common/shape.h"
 #include "common/window.h"
 #include "std_ops/families.h"
-#include "std_ops/vision/sampling.h"
+#include "std_ops/vision/roi_kernels.h"
 
-enum { X, W, OFFSET, BIAS, MASK };
+/* Only the private operator has PIXELS, which is X as [batch, pixels, channels]. */
+enum { X, W, OFFSET, BIAS, MASK, PIXELS };
 
 #define DEFORM_ATTRIBUTES WINDOW_ATTRIBUTES ", group: int = 1, offset_group: int = 1"
 
@@ -68,30 +70,31 @@ static TenonStatus deformation_read(const TenonCall *call, Deformation *d)
     return TENON_OK;
 }
 
-/* The columns are [batch, group, channels of the group x taps, output points]. */
-static TenonStatus columns_infer(TenonCall *call)
+/* The samples are [batch, output points, taps, channels]. */
+static TenonStatus samples_infer(TenonCall *call)
 {
-    const TenonTensor *x = call->inputs[X], *w = call->inputs[W];
+    const TenonTensor *x = call->inputs[X];
     Deformation d;
 
     TENON_TRY(deformation_read(call, &d));
-    return tenon_set_shape(
-        call, 0, 4,
-        (int64_t[]){x->dims[0], d.n_groups, dims_product(w->dims, 1, w->rank), d.n_points});
+    TENON_TRY(
+        require_shape(call, PIXELS, "pixels",
+                      LIST(int64_t, x->dims[0], dims_product(x->dims, 2, x->rank), x->dims[1])));
+    return tenon_set_shape(call, 0, 4, (int64_t[]){x->dims[0], d.n_points, d.n_taps, x->dims[1]});
 }
 
-static TenonStatus columns_prepare(TenonCall *call)
+static TenonStatus samples_prepare(TenonCall *call)
 {
     return stencils_prepare(call, 2, call->inputs[X]->rank - 2);
 }
 
-/* Adds the sample for one output point. @row counts batch items, offset groups and taps. */
-static void add_point(const Deformation *d, size_t row, size_t point, Stencils *stencils)
+/* Adds the sample for one output point. @plane counts batch items, offset groups and taps. */
+static void add_point(const Deformation *d, size_t plane, size_t point, Stencils *stencils)
 {
     const TenonTensor *offset = d->call->inputs[OFFSET], *mask = tenon_input(d->call, MASK);
     bool is_double = offset->dtype == TENON_F64;
     size_t n_axes = (size_t)d->window.n_axes, n_points = (size_t)d->n_points;
-    int64_t tap_rest = (int64_t)row, point_rest = (int64_t)point, places[WINDOW_MAX_AXES];
+    int64_t tap_rest = (int64_t)plane, point_rest = (int64_t)point, places[WINDOW_MAX_AXES];
 
     for (size_t i = n_axes; i-- > 0;) {
         const WindowAxis *axis = &d->window.axis[i];
@@ -101,18 +104,21 @@ static void add_point(const Deformation *d, size_t row, size_t point, Stencils *
         point_rest /= axis->n_out;
         tap_rest /= axis->kernel;
     }
-    stencils_add(stencils, mask ? real_read(is_double, mask->data, row * n_points + point) : 1);
+    stencils_add(stencils, mask ? real_read(is_double, mask->data, plane * n_points + point) : 1);
     for (size_t i = 0; i < n_axes; i++) {
         double n = (double)d->window.axis[i].n_in;
-        double position = (double)places[i] +
-                          real_read(is_double, offset->data, (row * n_axes + i) * n_points + point);
+        double position = (double)places[i] + real_read(is_double, offset->data,
+                                                        (plane * n_axes + i) * n_points + point);
         size_t n_taps = 0;
         Tap taps[2];
 
         if (d->has_hard_edges)
-            position = position >= 0 && position < n ? fmin(position, n - 1) : NAN;
+            position = position >= 0 && position < n ? MIN(position, n - 1) : NAN;
+
+        double before = floor(position);
+
         for (int t = 0; t < 2; t++) {
-            double pixel = floor(position) + t;
+            double pixel = before + t;
 
             if (pixel >= 0 && pixel < n)
                 taps[n_taps++] = (Tap){(size_t)pixel, 1 - fabs(pixel - position)};
@@ -121,85 +127,120 @@ static void add_point(const Deformation *d, size_t row, size_t point, Stencils *
     }
 }
 
-/* The items are the output points of each row. */
-static TenonStatus columns_task(void *context, size_t begin, size_t end, size_t worker)
+static void weigh_doubles(AxisTaps taps, size_t n_channels, const double *image, double *y)
+{
+    for (size_t c = 0; c < n_channels; c++) {
+        y[c] = 0;
+        for (const Tap *tap = taps.taps; tap < taps.taps + taps.n_taps; tap++)
+            y[c] += tap->weight * image[tap->index * taps.stride + c];
+    }
+}
+
+/* Blends @n_channels of the pixels, from element @from on, into the output from element @to on. */
+static void channels_blend(const TenonCall *call, const Stencils *stencils, size_t from, size_t to,
+                           size_t n_channels)
+{
+    const TenonTensor *pixels = call->inputs[PIXELS], *y = call->outputs[0];
+    const RoiKernels *kernels = roi_kernels(call->isa);
+    size_t stride = (size_t)pixels->dims[2];
+
+    for (size_t i = 0, first = 0; i < stencils->n_samples;
+         first = stencils->ends[i++], to += stride) {
+        AxisTaps taps = {stencils->taps + first, stencils->ends[i] - first, stride};
+
+        if (pixels->dtype == TENON_F32)
+            kernels->weigh((AxisTaps){&(Tap){0, 1}, 1}, taps, n_channels,
+                           (const float *)pixels->data + from, (float *)y->data + to);
+        else
+            weigh_doubles(taps, n_channels, (const double *)pixels->data + from,
+                          (double *)y->data + to);
+    }
+}
+
+/* The items are the output's pixels. Each offset group moves its own run of their channels. */
+static TenonStatus samples_task(void *context, size_t begin, size_t end, size_t worker)
 {
     const Deformation *d = context;
-    const TenonTensor *x = d->call->inputs[X], *columns = d->call->outputs[0];
-    size_t n_points = (size_t)d->n_points, n_taps = (size_t)d->n_taps;
-    size_t n_pixels = (size_t)dims_product(x->dims, 2, x->rank);
-    size_t n_channels = (size_t)(x->dims[1] / d->n_offset_groups);
+    const int64_t *dims = d->call->inputs[PIXELS]->dims;
+    size_t n_taps = (size_t)d->n_taps, per_image = n_taps * d->n_points;
+    size_t n_channels = (size_t)dims[2], n_moved = n_channels / d->n_offset_groups;
 
     while (begin < end) {
-        size_t row = begin / n_points, first = begin % n_points;
-        size_t stop = MIN(end, (row + 1) * n_points), first_channel = row / n_taps * n_channels;
-        Stencils stencils = stencils_begin(d->call, worker);
+        size_t image = begin / per_image;
+        size_t stop = MIN(MIN(end, begin + stencils_capacity(d->call)), (image + 1) * per_image);
 
-        for (; begin < stop; begin++)
-            add_point(d, row, begin - row * n_points, &stencils);
-        for (size_t c = first_channel; c < first_channel + n_channels; c++)
-            stencils_blend(&stencils, x, c * n_pixels, columns,
-                           (c * n_taps + row % n_taps) * n_points + first);
+        for (int64_t group = 0; group < d->n_offset_groups; group++) {
+            Stencils stencils = stencils_begin(d->call, worker);
+
+            for (size_t item = begin; item < stop; item++)
+                add_point(d, (image * d->n_offset_groups + group) * n_taps + item % n_taps,
+                          (item - image * per_image) / n_taps, &stencils);
+            channels_blend(d->call, &stencils, image * dims[1] * n_channels + group * n_moved,
+                           begin * n_channels + group * n_moved, n_moved);
+        }
+        begin = stop;
     }
     return TENON_OK;
 }
 
-static TenonStatus columns_run(TenonCall *call)
+static TenonStatus samples_run(TenonCall *call)
 {
     Deformation d;
 
     TENON_TRY(deformation_read(call, &d));
-    return tenon_parallel_for(call, call->inputs[OFFSET]->n_elements / (size_t)d.window.n_axes,
-                              stencils_capacity(call), columns_task, &d);
+    return tenon_parallel_for(call, (size_t)dims_product(call->outputs[0]->dims, 0, 3),
+                              stencils_capacity(call), samples_task, &d);
 }
 
-static const TenonOp deform_columns = {
+static const TenonOp deform_samples = {
     TENON_OP_INIT,
     .domain = PRIVATE_DOMAIN,
-    .name = "DeformColumns",
-    .signature = "X: T, W: T shape, offset: T, B?: T shape, mask?: T -> columns: T",
+    .name = "DeformSamples",
+    .signature =
+        "X: T shape, W: T shape, offset: T, B?: T shape, mask?: T, pixels: T -> samples: T",
     .attributes = PRIVATE_ATTRIBUTES,
     .dtypes = TENON_DTYPES(TENON_F32, TENON_F64),
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
-    .infer = columns_infer,
-    .prepare = columns_prepare,
-    .run = columns_run,
+    .infer = samples_infer,
+    .prepare = samples_prepare,
+    .run = samples_run,
 };
 
-static TenonOperand *reshape(TenonGraph *patch, TenonOperand *x, TenonOperand *outer,
-                             TenonOperand *middle, TenonOperand *inner)
+/* @x with the dims @between after its first two, and its spatial axes as one. */
+static TenonOperand *flattened(TenonGraph *patch, TenonOperand *x, TenonOperand *between)
 {
-    return lower_reshape(patch, x, JOIN(patch, outer, middle, inner));
+    TenonOperand *n_pixels = APPLY(patch, "ReduceProd", lower_dims(patch, x, 2, TENON_MAX_RANK));
+
+    return lower_reshape(patch, x, JOIN(patch, lower_dims(patch, x, 0, 2), between, n_pixels));
 }
 
 static TenonStatus deform_conv_expand(TenonCall *call, TenonGraph *patch)
 {
     const TenonNode *node = call->node;
-    TenonOperand *w = node->inputs[W], *offset = node->inputs[OFFSET];
+    TenonOperand *x = node->inputs[X], *w = node->inputs[W], *offset = node->inputs[OFFSET];
     TenonOperand *bias = tenon_node_input(node, BIAS);
     int64_t group = tenon_attr(call, "group")->i;
 
-    if (!tenon_dtype_in(call->inputs[X]->dtype, deform_columns.dtypes))
+    if (!tenon_dtype_in(call->inputs[X]->dtype, deform_samples.dtypes))
         return lower_widen(call, patch);
     if (group < 1)
         return tenon_fail(call, TENON_INVALID_ATTRIBUTE,
                           "group is %" PRId64 ", but must be positive", group);
 
-    TenonOperand *columns =
-        lower_apply(patch, PRIVATE_DOMAIN "::DeformColumns", node->n_inputs, node->inputs);
-    TenonOperand *n_groups = INTS(patch, group), *n_filters = lower_dims(patch, w, 0, 1);
-    TenonOperand *n_per_group = APPLY(patch, "Div", n_filters, n_groups);
-    TenonOperand *filters =
-        reshape(patch, w, n_groups, n_per_group, lower_dims(patch, columns, 2, 3));
-    TenonOperand *y = APPLY(patch, "MatMul", filters, columns);
+    TenonOperand *pixels = lower_transpose(patch, flattened(patch, x, lower_ints(patch, 0, NULL)),
+                                           LIST(int64_t, 0, 2, 1));
+    TenonOperand *samples = APPLY(patch, PRIVATE_DOMAIN "::DeformSamples", x, w, offset, bias,
+                                  tenon_node_input(node, MASK), pixels);
+    TenonOperand *y =
+        APPLY(patch, "Conv", lower_transpose(patch, samples, LIST(int64_t, 0, 3, 1, 2)),
+              flattened(patch, w, INTS(patch, 1)), bias);
+    TenonOperand *dims = JOIN(patch, lower_dims(patch, offset, 0, 1), lower_dims(patch, w, 0, 1),
+                              lower_dims(patch, offset, 2, TENON_MAX_RANK));
 
     for (size_t i = 0; i < node->n_attrs; i++)
-        tenon_node_set_attr(columns->producer, node->attrs[i]->name, node->attrs[i]);
-    if (bias)
-        y = APPLY(patch, "Add", y, reshape(patch, bias, n_groups, n_per_group, INTS(patch, 1)));
-    lower_output(call, patch, 0,
-                 reshape(patch, y, lower_dims(patch, offset, 0, 1), n_filters,
-                         lower_dims(patch, offset, 2, TENON_MAX_RANK)));
+        tenon_node_set_attr(samples->producer, node->attrs[i]->name, node->attrs[i]);
+    tenon_node_set_int(y->producer, "group", group);
+    lower_output(call, patch, 0, lower_reshape(patch, y, dims));
     return TENON_OK;
 }
 
@@ -212,6 +253,6 @@ static TenonStatus deform_conv_expand(TenonCall *call, TenonGraph *patch)
 const TenonOp *const deform_conv_ops[] = {
     DEFORM_CONV_OP(.since = 19, .attributes = DEFORM_ATTRIBUTES),
     DEFORM_CONV_OP(.domain = PRIVATE_DOMAIN, .attributes = PRIVATE_ATTRIBUTES),
-    &deform_columns,
+    &deform_samples,
     NULL,
 };
