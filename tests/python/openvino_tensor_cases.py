@@ -362,8 +362,8 @@ def interpolate(d):
     sizes = new_sizes(d, x, axes, attrs)
     scales = F32([1 if axis < 2 else d.pick(*factors) for axis in axes])
     lists = [sizes, scales] if opset == 4 else [scales if by_scales else sizes]
-    # The CPU plugin ignores antialias, and the cube_coeff of bicubic_pillow.
-    folds = attrs["antialias"] if mode == "linear" else mode == "bicubic_pillow"
+    # The CPU plugin ignores antialias.
+    folds = attrs["antialias"] and mode == "linear"
     return Case("Interpolate", opset, [x, *lists, *[d.index(axes)] * has_axes], attrs, folds=folds)
 
 

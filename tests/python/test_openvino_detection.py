@@ -145,6 +145,11 @@ def made(name, inputs=None, **attrs):
     return changed(MAKERS[name](np.random.default_rng(0)), inputs, **attrs)
 
 
+def test_a_sampling_ratio_of_minus_one_adapts_as_in_torchvision():
+    adaptive = made("roi_align", sampling_ratio=0)
+    assert_same(run(changed(adaptive, sampling_ratio=-1)), adaptive.expected())
+
+
 REFUSALS = [
     (changed(SSD, code_type="CENTRE"), "code_type is 'CENTRE'"),
     (changed(SSD, {0: np.zeros((1, 8), f32)}), r"box_logits .* shape \[1,12\]"),

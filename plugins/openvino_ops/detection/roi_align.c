@@ -172,7 +172,8 @@ static TenonStatus align_expand(TenonCall *call, TenonGraph *patch)
 static TenonStatus align_infer(TenonCall *call)
 {
     TENON_TRY(REQUIRE_COUNTS(call, 1, "pooled_h", "pooled_w"));
-    TENON_TRY(REQUIRE_COUNTS(call, 0, "sampling_ratio"));
+    /* The converter passes on torchvision's default of -1, which means what 0 does. */
+    TENON_TRY(REQUIRE_COUNTS(call, -1, "sampling_ratio"));
     TENON_TRY(detection_require_positive(call, "spatial_scale"));
     TENON_TRY(require_rank(call, MAP, "the feature map", 4));
     TENON_TRY(require_shape(call, ROIS, "rois", LIST(int64_t, -1, is_rotated(call) ? 5 : 4)));

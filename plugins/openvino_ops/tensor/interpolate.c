@@ -7,6 +7,9 @@
 
 enum { IMAGE };
 
+/* Converters leave cube_coeff at its default in bicubic_pillow, and the CPU plugin ignores it. */
+#define PILLOW_CUBIC_A (-0.5F)
+
 /* In the order of the `mode` attribute; opset 1 has `area` after the first four. */
 typedef enum { NEAREST, LINEAR, LINEAR_ONNX, CUBIC, BILINEAR_PILLOW, BICUBIC_PILLOW } Mode;
 
@@ -14,7 +17,7 @@ typedef enum { NEAREST, LINEAR, LINEAR_ONNX, CUBIC, BILINEAR_PILLOW, BICUBIC_PIL
 typedef struct {
     Mode mode;
     const char *transform, *rounding;
-    double cubic_a;
+    float cubic_a;
     bool has_scales, is_padded, antialiases;
     size_t target;            /* the input that has the sizes or the scales */
     TenonOperand *axes_input; /* if only the run gives the axes */
@@ -109,7 +112,8 @@ static void filter_set(TenonNode *resize, const Interpolation *layer, bool is_re
                           !is_simple    ? layer->rounding
                           : is_resample ? "by_scale"
                                         : "floor");
-    tenon_node_set_float(resize, "cubic_coeff_a", (float)layer->cubic_a);
+    tenon_node_set_float(resize, "cubic_coeff_a",
+                         is_pillow(layer) ? PILLOW_CUBIC_A : layer->cubic_a);
     tenon_node_set_int(resize, "antialias", antialiases);
     tenon_node_set_int(resize, "exclude_outside", antialiases);
     if (is_resample)
@@ -197,7 +201,7 @@ static TenonStatus interpolate_1_expand(TenonCall *call, TenonGraph *patch)
     Interpolation layer = {
         .mode = (Mode)tenon_attr(call, "mode")->i,
         .rounding = "simple",
-        .cubic_a = -0.75,
+        .cubic_a = -0.75F,
         .antialiases = tenon_attr(call, "antialias")->i && rank >= 5,
         .target = 1,
     };
@@ -206,7 +210,7 @@ static TenonStatus interpolate_1_expand(TenonCall *call, TenonGraph *patch)
     if (layer.mode > CUBIC)
         return tenon_fail(call, TENON_UNSUPPORTED_OPERATOR,
                           "mode area is not supported; OpenVINO does not define it");
-    TENON_TRY(require_known(call, rank >= 0, "the rank of the image"));
+    TENON_TRY(require_known_rank(call, IMAGE, "the image"));
     TENON_TRY(int_list_read(call, SIZE_MAX, "axes", &layer.axes));
     TENON_TRY(axes_resolve(call, &layer.axes, rank, &mask));
 

@@ -108,6 +108,19 @@ def test_a_pytorch_model_of_many_kinds_of_layer(rng, tmp_path):
     check_converted(openvino.convert_model(Medley().eval(), example_input=x), [x], tmp_path)
 
 
+def test_antialiased_resizing_and_default_roi_align_give_what_pytorch_does(rng, tmp_path):
+    torch, vision = pytest.importorskip("torch"), pytest.importorskip("torchvision")
+
+    class Regions(torch.nn.Module):
+        def forward(self, x):
+            y = torch.nn.functional.interpolate(x, (9, 14), mode="bicubic", antialias=True)
+            return vision.ops.roi_align(y, torch.tensor([[0.0, 1, 0, 12, 8]]), 3)
+
+    x = rng.standard_normal((1, 2, 12, 12), np.float32)
+    openvino.save_model(openvino.convert_model(Regions(), example_input=x), tmp_path / "model.xml")
+    assert_same(run_file(tmp_path / "model.xml", [x]), [Regions()(torch.tensor(x)).numpy()])
+
+
 def test_a_keras_model_of_many_kinds_of_layer(rng, tmp_path):
     pytest.importorskip("tensorflow")
     keras = pytest.importorskip("keras")
