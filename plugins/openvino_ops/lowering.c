@@ -52,6 +52,22 @@ TenonStatus require_known(const TenonCall *call, bool is_known, const char *what
     return TENON_OK;
 }
 
+TenonStatus require_known_rank(const TenonCall *call, size_t index, const char *what)
+{
+    if (call->inputs[index]->rank < 0)
+        return tenon_fail(call, TENON_UNSUPPORTED_OPERATOR,
+                          "the rank of %s (input %zu) must be known on load", what, index);
+    return TENON_OK;
+}
+
+TenonStatus require_constant(const TenonCall *call, size_t index, const char *what)
+{
+    if (!tenon_input_is_constant(call, index))
+        return tenon_fail(call, TENON_UNSUPPORTED_OPERATOR, "%s (input %zu) must be a constant",
+                          what, index);
+    return TENON_OK;
+}
+
 TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis)
 {
     const TenonTensor *type = x->type;

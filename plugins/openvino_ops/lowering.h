@@ -31,6 +31,11 @@ TenonStatus lower_to_doubles(TenonCall *call, TenonGraph *patch);
 /* Fails with UNSUPPORTED_OPERATOR unless @what @is_known on load. */
 TENON_MUST_USE TenonStatus require_known(const TenonCall *call, bool is_known, const char *what);
 
+/* Likewise unless input @index, which @what names, has a rank that is known / is a constant. */
+TENON_MUST_USE TenonStatus require_known_rank(const TenonCall *call, size_t index,
+                                              const char *what);
+TENON_MUST_USE TenonStatus require_constant(const TenonCall *call, size_t index, const char *what);
+
 /* Dim @axis of @x as an int64 vector of one, which is a constant if the dim is known. */
 TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis);
 

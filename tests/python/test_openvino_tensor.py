@@ -204,7 +204,7 @@ def test_bad_layers_are_refused_by_name(kind, opset, inputs, attrs, words):
 
 
 def test_lrn_says_that_its_axes_must_be_constant():
-    with pytest.raises(TenonError, match="the axes must be known when the model is loaded"):
+    with pytest.raises(TenonError, match=r"the axes \(input 1\) must be a constant"):
         tenon_layer("LRN", 1, [IMAGE, [1]], **LRN)
 
 

@@ -91,9 +91,9 @@ static TenonStatus prelu_expand(TenonCall *call, TenonGraph *patch)
 
     if (y)
         return lower_to(call, patch, y);
-    TENON_TRY(require_known(call, call->inputs[1]->rank >= 0, "the rank of the slope"));
+    TENON_TRY(require_known_rank(call, 1, "the slope"));
     if (slopes->rank == 1)
-        TENON_TRY(require_known(call, call->inputs[0]->rank >= 0, "the rank of the data"));
+        TENON_TRY(require_known_rank(call, 0, "the data"));
 
     TenonOperand *slope = input_as(call, patch, 1, x->dtype);
     int64_t dims[TENON_MAX_RANK] = {-1};

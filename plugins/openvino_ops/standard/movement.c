@@ -148,7 +148,7 @@ static TenonStatus reverse_sequence_expand(TenonCall *call, TenonGraph *patch)
     int rank = call->inputs[0]->rank;
     uint32_t in_front;
 
-    TENON_TRY(require_known(call, call->inputs[0]->rank >= 0, "the rank of the data"));
+    TENON_TRY(require_known_rank(call, 0, "the data"));
     TENON_TRY(axes_resolve(call, &axes, rank, &in_front));
 
     Perm perm = {2, {axes.at[0], axes.at[1]}};

@@ -45,7 +45,7 @@ TenonStatus constant_axis_read(const TenonCall *call, size_t index, int64_t *out
 {
     int rank = call->inputs[0]->rank, axis;
 
-    TENON_TRY(require_known(call, tenon_input_is_constant(call, index), "the axis"));
+    TENON_TRY(require_constant(call, index, "the axis"));
     TENON_TRY(require_scalar(call, index, "the axis"));
     *out_axis = tensor_int_at(call->inputs[index], 0);
     return axis_resolve(call, *out_axis, rank < 0 ? TENON_MAX_RANK : rank, &axis);

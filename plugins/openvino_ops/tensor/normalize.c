@@ -48,7 +48,7 @@ static TenonStatus mvn_axes_read(const TenonCall *call, IntList *out_axes)
     TENON_TRY(int_list_read(call, AXES, "reduction_axes", out_axes));
     if (tenon_input(call, AXES) || out_axes->n > 0)
         return TENON_OK;
-    TENON_TRY(require_known(call, rank >= 0, "the rank of the data"));
+    TENON_TRY(require_known_rank(call, DATA, "the data"));
     for (int axis = tenon_attr(call, "across_channels")->i ? 1 : 2; axis < rank; axis++)
         out_axes->at[out_axes->n++] = axis;
     out_axes->is_given = true;
@@ -182,8 +182,8 @@ static TenonStatus lrn_expand(TenonCall *call, TenonGraph *patch)
     if (size < 1)
         return tenon_fail(call, TENON_INVALID_ATTRIBUTE, "size must be positive, but is %" PRId64,
                           size);
-    TENON_TRY(require_known(call, rank >= 0, "the rank of the data"));
-    TENON_TRY(require_known(call, tenon_input_is_constant(call, AXES), "the axes"));
+    TENON_TRY(require_known_rank(call, DATA, "the data"));
+    TENON_TRY(require_constant(call, AXES, "the axes"));
     TENON_TRY(int_list_read(call, AXES, NULL, &axes));
     TENON_TRY(axes_resolve(call, &axes, rank, &mask));
 
