@@ -167,24 +167,13 @@ static bool leads_to_quantized_product(const TenonOperand *x, int *n_looks)
     return false;
 }
 
-/* Bound @index of a Clip, or NaN unless it is a constant. */
-static double bound_of(const TenonNode *clip, size_t index)
-{
-    TenonOperand *bound = tenon_node_input(clip, index);
-    const TenonTensor *value;
-
-    if (!bound || !bound->is_constant || bound->type->n_elements != 1 ||
-        tenon_operand_value(bound, &value) != TENON_OK)
-        return NAN;
-    return element_read(value->dtype, value->data, 0);
-}
-
 /* @x before a clamp that the range @in makes idle, so that the scales fuse into its product. */
 static TenonOperand *before_clamp(TenonOperand *x, const Grid *in)
 {
     const TenonNode *clamp = x->producer;
     bool is_idle = tenon_node_is(clamp, "Clip")
-                       ? bound_of(clamp, 1) <= in->least && bound_of(clamp, 2) >= in->most
+                       ? number_in(tenon_node_input(clamp, 1)) <= in->least &&
+                             number_in(tenon_node_input(clamp, 2)) >= in->most
                        : tenon_node_is(clamp, "Relu") && in->least >= 0;
 
     return is_idle ? clamp->inputs[0] : x;

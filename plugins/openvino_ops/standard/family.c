@@ -5,5 +5,5 @@ TenonStatus openvino_standard_register(TenonPlugin *plugin)
 {
 #define ADD_LAYERS(file) TENON_TRY(tenon_plugin_add_ops(plugin, standard_##file##_ops));
     FOR_EACH_STANDARD_FILE(ADD_LAYERS)
-    return TENON_OK;
+    return tenon_plugin_add_rules(plugin, standard_rules);
 }

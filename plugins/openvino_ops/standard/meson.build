@@ -4,6 +4,7 @@ openvino_ops_sources += files(
   'attention.c',
   'convert.c',
   'convolution.c',
+  'dynamic_quantize.c',
   'fake_quantize.c',
   'family.c',
   'indexing.c',

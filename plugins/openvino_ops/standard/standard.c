@@ -1,6 +1,8 @@
 /* What the files of this folder share. */
 #include "openvino_ops/standard/standard.h"
 
+#include <math.h>
+
 #include "common/convert.h"
 #include "common/window.h"
 
@@ -39,6 +41,16 @@ bool input_is_number(const TenonCall *call, size_t index, double *out_value)
         return false;
     *out_value = element_read(x->dtype, x->data, 0);
     return true;
+}
+
+double number_in(TenonOperand *x)
+{
+    const TenonTensor *value;
+
+    if (!x || !x->is_constant || x->type->n_elements != 1 ||
+        tenon_operand_value(x, &value) != TENON_OK)
+        return NAN;
+    return element_read(value->dtype, value->data, 0);
 }
 
 TenonStatus constant_axis_read(const TenonCall *call, size_t index, int64_t *out_axis)
