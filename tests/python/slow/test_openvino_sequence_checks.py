@@ -1,7 +1,7 @@
 """The checks of `tenon conform`, on the sequence layers for which it can make up no node."""
 
-import mutants
 import numpy as np
+from cases import write_case
 from harness import BUILD, node_model, tenon, text_model
 from openvino_layers import openvino_layer
 from test_openvino_loops import iterator
@@ -67,12 +67,11 @@ def test_they_pass_every_check(rng, tmp_path):
     for i, (kind, opset, inputs, arguments) in enumerate(layers(rng)):
         expected = openvino_layer(kind, opset, inputs, **arguments)
         model, feeds = node_model(f"openvino::{kind}", list(inputs), opset=16, **arguments)
-        mutants.write_case(tmp_path / f"case_{i}_{kind}", model, feeds, expected)
+        write_case(tmp_path / f"case_{i}_{kind}", model, [(feeds, expected)])
     feeds = [np.float32([1, 2, 3]), np.float32([10])]
-    mutants.write_case(tmp_path / "case_iterator", iterator(), feeds, [np.float32([11, 13, 16])])
-    mutants.write_case(
-        tmp_path / "case_loop", LOOP, [np.array(2), np.array(True), *feeds], [np.float32([11, 13])]
-    )
+    write_case(tmp_path / "case_iterator", iterator(), [(feeds, [np.float32([11, 13, 16])])])
+    feeds = [np.array(2), np.array(True), *feeds]
+    write_case(tmp_path / "case_loop", LOOP, [(feeds, [np.float32([11, 13])])])
     tenon(
         "conform",
         "--plugin",
