@@ -22,5 +22,6 @@ const TenonPort *port_at(const GArray *ports, size_t index);
 bool port_accepts(const TenonPort *port, const TenonValue *type);
 
 /* Checks the arity, attributes and input types of @node. Adds the required outputs that it leaves
- * out, and gives each output the type that the signature says, or none. */
+ * out, drops the empty places beyond the signature's, and gives each output the type that the
+ * signature says, or none. */
 TenonStatus schema_check(const Schema *schema, Node *node);

@@ -125,6 +125,12 @@ static TenonStatus type_output(const TenonPort *port, Bindings bindings, Value *
     return TENON_OK;
 }
 
+/* How many of the first @n places have one of @ports. */
+static size_t n_with_ports(const GArray *ports, size_t n)
+{
+    return port_at(ports, n) ? n : MIN(n, ports->len);
+}
+
 TenonStatus schema_check(const Schema *schema, Node *node)
 {
     Bindings bindings = {0};
@@ -144,5 +150,7 @@ TenonStatus schema_check(const Schema *schema, Node *node)
             node_set_output(node, i, operand_new(node->store, NULL));
         TENON_TRY(type_output(port, bindings, &node->outputs[i]->type));
     }
+    node->pub.n_inputs = n_with_ports(schema->inputs, node->pub.n_inputs);
+    node->pub.n_outputs = n_with_ports(schema->outputs, node->pub.n_outputs);
     return TENON_OK;
 }

@@ -125,3 +125,9 @@ def test_a_mutant_runs_or_is_refused_with_a_message(originals, tmp_path, share):
 def test_a_gap_among_repeated_inputs_is_refused(node):
     with pytest.raises(TenonError, match=r"\(input \d\) is missing"):
         run_tenon(text_model(f"(float[1] x) => (y) {{ y = {node} }}"), [np.ones(1, np.float32)])
+
+
+@pytest.mark.parametrize("node", ['y = Mul(x, x, "")', 'y, "" = Mul(x, x, "", "")'])
+def test_empty_places_beyond_an_operators_own_are_ignored(node):
+    model = text_model(f"(float[1] x) => (y) {{ {node} }}")
+    assert run_tenon(model, [np.float32([3])]) == [9]
