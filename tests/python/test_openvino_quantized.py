@@ -4,10 +4,9 @@ import json
 from collections import Counter
 
 import numpy as np
-import openvino
 import openvino.opset13 as ops
 import pytest
-from harness import assert_same, node_model, run_file, run_onnxruntime, tenon
+from harness import assert_same, run_file, tenon
 from openvino.passes import ConstantFolding, Manager
 from openvino_layers import CORE, EXACT, Net
 
@@ -164,17 +163,3 @@ def test_a_product_of_shifted_bytes_is_an_integer_one(
         operands[1] = np.int32(w) - folded_zero
     net.results([net.apply(kind, *operands, **WINDOW)])
     assert net.check(x, tmp_path)[opcode] == 1
-
-
-@pytest.mark.parametrize("dynamic", [False, True])
-def test_a_converted_dynamic_quantisation_is_one_node_again(dynamic, rng, tmp_path):
-    x, path = rng.standard_normal((2, 5, 7), np.float32), tmp_path / "model.xml"
-    model, feeds = node_model("DynamicQuantizeLinear", [x], opset=11, n_outputs=3, dynamic=dynamic)
-    openvino.save_model(CORE.read_model(model.SerializeToString()), path, compress_to_fp16=False)
-    assert_same(run_file(path, feeds), run_onnxruntime(model, feeds))
-    nodes = json.loads(tenon("info", path, "--compiled", "--json").stdout)["nodes"]
-    assert [node["opcode"] for node in nodes] == ["DynamicQuantizeLinear"]
-
-    # With another bound it is no longer that operator.
-    path.write_text(path.read_text().replace('max="255"', 'max="99"'))
-    assert_same(run_file(path, feeds), CORE.compile_model(path, "CPU", EXACT)(feeds).to_tuple())

@@ -21,12 +21,20 @@ ROOT = Path(__file__).resolve().parents[2]
 TOLERANCE = 1e-4
 
 
+class NotConvertedError(Exception):
+    """OpenVINO lacks an operator of the model, so there is no IR to compare."""
+
+
 def convert(model: Path, folder: Path) -> list[Array]:
     """Write full.xml and half.xml, and return OpenVINO's outputs for the latter."""
     os.environ["CI"] = "true"  # Else importing openvino reports to Intel.
     import openvino
+    import openvino.frontend
 
-    converted = openvino.convert_model(model)
+    try:
+        converted = openvino.convert_model(model)
+    except openvino.frontend.OpConversionFailure as error:
+        raise NotConvertedError(str(error).strip().splitlines()[-1].lstrip("- ")) from error
     openvino.save_model(converted, folder / "full.xml", compress_to_fp16=False)
     openvino.save_model(converted, folder / "half.xml", compress_to_fp16=True)
     exact = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
@@ -87,6 +95,8 @@ def main() -> int:
             try:
                 with tempfile.TemporaryDirectory() as folder:
                     print(compare(settings, workload, options.threads, Path(folder)), flush=True)
+            except NotConvertedError as error:
+                print(f"{workload.name}: skipped, as OpenVINO says: {error}", file=sys.stderr)
             except BenchError as error:
                 print(f"{workload.name}: {error}", file=sys.stderr)
                 status = 1

@@ -6,7 +6,11 @@
  *     zero  = byte(round((0 - low) / scale))
  *     y     = byte(round(x * 255 / span) + zero)
  *
+ * The operator rounds x / scale, so a near tie may move by one code. Where x is all zeros its scale
+ * is 1, while the layers divide 0 by 0.
+ *
  * The helpers pass a NULL on, so that a chain of them fails as a whole. */
+#include "common/convert.h"
 #include "openvino_ops/standard/standard.h"
 
 /* Input @index of the @opcode that makes @y. */
@@ -21,6 +25,25 @@ static TenonOperand *beside(const TenonOperand *y, const char *opcode, size_t in
     if (number_in(source(y, opcode, index)) != number || y->producer->n_inputs != 2)
         return NULL;
     return source(y, opcode, 1 - index);
+}
+
+/* Likewise with the constant on either side. */
+static TenonOperand *paired_with(const TenonOperand *y, const char *opcode, float number)
+{
+    TenonOperand *other = beside(y, opcode, 0, number);
+
+    return other ? other : beside(y, opcode, 1, number);
+}
+
+/* What was divided by 255 to make @scale. The converter multiplies by the reciprocal, which is
+ * rounded to float16 when it compresses a model. */
+static TenonOperand *span_behind(const TenonOperand *scale)
+{
+    const float step = 1.0F / UINT8_MAX;
+    TenonOperand *span = beside(scale, "Div", 1, UINT8_MAX);
+
+    span = span ? span : paired_with(scale, "Mul", step);
+    return span ? span : paired_with(scale, "Mul", (float)element_round(TENON_F16, step));
 }
 
 /* What was saturated and cast to make the bytes @y. */
@@ -38,21 +61,19 @@ static TenonStatus recognise_dynamic_quantize(const TenonNode *node, TenonGraph 
 {
     TenonOperand *sum = before_bytes(node->outputs[0]);
     TenonOperand *steps = source(source(sum, "Add", 0), "Round", 0);
-    TenonOperand *x = beside(source(steps, "Div", 0), "Mul", 1, UINT8_MAX);
+    TenonOperand *x = paired_with(source(steps, "Div", 0), "Mul", UINT8_MAX);
     TenonOperand *span = source(steps, "Div", 1), *low = source(span, "Sub", 1);
     TenonOperand *zero = source(source(sum, "Add", 1), "Cast", 0);
     TenonOperand *zero_steps = source(before_bytes(zero), "Round", 0);
     TenonOperand *scale = source(zero_steps, "Div", 1);
 
-    if (!x || !low || !scale || x->type->dtype != TENON_F32 ||
+    if (!x || !low || !scale || x->type->dtype != TENON_F32 || x->type->rank < 0 ||
         x->type->rank != node->outputs[0]->type->rank)
         return TENON_DECLINED;
     /* A scalar zero point shows that the reductions take every axis. */
-    if (zero->type->rank != 0 || source(beside(low, "Min", 0, 0), "ReduceMin", 0) != x ||
-        source(beside(source(span, "Sub", 0), "Max", 0, 0), "ReduceMax", 0) != x ||
-        beside(source(zero_steps, "Div", 0), "Sub", 0, 0) != low ||
-        (beside(scale, "Div", 1, UINT8_MAX) != span &&
-         beside(scale, "Mul", 1, 1.0F / UINT8_MAX) != span))
+    if (zero->type->rank != 0 || source(paired_with(low, "Min", 0), "ReduceMin", 0) != x ||
+        source(paired_with(source(span, "Sub", 0), "Max", 0), "ReduceMax", 0) != x ||
+        beside(source(zero_steps, "Div", 0), "Sub", 0, 0) != low || span_behind(scale) != span)
         return TENON_DECLINED;
 
     TenonNode *whole = tenon_graph_add_node(patch, "DynamicQuantizeLinear", TENON_NEWEST_OPSET,

@@ -12,12 +12,14 @@ static TenonOperand *oriented(const TenonCall *call, TenonGraph *patch, size_t i
     return matrices_transposed(call, patch, x, call->inputs[index]->rank);
 }
 
-static TenonOperand *integer_product(const TenonCall *call, TenonGraph *patch)
+static TenonOperand *integer_product(TenonCall *call, TenonGraph *patch)
 {
     TenonOperand *a, *a_zero, *b, *b_zero;
 
-    if (!bytes_behind(patch, call->node->inputs[0], &a, &a_zero) ||
-        !bytes_behind(patch, call->node->inputs[1], &b, &b_zero))
+    if (!bytes_behind(patch, call->node->inputs[0], &a, &a_zero))
+        return NULL;
+    if (!bytes_behind(patch, call->node->inputs[1], &b, &b_zero) &&
+        !matrix_as_bytes(call, patch, !tenon_attr(call, "transpose_b")->i, &b, &b_zero))
         return NULL;
     return APPLY(patch, "MatMulInteger", oriented(call, patch, 0, a), oriented(call, patch, 1, b),
                  a_zero, b_zero);

@@ -256,30 +256,92 @@ static TenonOperand *zero_as_byte(TenonGraph *patch, TenonOperand *zero, TenonDT
 
         return element_round(dtype, number) == number ? lower_scalar(patch, dtype, number) : NULL;
     }
-    return byte && byte->type->dtype == dtype ? APPLY(patch, "Squeeze", byte) : NULL;
+    if (!byte || byte->type->dtype != dtype)
+        return NULL;
+    return byte->type->rank == 0 ? byte : APPLY(patch, "Squeeze", byte);
 }
 
-/* False unless the constant @x, and 0, lie within 256 neighbouring integers. */
+/* The int8 zero point nearest to 0 that makes codes of @n numbers, which lie @step apart. False
+ * unless they, and 0, are within 256 neighbouring integers. */
+static bool zero_fit(const int32_t *numbers, size_t n, size_t step, int64_t *out_zero)
+{
+    int64_t least = 0, most = 0;
+
+    for (size_t i = 0; i < n; i++) {
+        least = MIN(least, numbers[i * step]);
+        most = MAX(most, numbers[i * step]);
+    }
+    *out_zero = least < INT8_MIN ? INT8_MIN - least : MIN(INT8_MAX - most, 0);
+    return most - least <= UINT8_MAX;
+}
+
 static bool constant_as_bytes(TenonGraph *patch, TenonOperand *x, TenonOperand **out_bytes,
                               TenonOperand **out_zero)
 {
     const TenonTensor *value;
-    int64_t least = 0, most = 0;
+    int64_t zero;
 
-    if (tenon_operand_value(x, &value) != TENON_OK)
+    if (tenon_operand_value(x, &value) != TENON_OK ||
+        !zero_fit(value->data, value->n_elements, 1, &zero))
         return false;
-    for (size_t i = 0; i < value->n_elements; i++) {
-        least = MIN(least, ((const int32_t *)value->data)[i]);
-        most = MAX(most, ((const int32_t *)value->data)[i]);
-    }
-    if (most - least > UINT8_MAX)
-        return false;
-
-    int64_t zero = least < INT8_MIN ? INT8_MIN - least : MIN(INT8_MAX - most, 0);
-
     *out_zero = zero ? lower_scalar(patch, TENON_I8, (double)zero) : NULL;
     *out_bytes = lower_cast(
         patch, APPLY(patch, "Add", x, lower_scalar(patch, TENON_I32, (double)zero)), TENON_I8);
+    return true;
+}
+
+/* For a matrix @w whose Subtract of constant zero points has not been folded. */
+static bool matrix_before_shift(TenonGraph *patch, const TenonOperand *w, bool has_channels_last,
+                                TenonOperand **out_bytes, TenonOperand **out_zeros)
+{
+    if (!tenon_node_is(w->producer, "Sub"))
+        return false;
+
+    Coded coded = {bytes_before_cast(w->producer->inputs[0]), w->producer->inputs[1]};
+
+    if (!coded.codes || !coded.codes->is_constant || !coded.zero->is_constant ||
+        coded.codes->type->rank != 2 || coded.codes->type->n_elements != w->type->n_elements ||
+        varies_along(coded.zero, 2, !has_channels_last) || !zeros_are_codes(&coded, 0))
+        return false;
+    *out_bytes = coded.codes;
+    *out_zeros = coded.zero
+                     ? lower_cast(patch, APPLY(patch, "Reshape", coded.zero, INTS(patch, -1)),
+                                  coded.codes->type->dtype)
+                     : NULL;
+    return true;
+}
+
+bool matrix_as_bytes(TenonCall *call, TenonGraph *patch, bool has_channels_last,
+                     TenonOperand **out_bytes, TenonOperand **out_zeros)
+{
+    TenonOperand *w = call->node->inputs[1];
+    const TenonTensor *value;
+
+    if (w->type->dtype != TENON_I32 || w->type->rank != 2)
+        return false;
+    if (!w->is_constant)
+        return matrix_before_shift(patch, w, has_channels_last, out_bytes, out_zeros);
+    if (tenon_operand_value(w, &value) != TENON_OK || value->n_elements == 0)
+        return false;
+
+    size_t n_channels = (size_t)value->dims[has_channels_last];
+    size_t depth = value->n_elements / n_channels;
+    int64_t *zeros = tenon_alloc(call, n_channels, sizeof *zeros);
+
+    if (!zeros)
+        return false;
+    for (size_t i = 0; i < n_channels; i++)
+        if (!zero_fit((const int32_t *)value->data + (has_channels_last ? i : i * depth), depth,
+                      has_channels_last ? n_channels : 1, &zeros[i]))
+            return false;
+
+    TenonOperand *list = lower_ints(patch, n_channels, zeros);
+    TenonOperand *shifts =
+        has_channels_last ? list : APPLY(patch, "Unsqueeze", list, INTS(patch, 1));
+
+    *out_zeros = lower_cast(patch, list, TENON_I8);
+    *out_bytes =
+        lower_cast(patch, APPLY(patch, "Add", w, lower_cast(patch, shifts, TENON_I32)), TENON_I8);
     return true;
 }
 

@@ -47,3 +47,8 @@ TenonOperand *weights_released(const TenonCall *call, TenonGraph *patch);
  * OpenVINO spells ONNX's MatMulInteger and ConvInteger; else false. */
 bool bytes_behind(TenonGraph *patch, TenonOperand *x, TenonOperand **out_bytes,
                   TenonOperand **out_zero);
+
+/* Input 1 as bytes with an optional zero point for each output channel, if it is an int32 matrix of
+ * weights whose channels each fit in them; else false. */
+bool matrix_as_bytes(TenonCall *call, TenonGraph *patch, bool has_channels_last,
+                     TenonOperand **out_bytes, TenonOperand **out_zeros);
