@@ -141,7 +141,7 @@ static void product_make(const ProductShape *shape, bool is_depthwise, size_t n_
     if (is_depthwise)
         depthwise_pack(shape, &shape->filters, operands.w_zeros, pack);
     for (size_t i = 0; !is_depthwise && i < n_columns / width; i++)
-        panel_pack(kernels, &shape->filters, i, &entries[i], pack);
+        panel_pack(kernels, &shape->filters, i, &entries[i], pack, NULL);
     operands.entries = entries;
     operands.pack = pack;
     operands.finish.offsets = offsets;

@@ -194,11 +194,15 @@ def test_a_gate_repeats_for_each_pixel_of_its_image(rng, n_channels, gate_is_fir
 
 def test_the_private_operators_pass_the_checks_of_a_plugin(rng, tmp_path):
     g = residual_network(Graph(rng, np.int8))
+    x = g.op("ConvTranspose", g.input(1, 4, 8, 8), g.weights(4, 3, 3, 3), strides=[2, 2])
+    x = g.requantize(x)
+    g.output(g.op("MatMul", x, x))
     data = tmp_path / "network/test_data_set_0"
     data.mkdir(parents=True)
     onnx.save(g.model, data.parent / "model.onnx")
     for kind, arrays in (("input", g.feeds), ("output", run_onnxruntime(g.model, g.feeds))):
-        onnx.save_tensor(numpy_helper.from_array(arrays[0]), data / f"{kind}_0.pb")
+        for i, array in enumerate(arrays):
+            onnx.save_tensor(numpy_helper.from_array(array), data / f"{kind}_{i}.pb")
     done = tenon("conform", "--plugin", BUILD / "std_ops.so", "--filter", "*network", tmp_path)
     assert done.stdout.endswith(" passed, 0 failed\n")
     assert "\n0 passed" not in f"\n{done.stdout}"
@@ -288,6 +292,102 @@ def test_an_activation_of_several_nodes_is_one_table(rng):
     g.output(g.op("Mul", x, g.requantize(g.op("Sigmoid", x), (np.float32(1 / 255), np.int8(-128)))))
     assert g.opcodes() == ["Lookup"]
     g.check_rounding()
+
+
+TRANSPOSED = {
+    "doubling": ((3, 3), {"strides": [2, 2], "pads": [1] * 4, "output_padding": [1, 1]}),
+    "cropped": ((4, 4), {"strides": [2, 2], "pads": [1, 3, 5, 0]}),
+    "uneven": ((2, 5), {"strides": [1, 3], "auto_pad": "SAME_UPPER"}),
+    "lower": ((3, 4), {"strides": [2, 1], "auto_pad": "SAME_LOWER"}),
+    "gaps": ((1, 3), {"strides": [2, 1]}),
+    "dilated": ((2, 3), {"strides": [1, 3], "dilations": [1, 2]}),
+    "depthwise": ((4, 4), {"strides": [2, 2], "group": 16}),
+    "sized": ((3, 3), {"strides": [2, 2], "output_shape": [10, 11]}),
+    "groups": ((2, 3), {"strides": [2, 2], "group": 2}),
+    "line": ((5,), {"strides": [4], "pads": [2, 1]}),
+    "volume": ((2, 3, 2), {"strides": [2, 2, 3], "pads": [0, 1, 1, 1, 0, 0]}),
+}
+
+
+@pytest.mark.parametrize(("dtype", "axis"), [(np.int8, 1), (np.uint8, 1), (np.uint8, None)])
+@pytest.mark.parametrize("case", TRANSPOSED)
+def test_a_transposed_convolution_stays_in_integers(rng, case, dtype, axis):
+    (kernel, attrs), g = TRANSPOSED[case], Graph(rng, dtype)
+    x = g.input(2, 16, *(5, 6, 3)[: len(kernel)], is_open=axis is None and case != "sized")
+    w = g.weights(16, 7, *kernel, axis=axis, dtype=dtype)
+    g.output(g.op("Relu", g.op("ConvTranspose", x, w, g.bias(7 * attrs.get("group", 1)), **attrs)))
+    assert g.opcodes() == ["Transpose", "IntegerConv", "SpreadPhases", "Transpose"]
+    g.check("--threads", 2)
+
+
+def test_a_transposed_convolution_takes_in_a_bias_and_writes_into_a_concat(rng):
+    g = Graph(rng, np.int8)
+    x, same = g.input(1, 8, 4, 5), g.parameters(2**-4)
+    parts = [g.op("ConvTranspose", x, g.weights(8, 64, 2, 2), strides=[2, 2]) for _ in range(2)]
+    parts = [g.requantize(g.op("Add", y, g.scale(0.5, (64, 1, 1))), same) for y in parts]
+    g.output(g.conv(g.op("Concat", *parts, axis=1), 4, 128, 1, 1))
+    assert set(g.opcodes()) == {"Transpose", "IntegerConv", "SpreadPhases", "Concat"}
+    g.check()
+    for rule in ("integer_transposed_product", "delay_spreading"):
+        assert "QuantizeLinear" in g.opcodes("--set", f"disable={rule}")
+        g.check("--set", f"disable={rule}")
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+@pytest.mark.parametrize(
+    ("a", "b", "a_perm", "b_perm"),
+    [
+        ((2, 3, 19, 21), (2, 3, 21, 43), None, None),
+        ((2, 19, 3, 22), (2, 37, 3, 22), [0, 2, 1, 3], [0, 2, 3, 1]),
+        ((2, 1, 9, 17), (9, 3, 17), [0, 1, 3, 2], [1, 0, 2]),
+        ((3, 16, 8), (8, 5, 3), None, [2, 0, 1]),
+        ((2, 8, 18), (2, 9, 8), [0, 2, 1], [0, 2, 1]),
+        ((270, 530), (530, 9), None, None),
+    ],
+)
+def test_a_product_of_two_activations_stays_in_integers(rng, dtype, a, b, a_perm, b_perm):
+    g = Graph(rng, dtype)
+    x, w = g.input(*a, is_open=dtype is np.uint8), g.input(*b, is_open=dtype is np.uint8)
+    x = g.op("Transpose", x, perm=a_perm) if a_perm else x
+    w = g.op("Transpose", w, perm=b_perm) if b_perm else w
+    g.output(g.op("Relu", g.op("Mul", g.op("MatMul", x, w), np.float32(1 / 16))), quantizes=False)
+    g.output(g.op("Mul", g.op("MatMul", x, g.requantize(w)), np.float32(1 / 16)))
+    assert g.opcodes().count("IntegerBatchMatMul") == 2
+    assert not {"DequantizeLinear", "QuantizeLinear", "Mul"} & set(g.opcodes())
+    for n_threads, isa in enumerate(ISAS, 1):
+        g.check("--threads", n_threads, isa=isa)
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_a_product_of_activations_stays_in_floats_if_known_to_have_few_rows(rng, is_open):
+    g = Graph(rng, np.int8)
+    g.output(g.op("MatMul", g.input(3, 1, 8, is_open=is_open), g.input(3, 8, 20)))
+    assert ("IntegerBatchMatMul" in g.opcodes()) == is_open
+    g.check()
+
+
+def test_a_gemm_of_two_activations_is_one_node(rng):
+    g = Graph(rng, np.int8)
+    g.output(g.op("Gemm", g.input(20, 9), g.input(7, 9), transB=1, alpha=0.25))
+    assert g.opcodes() == ["IntegerBatchMatMul"]
+    g.check()
+
+
+@pytest.mark.parametrize("depth", [0, 20, 40000])
+def test_a_product_of_activations_takes_any_depth_and_a_scale_for_each_column(rng, depth):
+    model = text_model(
+        """(uint8[M, K] a, int8[K, 3] b) => (float[M, 3] y) {
+            x = DequantizeLinear(a, one)
+            w = DequantizeLinear<axis = 1>(b, scales, zeros)
+            y = MatMul(x, w) }""",
+        one=np.float32(1),
+        scales=(scales := np.float32([1, 2, 4])),
+        zeros=(zeros := np.int8([-128, 0, 9])),
+    )
+    a, b = rng.integers(250, 256, (2, depth), np.uint8), rng.integers(120, 128, (depth, 3), np.int8)
+    assert compiled_opcodes(model) == ["tenon::IntegerBatchMatMul"]
+    expected = np.float32(np.int64(a) @ (np.int64(b) - zeros)) * scales
+    assert_same(run_tenon(model, [a, b]), [expected], rtol=0, atol=0)
 
 
 def test_scales_along_the_summed_axis_stay_in_floats(rng):

@@ -105,6 +105,32 @@ def test_a_depthwise_convolution_takes_a_range_for_each_channel(levels, rng, tmp
     assert net.check(x, tmp_path, step=0.04)["tenon::IntegerConv"] == 1
 
 
+@pytest.mark.parametrize("form", ["ranges", "symmetric", "asymmetric"])
+@pytest.mark.parametrize(
+    ("shape", "factors", "is_integer"),
+    [
+        ((16, 5, 3, 3), (1, 5, 1, 1), True),
+        ((16, 5, 3, 3), (), True),
+        ((16, 5, 3, 3), (16, 1, 1, 1), False),
+        ((2, 8, 5, 3, 3), (), True),
+        ((2, 8, 5, 3, 3), (2, 1, 5, 1, 1), False),
+    ],
+)
+def test_a_transposed_convolution_runs_on_bytes(form, shape, factors, is_integer, rng, tmp_path):
+    net, x = QuantizedNet(rng), rng.uniform(-1, 1, (1, 16, 4, 5)).astype(np.float32)
+    kind = "Group" * (len(shape) == 5) + "ConvolutionBackpropData"
+    w, window = net.weights_as(form, shape, factors), WINDOW | {"strides": [2, 2]}
+    net.results([net.signed(net.apply(kind, net.signed(net.parameter(x), 1), w, **window), 2)])
+    assert net.check(x, tmp_path, step=0.016)["tenon::IntegerConv"] == is_integer
+
+
+def test_a_product_of_two_activations_runs_on_bytes(rng, tmp_path):
+    net, x = QuantizedNet(rng), rng.uniform(-1, 1, (2, 19, 12)).astype(np.float32)
+    y = net.signed(net.parameter(x), 1)
+    net.results([net.signed(net.apply("MatMul", y, y, transpose_b=True), 8)])
+    assert net.check(x, tmp_path, step=0.064)["tenon::IntegerBatchMatMul"] == 1
+
+
 @pytest.mark.parametrize(
     ("form", "factors", "low", "is_integer"),
     [

@@ -91,6 +91,28 @@ def test_a_quantised_network_runs_on_bytes_alone(rng, dtype):
     check(model, steps=2)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize(("padding", "size"), [(SAME, 7), (SAME, 8), (VALID, 9), (VALID, 10)])
+def test_a_quantised_transposed_convolution_runs_on_bytes_alone(rng, dtype, padding, size):
+    d = Draw(rng, dtype, False)
+    x = d.data([2, 4, 4, 8])
+    w, b = d.layer([5, 3, 3, 8], 0, x)
+    steps = {"padding": padding, "stride_w": 2, "stride_h": 2}
+    d.returns(d.op("TRANSPOSE_CONV", [I32([2, size, size, 5]), w, x, b], d.result(), **steps))
+    run_litert(d)
+    assert compiled_opcodes(d) == ["tenon::IntegerConv", "tenon::SpreadPhases"]
+    check(d, steps=1)
+
+
+@pytest.mark.parametrize("adj_y", [False, True])
+def test_a_quantised_product_of_two_activations_is_one_node(rng, adj_y):
+    d = Draw(rng, np.int8, False)
+    factors = [d.data([2, 17, 12]), d.data([2, 12, 12])]
+    run_litert(d.returns(d.op("BATCH_MATMUL", factors, d.result(20), adj_y=adj_y)))
+    assert compiled_opcodes(d) == ["tenon::IntegerBatchMatMul"]
+    check(d, steps=1)
+
+
 @pytest.mark.parametrize(("padding", "size"), [(SAME, 5), (SAME, 6), (VALID, 7), (VALID, 8)])
 def test_a_transposed_convolution_stays_one_node_with_an_open_batch(normal, padding, size):
     model = Model()

@@ -213,8 +213,13 @@ static TenonStatus backprop_expand(TenonCall *call, TenonGraph *patch)
     if (!tenon_dtype_in(call->inputs[0]->dtype, TENON_FLOATS))
         return lower_from_integers(call, patch);
 
+    WeightsForm form = form_of(call);
+
+    form.is_transposed = true;
+
+    TenonOperand *w = form.rank >= 3 ? weights_dequantized(call, patch, &form) : NULL;
     TenonOperand *y = APPLY(patch, "ConvTranspose", call->node->inputs[0],
-                            without_groups(call, patch, call->node->inputs[1]));
+                            w ? w : without_groups(call, patch, weights_released(call, patch)));
     TenonNode *node = y->producer;
 
     tenon_node_set_int(node, "group", n_groups);

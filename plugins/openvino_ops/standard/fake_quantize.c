@@ -151,6 +151,8 @@ static bool is_quantized_product(const TenonNode *node)
            !tenon_node_is(w->producer, "Cast") &&
            (tenon_node_is(node, "openvino::Convolution") ||
             tenon_node_is(node, "openvino::GroupConvolution") ||
+            tenon_node_is(node, "openvino::ConvolutionBackpropData") ||
+            tenon_node_is(node, "openvino::GroupConvolutionBackpropData") ||
             tenon_node_is(node, "openvino::MatMul"));
 }
 

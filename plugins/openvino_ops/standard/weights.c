@@ -49,6 +49,7 @@ bool is_weights(const TenonOperand *x)
     for (size_t i = 0; x && i < x->n_users; i++)
         if (tenon_node_input(x->users[i], 0) == x ||
             !IS_ANY(x->users[i], "openvino::Convolution", "openvino::GroupConvolution",
+                    "openvino::ConvolutionBackpropData", "openvino::GroupConvolutionBackpropData",
                     "openvino::MatMul"))
             return false;
     return x != NULL;
@@ -188,6 +189,24 @@ static int64_t block_measure(const Coded *coded, bool has_channels_last, int64_t
     return length;
 }
 
+/* Whether the factors vary only along what is axis 1 of @form. @out_dims is then their shape. */
+static bool varies_by_column(const Coded *coded, const WeightsForm *form, int64_t *out_dims)
+{
+    const TenonTensor *codes = coded->codes->type;
+    int n_more = codes->rank - form->rank;
+
+    for (int axis = 0; n_more >= 0 && axis < codes->rank; axis++) {
+        bool varies = varies_along(coded->scale, codes->rank, axis) ||
+                      varies_along(coded->zero, codes->rank, axis);
+
+        if ((varies && axis != n_more + 1) ||
+            (axis > n_more && codes->dims[axis] != form->dims[axis - n_more]))
+            return false;
+        out_dims[axis] = axis == n_more + 1 ? codes->dims[axis] : 1;
+    }
+    return n_more >= 0;
+}
+
 TenonOperand *weights_dequantized(const TenonCall *call, TenonGraph *patch, const WeightsForm *form)
 {
     bool is_quantized = comes_from_codes(call->node->inputs[0]), is_last = form->has_channels_last;
@@ -199,12 +218,14 @@ TenonOperand *weights_dequantized(const TenonCall *call, TenonGraph *patch, cons
         return NULL;
 
     const TenonTensor *codes = coded.codes->type;
-    int64_t n_channels = form->dims[is_last ? form->rank - 1 : 0];
+    int channel_axis = is_last ? form->rank - 1 : form->is_transposed;
+    int64_t n_channels = form->dims[channel_axis];
     int64_t depth = (int64_t)codes->n_elements / n_channels;
-    int64_t block = block_measure(&coded, is_last, depth, dims);
+    int64_t block = form->is_transposed ? depth : block_measure(&coded, is_last, depth, dims);
     bool is_integer = is_quantized && block == depth;
 
     if (depth % block != 0 || codes->rank == 0 ||
+        (form->is_transposed && !varies_by_column(&coded, form, dims)) ||
         (is_last && codes->dims[codes->rank - 1] != n_channels) ||
         !(is_integer || (form->takes_blocks && block % BLOCK_MULTIPLE == 0)))
         return NULL;
@@ -229,7 +250,7 @@ TenonOperand *weights_dequantized(const TenonCall *call, TenonGraph *patch, cons
             patch, APPLY(patch, "Reshape", APPLY(patch, "Expand", zero, spread), shape), dtype);
     y = APPLY(patch, "DequantizeLinear", dtype == codes->dtype ? y : lower_cast(patch, y, dtype),
               scale, zero);
-    tenon_node_set_int(y->producer, "axis", is_integer ? is_last : !is_last);
+    tenon_node_set_int(y->producer, "axis", is_integer ? channel_axis : !is_last);
     tenon_node_set_int(y->producer, "block_size", is_integer ? 0 : block);
     return y;
 }

@@ -33,6 +33,7 @@ typedef struct {
     bool has_channels_last;       /* else the product's output channels are axis 0 */
     bool takes_blocks;            /* it has kernels for float activations and coded weights */
     TenonOperand *factors;        /* optional: one for each output channel, to multiply by */
+    bool is_transposed;           /* as for a ConvTranspose: the output channels are axis 1 */
 } WeightsForm;
 
 /* Input 1 as a DequantizeLinear in that @form, or NULL if it is not held or no kernel would gain.

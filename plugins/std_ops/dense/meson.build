@@ -15,6 +15,7 @@ std_ops_sources += files(
   'gemm.c',
   'gemm_op.c',
   'matmul.c',
+  'matrices.c',
   'prelude_rules.c',
 )
 

@@ -15,6 +15,14 @@
 #define INTEGER_CONV PRIVATE_DOMAIN "::IntegerConv"
 #define INTEGER_MATMUL PRIVATE_DOMAIN "::IntegerMatMul"
 
+/* Likewise, but w may vary and be a batch, as in MatMul. It has no offset and yields no int32. */
+#define INTEGER_BATCH_MATMUL PRIVATE_DOMAIN "::IntegerBatchMatMul"
+
+/* Makes a block of `strides` pixels of each one, and cuts `crops` off both ends of each axis, in
+ * the order of a Conv's pads. Channels are last: those of x count groups, then the places in a
+ * block, or phases, then the channels of a group. */
+#define SPREAD_PHASES PRIVATE_DOMAIN "::SpreadPhases"
+
 enum {
     PRODUCT_X,
     PRODUCT_W,
@@ -50,7 +58,9 @@ bool integer_is_per_channel(const TenonOperand *values, int64_t n_channels);
 #define DEQUANTIZE_WEIGHTS PRIVATE_DOMAIN "::DequantizeWeights"
 
 extern const TenonOp *const integer_arithmetic_ops[];
+extern const TenonOp *const integer_batched_ops[];
 extern const TenonOp *const integer_lookup_ops[];
+extern const TenonOp *const integer_phases_ops[];
 extern const TenonOp *const integer_pool_ops[];
 extern const TenonOp *const integer_product_ops[];
 
@@ -58,4 +68,5 @@ extern const TenonRule *const integer_arithmetic_rules[];
 extern const TenonRule *const integer_lookup_rules[];
 extern const TenonRule *const integer_pool_rules[];
 extern const TenonRule *const integer_product_rules[];
+extern const TenonRule *const integer_transposed_rules[];
 extern const TenonRule *const integer_travel_rules[];

@@ -1,5 +1,6 @@
 std_ops_sources += files(
   'arithmetic.c',
+  'batched.c',
   'depthwise.c',
   'family.c',
   'frame.c',
@@ -7,10 +8,12 @@ std_ops_sources += files(
   'kernels.c',
   'lookup.c',
   'panels.c',
+  'phases.c',
   'pool.c',
   'product.c',
   'product_rules.c',
   'quantization.c',
+  'transposed_rules.c',
   'travel_rules.c',
   'windows.c',
 )

@@ -69,21 +69,93 @@ static bool spend(Spending *restrict total, const Spending *restrict more, int b
     return true;
 }
 
+/* Whether @step breaks the @budget all alone, which takes two weights of one sign. */
+static bool is_heavy(const Step *step, int16_t budget)
+{
+    int16_t most = 0;
+
+    for (size_t i = 0; i < NARROW_LANES; i++) {
+        int16_t sum = (int16_t)(step->weights[2 * i] + step->weights[2 * i + 1]);
+        int16_t negated = (int16_t)-sum, size = MAX(sum, negated);
+
+        most = MAX(most, size);
+    }
+    return most > budget;
+}
+
+static void step_halve(Step *step, Step *out_half)
+{
+    typedef int8_t Weights __attribute__((vector_size(16)));
+
+    out_half->quad = step->quad;
+    for (size_t at = 0; at < sizeof step->weights; at += sizeof(Weights)) {
+        Weights whole, half;
+
+        memcpy(&whole, step->weights + at, sizeof whole);
+        half = whole >> 1;
+        whole -= half;
+        memcpy(step->weights + at, &whole, sizeof whole);
+        memcpy(out_half->weights + at, &half, sizeof half);
+    }
+}
+
 static void halve_heavy_steps(Steps *window, int budget)
 {
-    for (size_t i = 0, n_whole = window->n_steps; i < n_whole; i++) {
-        Step *step = &window->steps[i], *half = &window->steps[window->n_steps];
-        Spending spending = step_spending(step);
+    for (size_t i = 0, n_whole = window->n_steps; i < n_whole; i++)
+        if (is_heavy(&window->steps[i], (int16_t)budget))
+            step_halve(&window->steps[i], &window->steps[window->n_steps++]);
+}
 
-        if (spend(&(Spending){0}, &spending, budget))
-            continue;
-        half->quad = step->quad;
-        for (size_t j = 0; j < sizeof step->weights; j++) {
-            half->weights[j] = (int8_t)(step->weights[j] / 2);
-            step->weights[j] = (int8_t)(step->weights[j] - half->weights[j]);
-        }
-        window->n_steps++;
+typedef uint16_t Pairs __attribute__((vector_size(16)));
+
+/* Pairs eight bytes with those @distance further on. */
+static Pairs pairs_read(const uint8_t *from, size_t distance, uint8_t flip)
+{
+    typedef uint8_t Bytes __attribute__((vector_size(16)));
+    typedef uint64_t Halves __attribute__((vector_size(16)));
+    uint64_t a, b;
+
+    memcpy(&a, from, sizeof a);
+    memcpy(&b, from + distance, sizeof b);
+    return (Pairs)(__builtin_shufflevector((Bytes)(Halves){a}, (Bytes)(Halves){b}, 0, 16, 1, 17, 2,
+                                           18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23) ^
+                   flip);
+}
+
+static uint32_t quad_read(const uint8_t *from)
+{
+    uint32_t quad;
+
+    memcpy(&quad, from, sizeof quad);
+    return quad;
+}
+
+/* Fills @step from four neighbouring channels of filters that have one tap. */
+static void quads_read(const Filters *filters, const uint8_t *from, size_t n_columns, Step *step)
+{
+    size_t column_step = filters->column_step, channel_step = filters->channel_step, c = 0;
+    uint8_t flip = filters->flip;
+
+    for (; channel_step == 1 && c + 4 <= n_columns; c += 4) {
+        typedef uint32_t Quads __attribute__((vector_size(16)));
+        const uint8_t *at = from + c * column_step;
+        Quads quads = {quad_read(at), quad_read(at + column_step), quad_read(at + 2 * column_step),
+                       quad_read(at + 3 * column_step)};
+
+        quads ^= flip * 0x01010101U;
+        memcpy(step->weights + 4 * c, &quads, sizeof quads);
     }
+    for (; column_step == 1 && c + 8 <= n_columns; c += 8) {
+        Pairs a = pairs_read(from + c, channel_step, flip);
+        Pairs b = pairs_read(from + c + 2 * channel_step, channel_step, flip);
+        Pairs quads[] = {__builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11),
+                         __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15)};
+
+        memcpy(step->weights + 4 * c, quads, sizeof quads);
+    }
+    for (; c < n_columns; c++)
+        for (size_t j = 0; j < 4; j++)
+            step->weights[4 * c + j] = (int8_t)(from[c * column_step + j * channel_step] ^ flip);
 }
 
 /* The steps of panel @index for the window that starts at quad @first of the rows. */
@@ -100,11 +172,19 @@ static void steps_read(const ProductKernels *kernels, const Filters *filters, si
     uint8_t flip = filters->flip;
 
     out_window->n_steps = MIN(filters_quads(filters) - first, WINDOW_QUADS);
+    memset(out_window->steps, 0, out_window->n_steps * sizeof(Step));
     for (size_t i = 0; i < out_window->n_steps; i++) {
-        size_t quad = first + i, at = quad % segment_quads * 4;
+        size_t quad = first + i;
         Step *step = &out_window->steps[i];
 
-        *step = (Step){.quad = (uint16_t)quad};
+        step->quad = (uint16_t)quad;
+        if (filters->n_taps == 1 && 4 * quad + 4 <= filters->group_in) {
+            quads_read(filters, columns + 4 * quad * filters->channel_step, n_columns, step);
+            continue;
+        }
+
+        size_t at = quad % segment_quads * 4;
+
         for (size_t j = 0; j < MIN(4, segment - at); j++) {
             size_t k = quad / segment_quads * segment + at + j;
             const uint8_t *from =
@@ -118,21 +198,30 @@ static void steps_read(const ProductKernels *kernels, const Filters *filters, si
         halve_heavy_steps(out_window, run_budget(filters));
 }
 
+static void column_sums_add(const Steps *window, size_t n_columns, int32_t *sums)
+{
+    enum { CHUNK = 32 };
+
+    for (size_t at = 0; at < 4 * n_columns; at += CHUNK) {
+        int16_t totals[CHUNK] = {0};
+
+        for (size_t i = 0; i < window->n_steps; i++)
+            for (size_t j = 0; j < CHUNK; j++)
+                totals[j] += window->steps[i].weights[at + j];
+        for (size_t j = 0; j < CHUNK; j += 4)
+            sums[(at + j) / 4] += totals[j] + totals[j + 1] + totals[j + 2] + totals[j + 3];
+    }
+}
+
 void panel_measure(const ProductKernels *kernels, const Filters *filters, size_t index,
                    PanelEntry *out_entry)
 {
     Steps window;
 
     for (size_t first = 0; first < filters_quads(filters); first += WINDOW_QUADS) {
-        int16_t totals[4 * MAX_PANEL_COLUMNS] = {0};
-
         steps_read(kernels, filters, index, first, &window);
         out_entry->n_steps += window.n_steps;
-        for (size_t i = 0; i < window.n_steps; i++)
-            for (size_t j = 0; j < N_ITEMS(totals); j++)
-                totals[j] += window.steps[i].weights[j];
-        for (size_t j = 0; j < N_ITEMS(totals); j++)
-            out_entry->column_sums[j / 4] += totals[j];
+        column_sums_add(&window, kernels->panel_columns, out_entry->column_sums);
     }
 }
 
@@ -169,8 +258,8 @@ static void step_write(Writer *writer, const Step *step)
 {
     *writer->runs++ = step->quad;
     writer->step_of_quad[step->quad] = writer->n_written++;
-    memcpy(writer->steps, step->weights, writer->step_bytes);
-    writer->steps += writer->step_bytes;
+    memcpy(writer->steps, step->weights, NARROW_LANES * sizeof(int16_t));
+    writer->steps += NARROW_LANES * sizeof(int16_t);
 }
 
 /* A list of steps, linked from the last. */
@@ -211,8 +300,16 @@ static void narrow_runs_write(Writer *writer, const Steps *window, int budget)
     }
 }
 
+static void single_runs_write(Writer *writer, const Steps *window)
+{
+    for (size_t i = 0; i < window->n_steps; i++) {
+        *writer->runs++ = 1;
+        step_write(writer, &window->steps[i]);
+    }
+}
+
 void panel_pack(const ProductKernels *kernels, const Filters *filters, size_t index,
-                const PanelEntry *entry, void *pack)
+                const PanelEntry *entry, void *pack, int32_t *column_sums)
 {
     Panel panel = panel_at(kernels, entry, pack);
     Writer writer = {(uint16_t *)panel.runs, (uint16_t *)panel.step_of_quad, (int8_t *)panel.steps,
@@ -221,10 +318,16 @@ void panel_pack(const ProductKernels *kernels, const Filters *filters, size_t in
 
     for (size_t first = 0; first < filters_quads(filters); first += WINDOW_QUADS) {
         steps_read(kernels, filters, index, first, &window);
-        if (kernels->has_narrow_runs)
+        if (column_sums)
+            column_sums_add(&window, kernels->panel_columns, column_sums);
+        if (kernels->has_narrow_runs && filters->is_fleeting)
+            single_runs_write(&writer, &window);
+        else if (kernels->has_narrow_runs)
             narrow_runs_write(&writer, &window, run_budget(filters));
         for (size_t i = 0; !kernels->has_narrow_runs && i < window.n_steps; i++)
             memcpy(writer.steps + (first + i) * writer.step_bytes, window.steps[i].weights,
                    writer.step_bytes);
     }
+    if (kernels->has_narrow_runs)
+        *writer.runs = 0;
 }

@@ -17,6 +17,7 @@ typedef struct {
     /* A row comes in segments of so many bytes, each filled up to whole quads; 0 for just one. */
     size_t segment;
     bool splits_rows; /* see split_rows(), which the kernels must have */
+    bool is_fleeting; /* they meet too few rows to repay dealing steps into long runs */
 } Filters;
 
 static inline size_t filters_depth(const Filters *filters)
@@ -55,8 +56,14 @@ void panel_measure(const ProductKernels *kernels, const Filters *filters, size_t
 /* The offset of what follows the panel. */
 size_t panel_end(const ProductKernels *kernels, const PanelEntry *entry);
 
-/* Writes panel @index to its place in the zeroed @pack. */
+/* The most that panel_measure() can count. An entry may claim so many without it. */
+static inline size_t panel_most_steps(const ProductKernels *kernels, const Filters *filters)
+{
+    return filters_quads(filters) * (kernels->has_narrow_runs ? 2 : 1);
+}
+
+/* Writes panel @index to its place in @pack, and adds its weights to the optional @column_sums. */
 void panel_pack(const ProductKernels *kernels, const Filters *filters, size_t index,
-                const PanelEntry *entry, void *pack);
+                const PanelEntry *entry, void *pack, int32_t *column_sums);
 
 Panel panel_at(const ProductKernels *kernels, const PanelEntry *entry, const void *pack);

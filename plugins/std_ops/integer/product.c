@@ -198,7 +198,7 @@ static TenonStatus panels_fill(TenonCall *call, const void *context, void *bytes
     Filters filters = filters_revealed(call, plan);
 
     for (size_t i = 0; i < count_panels(plan); i++)
-        panel_pack(plan->shape.kernels, &filters, i, &plan->operands.entries[i], bytes);
+        panel_pack(plan->shape.kernels, &filters, i, &plan->operands.entries[i], bytes, NULL);
     return TENON_OK;
 }
 

@@ -9,16 +9,6 @@
 #include "std_ops/layout/layout.h"
 #include "std_ops/quantize/scales.h"
 
-/* The axis along which the scales of a DequantizeWeights lie, or -1 if it has only one. */
-static int64_t scale_axis(const TenonNode *weights)
-{
-    int64_t axis = tenon_node_attr(weights, "axis")->i;
-
-    if (weights->inputs[SCALE]->type->n_elements == 1)
-        return -1;
-    return axis < 0 ? axis + weights->inputs[0]->type->rank : axis;
-}
-
 static TenonStatus transpose_weights(const TenonNode *node, TenonGraph *patch)
 {
     const TenonNode *weights = node_source(node, 0);
@@ -62,10 +52,7 @@ static TenonStatus integer_product(const TenonNode *node, TenonGraph *patch)
     const TenonOperand *real_w = tenon_node_input(node, FUSED_W);
     const TenonNode *w = real_w ? real_w->producer : NULL;
 
-    if (!tenon_node_is(w, DEQUANTIZE_WEIGHTS) || !is_bare_product(node) ||
-        !quantization_is_per_tensor(x, "DequantizeLinear") ||
-        !tenon_dtype_in(x->inputs[0]->type->dtype, BYTE_DTYPES) ||
-        x->inputs[SCALE]->type->dtype != TENON_F32)
+    if (!tenon_node_is(w, DEQUANTIZE_WEIGHTS) || !is_bare_product(node) || !dequantizes_bytes(x))
         return TENON_DECLINED;
 
     const TenonAttr *perm = tenon_node_attr(node, "b_perm");
@@ -94,12 +81,95 @@ static TenonStatus integer_product(const TenonNode *node, TenonGraph *patch)
     return TENON_OK;
 }
 
+/* Whether @node, which may be NULL, dequantises matrices of bytes, at most by a scale per column.
+ */
+static bool dequantizes_columns(const TenonNode *node)
+{
+    if (!tenon_node_is(node, "DequantizeLinear"))
+        return false;
+
+    const TenonValue *codes = node->inputs[0]->type, *scale = node->inputs[SCALE]->type;
+
+    return codes->rank >= 2 &&
+           (dequantizes_bytes(node) ||
+            (tenon_dtype_in(codes->dtype, BYTE_DTYPES) && scale->dtype == TENON_F32 &&
+             scale->rank == 1 && scale->dims[0] > 1 &&
+             tenon_node_attr(node, "block_size")->i == 0 && scale_axis(node) == codes->rank - 1));
+}
+
+/* What makes input @index, or else what a Transpose that makes it takes. */
+static const TenonNode *source_before_transpose(const TenonNode *node, size_t index, Perm *out_perm)
+{
+    const TenonNode *source = node_source(node, index);
+
+    if (perm_of_node(source, out_perm) && dequantizes_bytes(node_source(source, 0)))
+        return node_source(source, 0);
+    *out_perm = (Perm){0};
+    return source;
+}
+
+/* Then packing the other factor as bytes in each run is slower than the product in floats. */
+static bool has_few_rows(const TenonValue *x)
+{
+    enum { MIN_ROWS = 16 };
+
+    return x->rank == 1 ||
+           (x->rank > 1 && x->dims[x->rank - 2] >= 0 && x->dims[x->rank - 2] < MIN_ROWS);
+}
+
+/* Its phase is after that of fuse_attention, which so takes the products that it wants. */
+static TenonStatus integer_batch_product(const TenonNode *node, TenonGraph *patch)
+{
+    if (tenon_node_is(node, FUSED_CONV) || !is_bare_product(node) ||
+        has_few_rows(node->inputs[0]->type))
+        return TENON_DECLINED;
+
+    Perm x_perm, w_perm;
+    const TenonNode *x = source_before_transpose(node, 0, &x_perm);
+    const TenonNode *w = source_before_transpose(node, 1, &w_perm);
+    const TenonAttr *b_perm = tenon_node_attr(node, "b_perm");
+
+    if (!dequantizes_bytes(x) || !dequantizes_columns(w) || (b_perm->kind && scale_axis(w) >= 0) ||
+        node->outputs[0]->type->dtype != TENON_F32)
+        return TENON_DECLINED;
+
+    TenonOperand *b = perm_apply(patch, w->inputs[0], w_perm);
+    TenonOperand *y = APPLY(patch, INTEGER_BATCH_MATMUL, perm_apply(patch, x->inputs[0], x_perm),
+                            b_perm->kind ? lower_transpose(patch, b, 2, b_perm->ints) : b,
+                            tenon_node_input(x, ZERO_POINT), tenon_node_input(w, ZERO_POINT), NULL,
+                            APPLY(patch, "Mul", x->inputs[SCALE], w->inputs[SCALE]));
+
+    tenon_node_set_int(y->producer, "to", TENON_F32);
+    tenon_graph_replace(patch, node->outputs[0], y);
+    return TENON_OK;
+}
+
+static TenonStatus fuse_integer_transpose(const TenonNode *node, TenonGraph *patch)
+{
+    static const char *const names[] = {"a_perm", "b_perm"};
+    Perm perm;
+
+    for (size_t side = 0; side < 2; side++) {
+        if (tenon_node_attr(node, names[side])->kind || !perm_of_input(node, side, &perm) ||
+            perm.rank < 2 || (side == PRODUCT_X && perm.at[perm.rank - 1] != perm.rank - 1))
+            continue;
+
+        TenonNode *fused = node_absorb(node, node, patch);
+
+        tenon_node_set_input(fused, side, node->inputs[side]->producer->inputs[0]);
+        tenon_node_set_ints(fused, names[side], (size_t)perm.rank, perm.at);
+        return TENON_OK;
+    }
+    return TENON_DECLINED;
+}
+
 /* The integer product that makes input @index, as a @dtype, for @node alone; or NULL. */
 static const TenonNode *product_before(const TenonNode *node, size_t index, TenonDType dtype)
 {
     const TenonNode *source = tenon_node_sole_source(node, index);
 
-    return (tenon_node_is(source, INTEGER_CONV) || tenon_node_is(source, INTEGER_MATMUL)) &&
+    return (tenon_node_is(source, INTEGER_CONV) || tenon_node_is(source, INTEGER_MATMUL) ||
+            tenon_node_is(source, INTEGER_BATCH_MATMUL)) &&
                    source->outputs[0]->type->dtype == dtype
                ? source
                : NULL;
@@ -119,7 +189,9 @@ static TenonStatus fuse_integer_cast(const TenonNode *node, TenonGraph *patch)
 static bool fits_channels(const TenonOperand *x, const TenonNode *product)
 {
     const TenonValue *type = x->type, *w = product->inputs[PRODUCT_W]->type;
-    int64_t n_channels = w->dims[tenon_node_is(product, INTEGER_CONV) ? 0 : 1];
+    int64_t n_channels = tenon_node_is(product, INTEGER_BATCH_MATMUL)
+                             ? 1
+                             : w->dims[tenon_node_is(product, INTEGER_CONV) ? 0 : 1];
 
     if (!tenon_shape_is_known(type) || type->rank > MAX(product->outputs[0]->type->rank, 1))
         return false;
@@ -190,7 +262,8 @@ static TenonStatus fuse_quantize(const TenonNode *node, TenonGraph *patch)
 
 static bool has_codes_attributes(const TenonNode *node)
 {
-    static const char *const opcodes[] = {INTEGER_CONV, INTEGER_MATMUL, INTEGER_ARITHMETIC,
+    static const char *const opcodes[] = {INTEGER_CONV,         INTEGER_MATMUL,
+                                          INTEGER_BATCH_MATMUL, INTEGER_ARITHMETIC,
                                           INTEGER_AVERAGE_POOL, INTEGER_GLOBAL_AVERAGE_POOL};
 
     for (size_t i = 0; i < N_ITEMS(opcodes); i++)
@@ -223,7 +296,9 @@ static TenonStatus fuse_integer_clamp(const TenonNode *node, TenonGraph *patch)
 const TenonRule *const integer_product_rules[] = {
     RULE(transpose_weights, "Transpose", TENON_PHASE_SIMPLIFY),
     RULE(integer_product, NULL, TENON_PHASE_SIMPLIFY),
+    RULE(integer_batch_product, NULL, TENON_PHASE_LAYOUT),
     RULE(fold_weights, DEQUANTIZE_WEIGHTS, TENON_PHASE_LAYOUT),
+    RULE(fuse_integer_transpose, INTEGER_BATCH_MATMUL, TENON_PHASE_FUSE),
     RULE(fuse_integer_cast, "Cast", TENON_PHASE_FUSE),
     RULE(fuse_integer_affine, NULL, TENON_PHASE_FUSE),
     RULE(fuse_quantize, "QuantizeLinear", TENON_PHASE_FUSE),

@@ -43,6 +43,22 @@ TenonStatus quantization_of(const TenonNode *node, const char *opcode,
                                                                             : TENON_DECLINED;
 }
 
+bool dequantizes_bytes(const TenonNode *node)
+{
+    return quantization_is_per_tensor(node, "DequantizeLinear") &&
+           tenon_dtype_in(node->inputs[0]->type->dtype, BYTE_DTYPES) &&
+           node->inputs[SCALE]->type->dtype == TENON_F32;
+}
+
+int64_t scale_axis(const TenonNode *node)
+{
+    int64_t axis = tenon_node_attr(node, "axis")->i;
+
+    if (node->inputs[SCALE]->type->n_elements == 1)
+        return -1;
+    return axis < 0 ? axis + node->inputs[0]->type->rank : axis;
+}
+
 const TenonNode *node_source(const TenonNode *node, size_t index)
 {
     const TenonOperand *input = tenon_node_input(node, index);

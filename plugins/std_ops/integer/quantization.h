@@ -19,6 +19,12 @@ TENON_MUST_USE TenonStatus quantization_of(const TenonNode *node, const char *op
 /* Whether @node, which may be NULL, is such an @opcode with one scale, constant or not. */
 bool quantization_is_per_tensor(const TenonNode *node, const char *opcode);
 
+/* Whether @node, which may be NULL, dequantises bytes by one float32 scale, as a product needs. */
+bool dequantizes_bytes(const TenonNode *node);
+
+/* The axis along which the scales of a dequantisation lie, or -1 if it has only one. */
+int64_t scale_axis(const TenonNode *node);
+
 /* The node in @node's own graph that makes input @index, or NULL. */
 const TenonNode *node_source(const TenonNode *node, size_t index);
 

@@ -123,7 +123,7 @@ static bool can_yield_bytes(const TenonOperand *x)
 {
     const TenonNode *node = x->producer;
 
-    while (tenon_node_is(node, "Transpose") ||
+    while (tenon_node_is(node, "Transpose") || tenon_node_is(node, SPREAD_PHASES) ||
            (tenon_node_is(node, "Add") && node->inputs[1]->is_constant))
         node = node->inputs[0]->producer;
     if (!node)
@@ -134,7 +134,7 @@ static bool can_yield_bytes(const TenonOperand *x)
         if (!tenon_node_is(node_source(node, i), "DequantizeLinear"))
             return false;
     return tenon_node_is(node, "Add") || tenon_node_is(node, "Sub") || tenon_node_is(node, "Mul") ||
-           tenon_node_is(node, "AveragePool");
+           tenon_node_is(node, "AveragePool") || tenon_node_is(node, "MatMul");
 }
 
 static TenonStatus hasten_quantize(const TenonNode *node, TenonGraph *patch)

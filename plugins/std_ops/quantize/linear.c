@@ -229,7 +229,7 @@ static bool is_weights(const TenonOperand *x)
 
         if (tenon_node_input(user, 1) == x &&
             (tenon_node_is(user, "Conv") || tenon_node_is(user, "MatMul") ||
-             tenon_node_is(user, "Gemm")))
+             tenon_node_is(user, "Gemm") || tenon_node_is(user, "ConvTranspose")))
             return true;
     }
     return false;
