@@ -127,3 +127,5 @@ foreach lesson : ['square', 'snake', 'cosine', 'detect', 'softsign', 'rewrite', 
     kwargs: plugin_build,
   )
 endforeach
+
+subdir('fuzz')

@@ -1,12 +1,15 @@
 """Runs ONNX models through the `tenon` program, and holds the results against an oracle.
 
 TENON_BUILD names the build folder (default: `build`). For a build of another architecture,
-TENON_EMULATOR is the command that runs its programs.
+TENON_EMULATOR is the command that runs its programs. If TENON_SEEDS names a folder, the small models
+that run are kept there with their inputs, for the fuzzers.
 """
 
+import hashlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -30,6 +33,18 @@ class TenonError(Exception):
     """`tenon` exited with status 1. The message is what it wrote to stderr."""
 
 
+def keep_as_seed(model):
+    if not model.is_file() or model.stat().st_size > 20_000 or not model.suffix:
+        return
+    name = hashlib.sha1(model.read_bytes()).hexdigest()[:12] + model.suffix
+    folder = Path(os.environ["TENON_SEEDS"], "runs", name)
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(model, folder / f"model{model.suffix}")
+    for path in [*model.parent.glob("model.bin"), *model.parent.glob("input_*.pb")]:
+        if path.stat().st_size < 100_000:
+            shutil.copy(path, folder)
+
+
 def tenon(*args, status=0, env=None, cwd=None):
     """Run the program and return the finished process, which must exit with `status`."""
     done = subprocess.run(
@@ -43,6 +58,8 @@ def tenon(*args, status=0, env=None, cwd=None):
     if done.returncode == 1 and status != 1:
         raise TenonError(done.stderr + done.stdout)
     assert done.returncode == status, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+    if "TENON_SEEDS" in os.environ and status == 0 and args[:1] == ("run",):
+        keep_as_seed(Path(args[1]))
     return done
 
 

@@ -23,6 +23,8 @@ def test_official_cases_fail_only_where_the_docs_give_a_reason(suite, isa):
     listed = re.findall(rf"^\| `(\w+)` \| (?:both|{suite}) \| \w.* \|$", PAGE, re.MULTILINE)
     (counts,) = re.findall(rf"^\| {suite} \|.*\| (\d+) \| (\d+) \|$", PAGE, re.MULTILINE)
     n_cases, failures = conform(*(SUITES[suite] / folder for folder in FOLDERS), isa=isa)
+    # Ten draws without a seed now and then happen to be the ten that the case expects.
+    failures = {name: "" for name in listed if re.match("test_bernoulli(?!_seed)", name)} | failures
     assert {name: failures[name] for name in failures.keys() - listed} == {}
     assert sorted(failures) == sorted(listed)
     assert (n_cases, n_cases - len(failures)) == tuple(map(int, counts))
