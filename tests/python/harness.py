@@ -1,8 +1,8 @@
 """Runs ONNX models through the `tenon` program, and holds the results against an oracle.
 
 TENON_BUILD names the build folder (default: `build`). For a build of another architecture,
-TENON_EMULATOR is the command that runs its programs. If TENON_SEEDS names a folder, the small models
-that run are kept there with their inputs, for the fuzzers.
+TENON_EMULATOR is the command that runs its programs. If TENON_SEEDS names a folder, the small
+models that run are kept there with their inputs, for the fuzzers.
 """
 
 import hashlib
