@@ -12,11 +12,11 @@ typedef enum { RESIZE_NEAREST, RESIZE_CUBIC, RESIZE_LINEAR } ResizeMode;
     "pytorch_half_pixel|tf_half_pixel_for_nn|align_corners|tf_crop_and_resize = half_pixel"
 #define RESIZE_ATTRIBUTES                                                                          \
     RESIZE_MODE_ATTRIBUTE                                                                          \
-        ", " RESIZE_TRANSFORM_ATTRIBUTE ", "                                                       \
-        "nearest_mode: round_prefer_floor|round_prefer_ceil|floor|ceil = round_prefer_floor, "     \
-        "keep_aspect_ratio_policy: stretch|not_larger|not_smaller = stretch, axes?: ints, "        \
-        "antialias: int = 0, exclude_outside: int = 0, cubic_coeff_a: float = -0.75, "             \
-        "extrapolation_value: float = 0"
+    ", " RESIZE_TRANSFORM_ATTRIBUTE ", "                                                           \
+    "nearest_mode: round_prefer_floor|round_prefer_ceil|floor|ceil = round_prefer_floor, "         \
+    "keep_aspect_ratio_policy: stretch|not_larger|not_smaller = stretch, axes?: ints, "            \
+    "antialias: int = 0, exclude_outside: int = 0, cubic_coeff_a: float = -0.75, "                 \
+    "extrapolation_value: float = 0"
 
 /* The private Resample is Resize as OpenVINO has it. Its axes are an input, an axis that keeps its
  * length is left alone, and align_corners goes by whole lengths. Rounding `by_scale` is up on an
@@ -24,10 +24,10 @@ typedef enum { RESIZE_NEAREST, RESIZE_CUBIC, RESIZE_LINEAR } ResizeMode;
  * With `antialias_all`, an axis that shrinks makes each axis's filter follow its scale. */
 #define RESAMPLE_ATTRIBUTES                                                                        \
     RESIZE_MODE_ATTRIBUTE                                                                          \
-        ", " RESIZE_TRANSFORM_ATTRIBUTE                                                            \
-        ", nearest_mode: round_prefer_floor|round_prefer_ceil|floor|ceil|by_scale = floor, "       \
-        "antialias: int = 0, exclude_outside: int = 0, cubic_coeff_a: float = -0.75, "             \
-        "whole_scales: int = 0, antialias_all: int = 0"
+    ", " RESIZE_TRANSFORM_ATTRIBUTE                                                                \
+    ", nearest_mode: round_prefer_floor|round_prefer_ceil|floor|ceil|by_scale = floor, "           \
+    "antialias: int = 0, exclude_outside: int = 0, cubic_coeff_a: float = -0.75, "                 \
+    "whole_scales: int = 0, antialias_all: int = 0"
 
 typedef struct {
     int64_t n_in, n_out; /* negative while unknown */
