@@ -320,6 +320,13 @@ def test_a_transposed_convolution_stays_in_integers(rng, case, dtype, axis):
     g.check("--threads", 2)
 
 
+def test_pads_may_leave_nothing_of_a_transposed_convolution(rng):
+    g = Graph(rng, np.int8)
+    g.output(g.op("ConvTranspose", g.input(1, 2, 1), g.weights(2, 3, 4), pads=[3, 1]))
+    assert "IntegerConv" in g.opcodes()
+    assert run_tenon(g.model, g.feeds)[0].shape == (1, 3, 0)
+
+
 def test_a_transposed_convolution_takes_in_a_bias_and_writes_into_a_concat(rng):
     g = Graph(rng, np.int8)
     x, same = g.input(1, 8, 4, 5), g.parameters(2**-4)

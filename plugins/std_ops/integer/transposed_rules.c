@@ -58,9 +58,11 @@ static bool phases_add_axis(Phases *phases, const TenonNode *node, size_t i)
     }
 
     int64_t n_taps = phases->kernel[i] = (extent - 1) / stride + 1;
-    int64_t n_skipped = MIN(begin / stride, n_taps - 1);
     int64_t n_added = (MAX(excess, 0) + stride - 1) / stride;
+    int64_t n_skipped = MIN(begin / stride, n_taps - 1);
 
+    /* A window must fit even where the pads leave no output. */
+    n_skipped = MIN(n_skipped, n_added);
     if (n_taps * stride > MAX_PHASE_TAPS / (phases->n_phases * phases->n_taps) ||
         n_added > WINDOW_MAX_EXTENT)
         return false;
