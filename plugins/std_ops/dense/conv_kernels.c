@@ -4,15 +4,16 @@
 #include "common/util.h"
 #include "std_ops/dense/epilogue_vf32.h"
 
-enum { RUN_PIXELS = 8 };
+enum { RUN_PIXELS = 8, SHORT_RUN_PIXELS = 5 };
 
 /* The width of the kernel and the stride. With these as constants, a vector of the input is loaded
  * once for all the outputs that use it. A width of 0 stands for any axis. */
 typedef struct {
     size_t kernel, stride;
+    size_t n_sums; /* that a run computes */
 } Form;
 
-/* Up to RUN_PIXELS neighbouring outputs. */
+/* Neighbouring outputs, no more than its form has sums. */
 typedef struct {
     size_t pixel, n_pixels;
     int64_t start;   /* the input pixel, perhaps in the padding, under the first one's first tap */
@@ -27,12 +28,12 @@ SPECIALISED void add_row(const DepthwiseRow *row, Form form, Run run, size_t x, 
     UNROLLED_FOR (tap, form.kernel)
         weights[tap] = lanes_load_f32(w + tap * row->w_pitch, n_lanes);
     PIN_SCALAR(run.inside);
-    UNROLLED_FOR (j, (RUN_PIXELS - 1) * form.stride + form.kernel) {
+    UNROLLED_FOR (j, (form.n_sums - 1) * form.stride + form.kernel) {
         if (__builtin_expect(run.inside >> j & 1, 1)) {
             vf32 value = lanes_load_f32(row->x + x, n_lanes);
 
             PIN_VECTOR(value);
-            UNROLLED_FOR (p, RUN_PIXELS)
+            UNROLLED_FOR (p, form.n_sums)
                 if (j >= p * form.stride && j - p * form.stride < form.kernel)
                     sums[p] += value * weights[j - p * form.stride];
         }
@@ -58,24 +59,24 @@ SPECIALISED void add_any_row(const DepthwiseRow *row, Run run, size_t x, const f
 }
 
 /* All of the epilogue but the bias and the span. */
-SPECIALISED void finish_run(const DepthwiseRow *row, Run run, size_t channel, size_t n_lanes,
-                            vf32 *sums)
+SPECIALISED void finish_run(const DepthwiseRow *row, Form form, Run run, size_t channel,
+                            size_t n_lanes, vf32 *sums)
 {
     const Epilogue *epilogue = &row->epilogue;
     size_t at = run.pixel * epilogue->addend_stride + channel;
 
     if (epilogue->addend) {
         PIN_SCALAR(at);
-        UNROLLED_FOR (p, RUN_PIXELS) {
+        UNROLLED_FOR (p, form.n_sums) {
             if (p < run.n_pixels)
                 sums[p] += lanes_load_f32(epilogue->addend + at, n_lanes);
             at += epilogue->addend_stride;
         }
     }
-    clamp_all(epilogue, RUN_PIXELS, sums);
+    clamp_all(epilogue, form.n_sums, sums);
     at = run.pixel * row->y_pitch + channel;
     PIN_SCALAR(at);
-    UNROLLED_FOR (p, RUN_PIXELS) {
+    UNROLLED_FOR (p, form.n_sums) {
         if (p < run.n_pixels)
             lanes_store_f32(row->y + at, sums[p], n_lanes);
         at += row->y_pitch;
@@ -88,7 +89,7 @@ SPECIALISED void depthwise_lanes(const DepthwiseRow *row, Form form, Run run, si
     const float *bias = row->epilogue.bias;
     vf32 sums[RUN_PIXELS], first = bias ? lanes_load_f32(bias + channel, n_lanes) : (vf32){0};
 
-    UNROLLED_FOR (p, RUN_PIXELS)
+    UNROLLED_FOR (p, form.n_sums)
         sums[p] = first;
     for (size_t i = 0; i < row->n_terms; i++) {
         size_t pixel = row->terms[i].pixel * (size_t)row->axis->n_in + (size_t)run.start;
@@ -101,7 +102,13 @@ SPECIALISED void depthwise_lanes(const DepthwiseRow *row, Form form, Run run, si
         else
             add_any_row(row, run, x, w, n_lanes, sums);
     }
-    finish_run(row, run, channel, n_lanes, sums);
+    finish_run(row, form, run, channel, n_lanes, sums);
+}
+
+SPECIALISED void depthwise_run(const DepthwiseRow *row, Form form, Run run)
+{
+    EACH_VECTOR(channel, n_lanes, row->n_channels,
+                depthwise_lanes(row, form, run, channel, n_lanes));
 }
 
 static uint32_t bits_below(int64_t n)
@@ -120,8 +127,11 @@ SPECIALISED void depthwise_form(const DepthwiseRow *shared, Form form, size_t be
         int64_t n_read = ((int64_t)run.n_pixels - 1) * axis->stride + axis->kernel;
 
         run.inside = bits_below(MIN(axis->n_in - run.start, n_read)) & ~bits_below(-run.start);
-        EACH_VECTOR(channel, n_lanes, row.n_channels,
-                    depthwise_lanes(&row, form, run, channel, n_lanes));
+        /* The commonest kernel has a second form, for narrow images and the ends of rows. */
+        if (form.kernel == 3 && run.n_pixels <= SHORT_RUN_PIXELS)
+            depthwise_run(&row, (Form){form.kernel, form.stride, SHORT_RUN_PIXELS}, run);
+        else
+            depthwise_run(&row, form, run);
     }
 }
 
@@ -131,7 +141,7 @@ SPECIALISED void depthwise_form(const DepthwiseRow *shared, Form form, size_t be
     static __attribute__((noinline)) void depthwise_##kernel##_##stride(const DepthwiseRow *row,   \
                                                                         size_t begin, size_t end)  \
     {                                                                                              \
-        depthwise_form(row, (Form){kernel, stride}, begin, end);                                   \
+        depthwise_form(row, (Form){kernel, stride, RUN_PIXELS}, begin, end);                       \
     }
 FOR_EACH_FORM(DEFINE_FORM)
 
