@@ -311,5 +311,5 @@ def test_the_basic_lstm_is_refused_by_name(tmp_path):
     model = Model()
     x = model.input(ones(1, 2))
     model.returns(model.op("LSTM", [x, x, ones(8, 4), ones(8), x], [F] * 4, kernel_type=1))
-    with pytest.raises(TenonError, match="only the FULL kernel_type"):
+    with pytest.raises(TenonError, match="the BASIC kernel_type is not supported"):
         tenon("info", model.save(tmp_path / "model.tflite"))
