@@ -100,8 +100,9 @@ static TenonStatus profile_nodes(TenonSession *session, json_t *nodes)
     g_autoptr(GHashTable) by_node = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) costs = g_ptr_array_new_with_free_func(node_cost_free);
     g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(double));
+    Profile profile = {by_node, costs};
 
-    TENON_TRY(tenon_session_observe(session, add_cost, &(Profile){by_node, costs}));
+    TENON_TRY(tenon_session_observe(session, add_cost, &profile));
     TENON_TRY(time_runs(session, n_seconds, times));
     for (guint i = 0; i < costs->len; i++) {
         const NodeCost *cost = costs->pdata[i];
