@@ -7,18 +7,28 @@
 /* The boxes between two looks at whether the answer is known already. */
 enum { BLOCK = 64 };
 
+SPECIALISED vf32 shared_length(vf32 lows, vf32 highs, float low, float high, float margin)
+{
+    vf32 length = vf32_min(highs, vf32_splat(high)) - vf32_max(lows, vf32_splat(low));
+
+    return vf32_max(length + margin, (vf32){0});
+}
+
 /* The overlaps of @box with the @n_lanes boxes from @first; 0 in the other lanes, and for NaN. */
 SPECIALISED vf32 overlaps(const BoxColumns *columns, size_t first, size_t n_lanes, Box box)
 {
     static const int32_t lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    vf32 width = vf32_min(lanes_load_f32(columns->x_max + first, n_lanes), vf32_splat(box.x_max)) -
-                 vf32_max(lanes_load_f32(columns->x_min + first, n_lanes), vf32_splat(box.x_min));
-    vf32 height = vf32_min(lanes_load_f32(columns->y_max + first, n_lanes), vf32_splat(box.y_max)) -
-                  vf32_max(lanes_load_f32(columns->y_min + first, n_lanes), vf32_splat(box.y_min));
-    vf32 both = (width + columns->margin) * (height + columns->margin);
+    vf32 x_min = lanes_load_f32(columns->x_min + first, n_lanes);
+    vf32 x_max = lanes_load_f32(columns->x_max + first, n_lanes);
+    vf32 y_min = lanes_load_f32(columns->y_min + first, n_lanes);
+    vf32 y_max = lanes_load_f32(columns->y_max + first, n_lanes);
+    vf32 both = shared_length(x_min, x_max, box.x_min, box.x_max, columns->margin) *
+                shared_length(y_min, y_max, box.y_min, box.y_max, columns->margin);
     vf32 areas = lanes_load_f32(columns->area + first, n_lanes);
     vf32 ratio = both / (box_area_with(box, columns->margin) + areas - both);
-    vi32 touches = vf32_min(width, height) >= 0;
+    /* With a margin, even a box whose ends have crossed by a little can share some area. */
+    vi32 touches =
+        (x_min <= box.x_max) & (box.x_min <= x_max) & (y_min <= box.y_max) & (box.y_min <= y_max);
 
     if (n_lanes < VF32_LANES)
         touches &= lanes_load_i32(lanes, VF32_LANES) < (int32_t)n_lanes;

@@ -64,10 +64,28 @@ static void kernels_match_plain_overlaps_at_every_tail(void **state)
         }
 }
 
+static void a_box_with_crossed_ends_overlaps_by_its_margin(void **state)
+{
+    float x_min = 4, x_max = 5, y_min = 0, y_max = 0, area = 2;
+    BoxColumns columns = {.n_boxes = 1,
+                          .x_min = &x_min,
+                          .x_max = &x_max,
+                          .y_min = &y_min,
+                          .y_max = &y_max,
+                          .area = &area,
+                          .margin = 1};
+    Box crossed = {.x_min = 4.75F, .x_max = 4.25F};
+
+    (void)state;
+    for (TenonIsa isa = TENON_ISA_BASELINE; isa <= best_isa(); isa++)
+        assert_float_equal(box_kernels(isa)->max_overlap(&columns, crossed, 1), 0.25, 1e-6);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_match_plain_overlaps_at_every_tail),
+        cmocka_unit_test(a_box_with_crossed_ends_overlaps_by_its_margin),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
