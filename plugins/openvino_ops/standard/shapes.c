@@ -56,8 +56,8 @@ static TenonStatus reshape_expand(TenonCall *call, TenonGraph *patch)
 }
 
 /* The listed axes that go: unlike ONNX's, this Squeeze leaves one whose size is not 1. Declines if
- * that cannot be told yet, and the layer says that it may happen. */
-static TenonStatus squeezed_axes(const TenonCall *call, IntList *out_axes)
+ * that cannot be told yet, unless it @trusts a listed axis to have the size 1. */
+static TenonStatus squeezed_axes(const TenonCall *call, bool trusts, IntList *out_axes)
 {
     const TenonTensor *x = call->inputs[0];
     uint32_t mask = 0;
@@ -74,7 +74,7 @@ static TenonStatus squeezed_axes(const TenonCall *call, IntList *out_axes)
     for (int axis = 0; axis < x->rank; axis++) {
         if (listed.n > 0 && !(mask & BIT(axis)))
             continue;
-        if (x->dims[axis] < 0 && (listed.n == 0 || tenon_attr(call, "allow_axis_skip")->i))
+        if (x->dims[axis] < 0 && (listed.n == 0 || !trusts))
             return TENON_DECLINED;
         if (dims_agree(x->dims[axis], 1))
             out_axes->at[out_axes->n++] = axis;
@@ -88,7 +88,7 @@ static TenonStatus squeeze_infer(TenonCall *call)
     int64_t dims[TENON_MAX_RANK];
     int rank = 0;
     IntList axes;
-    TenonStatus status = squeezed_axes(call, &axes);
+    TenonStatus status = squeezed_axes(call, false, &axes);
 
     if (status != TENON_OK)
         return status == TENON_DECLINED ? TENON_OK : status;
@@ -105,7 +105,7 @@ static TenonStatus squeeze_expand(TenonCall *call, TenonGraph *patch)
 
     if (x->type->rank < 0 || (tenon_input(call, 1) && !tenon_input_is_constant(call, 1)))
         return TENON_DECLINED;
-    TENON_TRY(squeezed_axes(call, &axes));
+    TENON_TRY(squeezed_axes(call, !tenon_attr(call, "allow_axis_skip")->i, &axes));
     return lower_to(call, patch,
                     axes.n == 0
                         ? APPLY(patch, "Identity", x)
