@@ -313,3 +313,11 @@ def test_the_basic_lstm_is_refused_by_name(tmp_path):
     model.returns(model.op("LSTM", [x, x, ones(8, 4), ones(8), x], [F] * 4, kernel_type=1))
     with pytest.raises(TenonError, match="the BASIC kernel_type is not supported"):
         tenon("info", model.save(tmp_path / "model.tflite"))
+
+
+def test_svdf_refuses_the_state_of_another_batch_though_it_keeps_none_of_it():
+    model = node_model(
+        "tflite::SVDF", [ones(2, 3), ones(4, 3), ones(4, 1), None, ones(1, 4)], opset=1
+    )
+    with pytest.raises(TenonError, match=r"state.*\[1,4\]"):
+        run_tenon(*model)
