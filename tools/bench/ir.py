@@ -64,8 +64,10 @@ def compare(settings: Settings, workload: Workload, n_threads: int, folder: Path
             for _ in range(settings.n_rounds)
         ]
     onnx_ms, ir_ms = 1e3 * np.min(turns, axis=0)
+    # Of the two best times, only one may have met the machine's one quiet moment.
+    ratio = np.median([ir / onnx for onnx, ir in turns])
     return (
-        f"| {workload.name} | {onnx_ms:.3f} | {ir_ms:.3f} | {ir_ms / onnx_ms:.2f} "
+        f"| {workload.name} | {onnx_ms:.3f} | {ir_ms:.3f} | {ratio:.2f} "
         f"| {1e3 * drivers[1].load:.0f} | {1e3 * drivers[2].load:.0f} "
         f"| {errors[2]:.0e} | {errors[0]:.0e} |"
     )
