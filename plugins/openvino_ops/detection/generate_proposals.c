@@ -75,13 +75,13 @@ static Image image_read(const Lists *lists, size_t index)
     size_t n_boxes = lists->shape.n_boxes,
            n_info = call->inputs[IMAGE_INFO]->dims[is_batched(call)];
     size_t n_anchors = call->inputs[SCORES]->dims[is_batched(call)];
-    const float *info = floats_in(call, IMAGE_INFO) + index * n_info;
+    const float *info = (const float *)call->inputs[IMAGE_INFO]->data + index * n_info;
     float min_size = tenon_attr(call, "min_size")->f;
 
     return (Image){
-        .anchors = floats_in(call, ANCHORS),
-        .deltas = floats_in(call, DELTAS) + 4 * index * n_boxes,
-        .scores = floats_in(call, SCORES) + index * n_boxes,
+        .anchors = call->inputs[ANCHORS]->data,
+        .deltas = (const float *)call->inputs[DELTAS]->data + 4 * index * n_boxes,
+        .scores = (const float *)call->inputs[SCORES]->data + index * n_boxes,
         .n_anchors = n_anchors,
         .n_cells = n_boxes / n_anchors,
         .margin = is_batched(call) && tenon_attr(call, "normalized")->i ? 0 : 1,

@@ -247,7 +247,7 @@ static TenonStatus priors_run(TenonCall *call)
     int64_t n_rows = tensor_int_at(call->inputs[GRID_SIZE], 0);
     int64_t n_columns = tensor_int_at(call->inputs[GRID_SIZE], 1);
     Cell cell = {
-        .next = floats_out(call, 0),
+        .next = call->outputs[0]->data,
         .height = (float)tensor_int_at(call->inputs[IMAGE_SIZE], 0),
         .width = (float)tensor_int_at(call->inputs[IMAGE_SIZE], 1),
         .clips = tenon_attr(call, "clip")->i,

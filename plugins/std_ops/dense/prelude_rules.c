@@ -139,7 +139,8 @@ static TenonStatus pads_add(const TenonNode *node, int n_axes, int64_t *pads)
         return TENON_DECLINED;
     for (size_t i = 0; i < 2 * n; i++) {
         int64_t amount = tensor_int_at(amounts, i);
-        int64_t axis = axes ? tensor_int_at(axes, i % n) : (int64_t)(i % n);
+        size_t place = i < n ? i : i - n;
+        int64_t axis = axes ? tensor_int_at(axes, place) : (int64_t)place;
 
         axis += axis < 0 ? (int64_t)rank : 0;
         if (amount == 0)
