@@ -44,11 +44,6 @@ def check(name, inputs, outputs=None, *, fed=(0,), variables=(), dynamic=False, 
             inputs[i] = state
 
 
-@pytest.fixture
-def normal(rng):
-    return lambda *shape: rng.normal(size=shape).astype(F)
-
-
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_atan2_covers_all_quadrants_and_both_zeros(dtype):
     y, x = np.meshgrid(*[np.array([-2, -0.0, 0, 0.5, np.inf], dtype)] * 2)

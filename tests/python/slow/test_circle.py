@@ -12,8 +12,8 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 from harness import assert_same
 from package import tenon
-from test_tflite import MODELS, F, dense_layer, ggml_model, onert_cases, sparse_constant
 from tflite_models import Model, record, run_tenon
+from tflite_support import MODELS, F, dense_layer, ggml_model, onert_cases, sparse_constant
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("onert"), reason="needs onert")
 
