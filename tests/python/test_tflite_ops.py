@@ -302,12 +302,10 @@ def test_bad_nodes_are_refused_by_cause(name, inputs, options, message):
         run(name, [np.int32(x) if isinstance(x, list) else x for x in inputs], **options)
 
 
-def test_the_basic_lstm_is_refused_by_name(tmp_path):
-    model = Model()
-    x = model.input(ones(1, 2))
-    model.returns(model.op("LSTM", [x, x, ones(8, 4), ones(8), x], [F] * 4, kernel_type=1))
-    with pytest.raises(TenonError, match="the BASIC kernel_type is not supported"):
-        tenon("info", model.save(tmp_path / "model.tflite"))
+def test_the_operator_itself_refuses_the_basic_lstm(normal):
+    parameters, states, _ = lstm_layer(normal, "")
+    with pytest.raises(TenonError, match="only the FULL kernel_type"):
+        run("LSTM", [normal(2, 3), *parameters, *states], kernel_type=1)
 
 
 def test_svdf_refuses_the_state_of_another_batch_though_it_keeps_none_of_it():
