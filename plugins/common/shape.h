@@ -38,6 +38,11 @@ TENON_MUST_USE TenonStatus require_scalar(const TenonCall *call, size_t index, c
 TENON_MUST_USE TenonStatus require_shape(const TenonCall *call, size_t index, const char *what,
                                          size_t rank, const int64_t *dims);
 
+static inline int64_t dim_or_unknown(const TenonTensor *x, int axis)
+{
+    return axis < x->rank ? x->dims[axis] : TENON_UNKNOWN;
+}
+
 /* Whether two dims can be equal. */
 static inline bool dims_agree(int64_t a, int64_t b)
 {

@@ -75,20 +75,15 @@ static const TenonOp sequence_rnn = {
     .expand = sequence_rnn_expand,
 };
 
-static int64_t dim_or_unknown(const TenonCall *call, size_t input, int axis)
-{
-    return call->inputs[input]->rank > axis ? call->inputs[input]->dims[axis] : TENON_UNKNOWN;
-}
-
 /* A Concat would not check these against a memory of which nothing is kept. */
 static TenonStatus svdf_check(const TenonCall *call)
 {
-    int64_t n_filters = dim_or_unknown(call, TIME_WEIGHTS, 0);
-    int64_t n_ages = dim_or_unknown(call, TIME_WEIGHTS, 1);
+    int64_t n_filters = dim_or_unknown(call->inputs[TIME_WEIGHTS], 0);
+    int64_t n_ages = dim_or_unknown(call->inputs[TIME_WEIGHTS], 1);
     int64_t width = n_filters < 0 || n_ages < 0 ? TENON_UNKNOWN : n_filters * n_ages;
 
-    TENON_TRY(
-        require_shape(call, STATE, "state", LIST(int64_t, dim_or_unknown(call, X, 0), width)));
+    TENON_TRY(require_shape(call, STATE, "state",
+                            LIST(int64_t, dim_or_unknown(call->inputs[X], 0), width)));
     return require_shape(call, WEIGHTS, "weights_feature", LIST(int64_t, n_filters, TENON_UNKNOWN));
 }
 

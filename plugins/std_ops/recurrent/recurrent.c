@@ -109,11 +109,6 @@ static TenonStatus layer_read(const TenonCall *call, Layer *layer)
     return activations_read(call, layer);
 }
 
-static int64_t dim_or_unknown(const TenonTensor *x, int axis)
-{
-    return x->rank < 0 ? TENON_UNKNOWN : x->dims[axis];
-}
-
 static TenonStatus hidden_size_read(const TenonCall *call, int64_t *out_size)
 {
     const TenonAttr *stated = tenon_attr(call, "hidden_size");
