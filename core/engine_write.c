@@ -1,6 +1,7 @@
 /* Writing an engine file. Each put_ function has a take_ twin in engine_read.c. */
 #include "engine.h"
 #include "model.h"
+#include "options.h"
 #include "packs.h"
 #include "runtime.h"
 
@@ -281,43 +282,50 @@ static void plan_smallest(TenonModel *model)
         tenon_session_free(session);
 }
 
-static TenonStatus write_engine(TenonModel *model, Sink *sink)
+static TenonStatus write_engine(TenonModel *model, const char *const *options, Sink *sink)
 {
-    if (!packs_were_planned(model->packs))
+    int omits_packs;
+
+    TENON_TRY(options_check(options, "packs"));
+    TENON_TRY(options_choose(options, "packs", "on|off", &omits_packs));
+    if (!omits_packs && !packs_were_planned(model->packs))
         plan_smallest(model);
 
-    g_autoptr(GHashTable) packs = packs_list(model->packs);
+    g_autoptr(GHashTable) packs =
+        omits_packs ? g_hash_table_new(NULL, NULL) : packs_list(model->packs);
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) spans = g_array_new(FALSE, TRUE, sizeof(Span));
     g_autoptr(GString) graph = g_string_new(NULL), index = g_string_new(NULL);
 
     g_array_set_size(spans, FIRST_DATA_SECTION);
     TENON_TRY(put_graph(&(Writer){graph, spans, numbers}, model->source));
-    TENON_TRY(model_list_folds(model, packs));
+    if (!omits_packs)
+        TENON_TRY(model_list_folds(model, packs));
     TENON_TRY(put_packs(&(Writer){index, spans}, model->source, packs));
     g_array_index(spans, Span, SECTION_GRAPH) = (Span){graph->str, graph->len};
     g_array_index(spans, Span, SECTION_PACK_INDEX) = (Span){index->str, index->len};
     return sections_write((TenonSink *)sink, spans);
 }
 
-TenonStatus tenon_model_save(TenonModel *model, const char *path)
+TenonStatus tenon_model_save(TenonModel *model, const char *path, const char *const *options)
 {
     g_autoptr(Sink) sink = NULL;
 
     if (!path)
         return fail(TENON_INVALID_ARGUMENT, "the path to save to is NULL");
     TENON_TRY(sink_new(path, NULL, &sink));
-    TENON_TRY(write_engine(model, sink));
+    TENON_TRY(write_engine(model, options, sink));
     return sink_commit(sink);
 }
 
-TenonStatus tenon_model_save_memory(TenonModel *model, void **out_bytes, size_t *out_n_bytes)
+TenonStatus tenon_model_save_memory(TenonModel *model, const char *const *options, void **out_bytes,
+                                    size_t *out_n_bytes)
 {
     g_autoptr(Sink) sink = NULL;
 
     *out_bytes = NULL;
     *out_n_bytes = 0;
     TENON_TRY(sink_new_in_memory("", NULL, &sink));
-    TENON_TRY(write_engine(model, sink));
+    TENON_TRY(write_engine(model, options, sink));
     return sink_take_bytes(sink, out_bytes, out_n_bytes);
 }

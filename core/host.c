@@ -9,8 +9,8 @@ static void graph_warn(const TenonGraph *graph, const char *format, va_list argu
     const TenonRuntime *runtime = GRAPH(graph)->store->runtime;
     g_autofree char *message = printable_valist(format, arguments);
 
-    if (runtime->log)
-        runtime->log(runtime->log_context, message);
+    if (runtime->warning_handler)
+        runtime->warning_handler(runtime->warning_context, message);
 }
 
 static const void *graph_extension(const TenonGraph *graph, const char *name)
@@ -29,12 +29,21 @@ const TenonHost host_table = {
     .describe = graph_describe,
     .value_new = value_new,
     .value_free = value_free,
+
     .plugin_begin = plugin_begin,
     .plugin_add_op = plugin_add_op,
     .plugin_add_rule = plugin_add_rule,
     .plugin_add_loader = plugin_add_loader,
     .plugin_add_extension = plugin_add_extension,
+    .plugin_add_transform = plugin_add_transform,
+
     .source_open = source_open,
+    .source_load = source_load,
+    .source_mount = source_mount,
+    .sink_write = sink_write,
+    .sink_open = sink_open,
+    .sink_option = sink_option,
+
     .graph_add_operand = graph_add_operand,
     .graph_add_input = graph_add_input,
     .graph_add_constant = graph_add_constant,
@@ -48,12 +57,29 @@ const TenonHost host_table = {
     .graph_symbol_name = graph_symbol_name,
     .graph_warn = graph_warn,
     .graph_extension = graph_extension,
+    .graph_add_state = graph_add_state,
+    .graph_find_operand = graph_find_operand,
+    .graph_set_inputs = graph_set_inputs,
+    .graph_set_outputs = graph_set_outputs,
+    .graph_set_entry = graph_set_entry,
+    .graph_transform = graph_transform,
+    .graph_find_opcode = graph_find_opcode,
+    .graph_import = graph_import,
+
     .node_attr = node_attr,
     .node_set_attr = node_set_attr,
     .node_set_input = node_set_input,
     .node_add_subgraph = node_add_subgraph,
     .node_is = node_is,
+    .node_remove = node_take_out,
+    .node_set_name = node_set_name,
+    .node_parse_attr = node_parse_attr,
     .operand_value = operand_value,
+    .operand_set_name = operand_set_name,
+    .operand_set_type = operand_set_type,
+    .operand_next_state = operand_next_state,
+    .operand_set_quantization = operand_set_quantization,
+
     .set_type = call_set_type,
     .set_shape = call_set_shape,
     .alloc_output = call_alloc_output,
@@ -68,25 +94,4 @@ const TenonHost host_table = {
     .subgraph_run = call_subgraph_run,
     .subgraph_span = call_subgraph_span,
     .declare_part = call_declare_part,
-    .sink_write = sink_write,
-    .sink_open = sink_open,
-    .sink_option = sink_option,
-    .graph_add_state = graph_add_state,
-    .graph_find_operand = graph_find_operand,
-    .graph_set_inputs = graph_set_inputs,
-    .graph_set_outputs = graph_set_outputs,
-    .graph_set_entry = graph_set_entry,
-    .graph_transform = graph_transform,
-    .node_remove = node_take_out,
-    .node_set_name = node_set_name,
-    .operand_set_name = operand_set_name,
-    .operand_set_type = operand_set_type,
-    .plugin_add_transform = plugin_add_transform,
-    .graph_find_opcode = graph_find_opcode,
-    .node_parse_attr = node_parse_attr,
-    .source_load = source_load,
-    .source_mount = source_mount,
-    .graph_import = graph_import,
-    .operand_next_state = operand_next_state,
-    .operand_set_quantization = operand_set_quantization,
 };

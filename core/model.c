@@ -53,7 +53,7 @@ static TenonStatus carry_options(Store *store, const char *const *given)
 {
     if (!given || !*given)
         return TENON_OK;
-    TENON_TRY(options_check(given, tenon_option_keys(TENON_MODEL_OPTIONS)));
+    TENON_TRY(options_check(given, tenon_option_keys(TENON_SCOPE_MODEL)));
 
     g_auto(GStrv) options = g_strdupv((char **)given);
 
@@ -87,7 +87,7 @@ static TenonStatus apply_options(Graph *graph)
         g_autofree const char **list = g_new0(const char *, end - start + 1);
 
         memcpy(list, start, (size_t)(end - start) * sizeof *start);
-        TENON_TRY(options_check(list, tenon_option_keys(TENON_MODEL_OPTIONS)));
+        TENON_TRY(options_check(list, tenon_option_keys(TENON_SCOPE_MODEL)));
         TENON_TRY(profile_apply(graph, list));
     }
     return TENON_OK;
@@ -280,7 +280,7 @@ TenonStatus tenon_model_load(TenonRuntime *runtime, const char *path, const char
     g_autoptr(TenonGraph) graph = NULL;
 
     *out_model = NULL;
-    TENON_TRY(tenon_graph_load_with(runtime, path, options, &graph));
+    TENON_TRY(tenon_graph_load(runtime, path, options, &graph));
     return tenon_model_compile(graph, options, out_model);
 }
 

@@ -103,7 +103,7 @@ TenonStatus observe_step(Frame *frame, size_t at)
     return TENON_OK;
 }
 
-TenonStatus tenon_session_observe(TenonSession *session, TenonObserver observer, void *context)
+TenonStatus tenon_session_set_observer(TenonSession *session, TenonObserver observer, void *context)
 {
     g_auto(Turn) turn = {0};
 

@@ -4,11 +4,11 @@
 const char *tenon_option_keys(TenonOptionScope scope)
 {
     switch (scope) {
-    case TENON_RUNTIME_OPTIONS:
+    case TENON_SCOPE_RUNTIME:
         return runtime_option_keys;
-    case TENON_MODEL_OPTIONS:
+    case TENON_SCOPE_MODEL:
         return "input|type|shape|output|transform|signature|rewrites|disable";
-    case TENON_SESSION_OPTIONS:
+    case TENON_SCOPE_SESSION:
         return session_option_keys;
     default:
         return "";

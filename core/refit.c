@@ -40,8 +40,8 @@ const TenonOperand *tenon_model_weight(const TenonModel *model, size_t index)
     return index < model->weights->len ? model->weights->pdata[index] : NULL;
 }
 
-TenonStatus tenon_model_get_weight(const TenonModel *model, const char *name,
-                                   TenonValue **out_value)
+TenonStatus tenon_model_copy_weight(const TenonModel *model, const char *name,
+                                    TenonValue **out_value)
 {
     g_autoptr(GHashTable) index = index_weights(model);
     const Operand *weight = find_weight(index, name);

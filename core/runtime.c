@@ -130,11 +130,11 @@ const char *tenon_runtime_isa(const TenonRuntime *runtime)
     return isa_names[runtime->isa];
 }
 
-void tenon_runtime_set_log(TenonRuntime *runtime, void (*log)(void *context, const char *message),
-                           void *context)
+void tenon_runtime_set_warning_handler(TenonRuntime *runtime, TenonWarningHandler handler,
+                                       void *context)
 {
-    runtime->log = log;
-    runtime->log_context = context;
+    runtime->warning_handler = handler;
+    runtime->warning_context = context;
 }
 
 TenonStatus tenon_runtime_add_plugin(TenonRuntime *runtime, TenonPluginEntry entry,

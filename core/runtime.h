@@ -13,8 +13,8 @@ struct TenonRuntime {
     TenonIsa isa;
     bool flushes_subnormals, copies_files, ignores_saved_packs;
     char *target; /* in words: all that a pack may depend on, apart from its node */
-    void (*log)(void *context, const char *message);
-    void *log_context;
+    TenonWarningHandler warning_handler;
+    void *warning_context;
 };
 
 /* tenon_runtime_free() undoes it. */

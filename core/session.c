@@ -200,6 +200,15 @@ const TenonValue *tenon_session_output(const TenonSession *session, size_t index
     return &top_frame(session)->outputs[index].pub;
 }
 
+const TenonValue *tenon_session_find_output(const TenonSession *session, const char *name)
+{
+    guint index;
+
+    if (session_find_output(session, name, &index) != TENON_OK)
+        return NULL;
+    return tenon_session_output(session, index);
+}
+
 const TenonValue *tenon_session_output_type(const TenonSession *session, size_t index)
 {
     if (index >= session->n_outputs)

@@ -318,13 +318,8 @@ TenonStatus source_load(TenonSource *source, const char *name, TenonGraph **out_
     return error_in(load_inner((Source *)source, name, out_graph), "model '%s'", name);
 }
 
-TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path, TenonGraph **out_graph)
-{
-    return tenon_graph_load_with(runtime, path, NULL, out_graph);
-}
-
-TenonStatus tenon_graph_load_with(TenonRuntime *runtime, const char *path,
-                                  const char *const *options, TenonGraph **out_graph)
+TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path, const char *const *options,
+                             TenonGraph **out_graph)
 {
     Loading loading = {runtime, options_get(options, "signature", NULL)};
     g_autoptr(Source) source = source_new(&loading, NULL, path);
@@ -332,6 +327,7 @@ TenonStatus tenon_graph_load_with(TenonRuntime *runtime, const char *path,
     *out_graph = NULL;
     if (!path)
         return fail(TENON_INVALID_ARGUMENT, "the model's path is NULL");
+    TENON_TRY(options_check(options, tenon_option_keys(TENON_SCOPE_MODEL)));
     TENON_TRY(read_from_disk(source, FILE_TAKES_PIPE));
     if (source->is_folder)
         TENON_TRY(file_resolve(path, &source->real_path));
@@ -339,20 +335,15 @@ TenonStatus tenon_graph_load_with(TenonRuntime *runtime, const char *path,
 }
 
 TenonStatus tenon_graph_load_memory(TenonRuntime *runtime, const void *bytes, size_t n_bytes,
-                                    const char *folder, TenonGraph **out_graph)
-{
-    return tenon_graph_load_memory_with(runtime, bytes, n_bytes, folder, NULL, out_graph);
-}
-
-TenonStatus tenon_graph_load_memory_with(TenonRuntime *runtime, const void *bytes, size_t n_bytes,
-                                         const char *folder, const char *const *options,
-                                         TenonGraph **out_graph)
+                                    const char *folder, const char *const *options,
+                                    TenonGraph **out_graph)
 {
     Loading loading = {runtime, options_get(options, "signature", NULL),
                        .n_largest_bytes = n_bytes};
     g_autoptr(Source) source = source_new(&loading, NULL, NULL);
 
     *out_graph = NULL;
+    TENON_TRY(options_check(options, tenon_option_keys(TENON_SCOPE_MODEL)));
     source->pub.bytes = bytes;
     source->pub.n_bytes = n_bytes;
     return load_bytes(source, (Place){folder}, out_graph);

@@ -11,7 +11,7 @@ int main(int argc, char **argv)
         return 2;
 
     bool is_saved = tenon_runtime_new((const char *[]){"threads=1", NULL}, &runtime) == TENON_OK &&
-                    tenon_graph_load(runtime, argv[1], &graph) == TENON_OK &&
+                    tenon_graph_load(runtime, argv[1], NULL, &graph) == TENON_OK &&
                     tenon_graph_save(graph, argv[2], (const char *const *)argv + 3) == TENON_OK;
 
     if (!is_saved)

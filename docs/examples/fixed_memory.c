@@ -32,7 +32,7 @@ static TenonStatus run(const char *path)
     TENON_TRY(tenon_session_arena_size(session, &n_bytes));
     arena = aligned_alloc(64, n_bytes);
     TENON_TRY(tenon_session_set_arena(session, arena, n_bytes));
-    TENON_TRY(tenon_session_observe(session, print_node, stderr));
+    TENON_TRY(tenon_session_set_observer(session, print_node, stderr));
 
     for (int64_t n_rows = 1; n_rows <= 8; n_rows++) {
         TenonTensor x = {TENON_VALUE_INIT, .dtype = TENON_F32, .rank = 2,

@@ -12,7 +12,7 @@ static TenonStatus import(TenonGraph *graph, const char *name, const char *path)
 {
     TenonGraph *part;
 
-    TENON_TRY(tenon_graph_load(runtime, path, &part));
+    TENON_TRY(tenon_graph_load(runtime, path, NULL, &part));
 
     TenonStatus status = tenon_graph_import(graph, part, name);
 

@@ -39,7 +39,7 @@ static TenonStatus quantize(Job *job, const char *model, const char *output)
     const char *options[] = {"method=percentile", NULL, NULL};
 
     TENON_TRY(tenon_runtime_new(NULL, &job->runtime));
-    TENON_TRY(tenon_graph_load(job->runtime, model, &job->graph));
+    TENON_TRY(tenon_graph_load(job->runtime, model, NULL, &job->graph));
     TENON_TRY(tenon_value_new(job->runtime, job->graph->inputs[0]->type, &job->sample));
 
     TENON_TRY(tenon_graph_calibrate(job->graph, options, &samples, &job->ranges));

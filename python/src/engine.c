@@ -9,7 +9,7 @@ static PyObject *model_save(PyObject *Py_UNUSED(module), PyObject *args)
 
     if (!PyArg_ParseTuple(args, "O&y", as_model, &model, &path))
         return NULL;
-    WITHOUT_GIL(status = tenon_model_save(model, path));
+    WITHOUT_GIL(status = tenon_model_save(model, path, NULL));
     return status_export(status);
 }
 
@@ -22,7 +22,7 @@ static PyObject *model_save_memory(PyObject *Py_UNUSED(module), PyObject *handle
 
     if (!as_model(handle, &model))
         return NULL;
-    WITHOUT_GIL(status = tenon_model_save_memory(model, &bytes, &n_bytes));
+    WITHOUT_GIL(status = tenon_model_save_memory(model, NULL, &bytes, &n_bytes));
     if (status != TENON_OK)
         return status_raise(status);
 
@@ -56,7 +56,7 @@ static PyObject *model_get_weight(PyObject *Py_UNUSED(module), PyObject *args)
 
     if (!PyArg_ParseTuple(args, "O&y", as_model, &model, &name))
         return NULL;
-    WITHOUT_GIL(status = tenon_model_get_weight(model, name, &value));
+    WITHOUT_GIL(status = tenon_model_copy_weight(model, name, &value));
     if (status != TENON_OK)
         return status_raise(status);
 

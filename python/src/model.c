@@ -10,7 +10,7 @@ static PyObject *graph_load(PyObject *Py_UNUSED(module), PyObject *args)
 
     if (!PyArg_ParseTuple(args, "O&y|z", as_runtime, &runtime, &path, &options[0]))
         return NULL;
-    WITHOUT_GIL(status = tenon_graph_load_with(runtime, path, options, &graph));
+    WITHOUT_GIL(status = tenon_graph_load(runtime, path, options, &graph));
     return handle_export(status, HANDLE_GRAPH, graph, args);
 }
 
@@ -25,8 +25,7 @@ static PyObject *graph_load_memory(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "O&y#|zy", as_runtime, &runtime, &bytes, &n_bytes, &options[0],
                           &folder))
         return NULL;
-    WITHOUT_GIL(status =
-                    tenon_graph_load_memory_with(runtime, bytes, n_bytes, folder, options, &graph));
+    WITHOUT_GIL(status = tenon_graph_load_memory(runtime, bytes, n_bytes, folder, options, &graph));
     return handle_export(status, HANDLE_GRAPH, graph, args);
 }
 

@@ -29,7 +29,7 @@ static PyObject *runtime_new(PyObject *Py_UNUSED(module), PyObject *args)
     WITHOUT_GIL(status = tenon_runtime_new(options, &runtime));
     if (status != TENON_OK)
         return status_raise(status);
-    tenon_runtime_set_log(runtime, call_log, log);
+    tenon_runtime_set_warning_handler(runtime, call_log, log);
 
     OWNED *handle = handle_new(HANDLE_RUNTIME, runtime, kept);
 

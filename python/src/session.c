@@ -159,7 +159,8 @@ static PyObject *session_run(PyObject *Py_UNUSED(module), PyObject *args)
 
     if (!PyArg_ParseTuple(args, "O&Op", as_session, &session, &observer, &is_main_thread))
         return NULL;
-    status = tenon_session_observe(session, observer == Py_None ? NULL : call_observer, observer);
+    status =
+        tenon_session_set_observer(session, observer == Py_None ? NULL : call_observer, observer);
     if (status != TENON_OK)
         return status_raise(status);
     /* If Python's handler of the signal raises nothing, the caller still wants the results. */

@@ -79,7 +79,7 @@ TEST(a_running_session_refuses_all_else)
     assert_fails(tenon_session_reset_state(bench.session, NULL), TENON_BUSY, "");
     assert_fails(tenon_session_arena_size(bench.session, &n_bytes), TENON_BUSY, "");
     assert_fails(tenon_session_trim(bench.session), TENON_BUSY, "");
-    assert_fails(tenon_session_observe(bench.session, NULL, NULL), TENON_BUSY, "");
+    assert_fails(tenon_session_set_observer(bench.session, NULL, NULL), TENON_BUSY, "");
     tenon_session_cancel(bench.session);
     assert_fails(tenon_session_wait(bench.session), TENON_CANCELLED, "cancelled");
     assert_usable();
@@ -110,7 +110,7 @@ TEST(cancelling_stops_an_endless_loop)
     int n_nodes = 0;
 
     open_loop("timeout_ms=0");
-    assert_ok(tenon_session_observe(bench.session, cancel_at_the_tenth_node, &n_nodes));
+    assert_ok(tenon_session_set_observer(bench.session, cancel_at_the_tenth_node, &n_nodes));
     assert_fails(tenon_session_run(bench.session), TENON_CANCELLED, "cancelled");
     assert_int_equal(n_nodes, 10);
     assert_usable();

@@ -20,7 +20,7 @@ static TenonStatus note_addresses(G_GNUC_UNUSED void *context, const TenonEvent 
 static TenonStatus run_watched(void)
 {
     first_read = last_written = NULL;
-    assert_ok(tenon_session_observe(bench.session, note_addresses, NULL));
+    assert_ok(tenon_session_set_observer(bench.session, note_addresses, NULL));
     return tenon_session_run(bench.session);
 }
 

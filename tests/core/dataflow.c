@@ -41,7 +41,7 @@ TEST(branches_run_side_by_side_though_a_linear_run_would_reuse_their_bytes)
     assert_ok(compile(node("Add", node("Softmax", left), node("Meet", node("Abs", x))), NULL));
     assert_ok(open_session("executor=dataflow", "timeout_ms=60000"));
     assert_string_equal(tenon_session_executor(bench.session), "dataflow");
-    assert_ok(tenon_session_observe(bench.session, note_thread, &threads));
+    assert_ok(tenon_session_set_observer(bench.session, note_thread, &threads));
     assert_ok(run(F32(FLOATS(-3, -3), 2)));
     assert_output(3.5f, 3.5f);
     assert_int_equal(__builtin_popcount(threads), 2);

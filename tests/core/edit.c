@@ -178,7 +178,7 @@ TEST(metadata_comes_back_from_memory)
     tenon_graph_set_property(bench.graph, "a", NULL);
     tenon_graph_set_property(bench.graph, "c", "new");
     assert_ok(tenon_graph_save_memory(bench.graph, ".onnx", NULL, &bytes, &n_bytes));
-    assert_ok(tenon_graph_load_memory(bench.runtime, bytes, n_bytes, NULL, &loaded));
+    assert_ok(tenon_graph_load_memory(bench.runtime, bytes, n_bytes, NULL, NULL, &loaded));
     tenon_free(bytes);
     assert_string_equal(tenon_graph_metadata(loaded, "version"), "7");
     assert_int_equal(loaded->n_properties, 2);

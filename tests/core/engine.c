@@ -63,7 +63,7 @@ static TenonStatus load(const void *bytes, size_t n_bytes, TenonModel **out_mode
     TenonGraph *graph;
 
     *out_model = NULL;
-    TENON_TRY(tenon_graph_load_memory(bench.runtime, bytes, n_bytes, NULL, &graph));
+    TENON_TRY(tenon_graph_load_memory(bench.runtime, bytes, n_bytes, NULL, NULL, &graph));
 
     TenonStatus status = tenon_model_compile(graph, NULL, out_model);
 
@@ -77,7 +77,7 @@ static void reload(void)
     void *bytes;
     size_t n_bytes;
 
-    assert_ok(tenon_model_save_memory(bench.model, &bytes, &n_bytes));
+    assert_ok(tenon_model_save_memory(bench.model, NULL, &bytes, &n_bytes));
     assert_ok(load(bytes, n_bytes, &model));
     tenon_free(bytes);
     adopt(model);
@@ -106,6 +106,24 @@ TEST(an_engine_fills_no_pack_and_a_refit_only_that_of_its_weight)
     assert_int_equal(n_fills, 3);
     assert_ok(run(F32(FLOATS(1), 1)));
     assert_output(231);
+}
+
+TEST(an_engine_without_packs_fills_them_on_loading)
+{
+    TenonModel *model;
+    void *bytes;
+    size_t n_bytes;
+
+    compile_two_shifts();
+    assert_fails(tenon_model_save_memory(bench.model, OPTIONS("pack=off"), &bytes, &n_bytes),
+                 TENON_INVALID_ARGUMENT, "a KEY of packs");
+    assert_ok(tenon_model_save_memory(bench.model, OPTIONS("packs=off"), &bytes, &n_bytes));
+    assert_ok(load(bytes, n_bytes, &model));
+    tenon_free(bytes);
+    adopt(model);
+    assert_int_equal(n_fills, 4);
+    assert_ok(run(F32(FLOATS(1), 1)));
+    assert_output(211);
 }
 
 TEST(a_repeated_or_shared_name_is_refused)
@@ -177,7 +195,7 @@ TEST(no_word_of_a_forged_engine_crashes_the_reader)
     uint64_t *sound;
 
     compile_a_bit_of_everything();
-    assert_ok(tenon_model_save_memory(bench.model, (void **)&sound, &n_bytes));
+    assert_ok(tenon_model_save_memory(bench.model, NULL, (void **)&sound, &n_bytes));
     for (size_t at = VERSION; at < n_bytes / sizeof *sound; at++) {
         for (size_t i = 0; i < G_N_ELEMENTS(wrongs); i++) {
             g_autofree uint64_t *file = g_memdup2(sound, n_bytes);
@@ -210,7 +228,7 @@ TEST(the_scales_of_the_ends_outlast_rewrites_and_an_engine)
     tenon_operand_set_quantization(x, 0.5F, -3);
     tenon_operand_set_quantization(y, 0.25F, 7);
     assert_ok(compile(y, NULL));
-    assert_ok(tenon_model_save_memory(bench.model, &bytes, &n_bytes));
+    assert_ok(tenon_model_save_memory(bench.model, NULL, &bytes, &n_bytes));
     assert_ok(load(bytes, n_bytes, &model));
     tenon_free(bytes);
     adopt(model);
@@ -227,6 +245,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE(an_engine_fills_no_pack_and_a_refit_only_that_of_its_weight),
+        CASE(an_engine_without_packs_fills_them_on_loading),
         CASE(a_repeated_or_shared_name_is_refused),
         CASE(an_engine_keeps_subgraphs_functions_state_and_properties),
         CASE(no_word_of_a_forged_engine_crashes_the_reader),

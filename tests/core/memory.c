@@ -137,7 +137,7 @@ TEST(subgraphs_use_the_hosts_arena_too)
     assert_ok(compile(negate_often(input("x", SCALAR(TENON_I64, NULL)), value), NULL));
     assert_ok(tenon_session_set_arena(bench.session, arena, sizeof arena));
     assert_ok(tenon_session_bind(bench.session, "value", F32(rows, 1, WIDTH)));
-    assert_ok(tenon_session_observe(bench.session, note_inner_output, &inner));
+    assert_ok(tenon_session_set_observer(bench.session, note_inner_output, &inner));
     assert_ok(run(SCALAR(TENON_I64, &(int64_t){4})));
     assert_all_ones();
     assert_in_range(inner, arena + ROW_BYTES, arena + sizeof arena - ROW_BYTES);

@@ -13,7 +13,7 @@ static TenonStatus round_trip(TenonOperand *output, const char *const *options)
     if (output)
         tenon_graph_add_output(bench.graph, output, NULL);
     TENON_TRY(tenon_graph_save(bench.graph, path, options));
-    TENON_TRY(tenon_graph_load(bench.runtime, path, &loaded));
+    TENON_TRY(tenon_graph_load(bench.runtime, path, NULL, &loaded));
     tenon_graph_free(bench.graph);
     bench.graph = loaded;
     assert_int_equal(g_remove(path), 0);

@@ -19,6 +19,19 @@ TEST(a_wrong_input_is_refused_with_its_own_status)
     assert_output(-1, -2);
 }
 
+TEST(an_output_is_found_by_its_name)
+{
+    TenonOperand *y = node("Neg", input("x", F32(NULL, 1)));
+
+    tenon_operand_set_name(y, "y");
+    assert_ok(compile(y, NULL));
+    assert_null(tenon_session_find_output(bench.session, "y"));
+    assert_ok(run(F32(FLOATS(2), 1)));
+    assert_float_equal(*(const float *)tenon_session_find_output(bench.session, "y")->data, -2, 0);
+    assert_null(tenon_session_find_output(bench.session, "Y"));
+    assert_string_equal(tenon_error_message(), "the model has no output 'Y'; it has: y");
+}
+
 TEST(bound_data_is_read_in_place_and_never_written)
 {
     float x[] = {1, 2};
@@ -129,7 +142,7 @@ TEST(the_observer_sees_a_loops_nodes_within_its_time)
 
     assert_ok(compile(
         negate_often(input("x", SCALAR(TENON_I64, NULL)), constant(F32(FLOATS(1), 1))), NULL));
-    assert_ok(tenon_session_observe(bench.session, note_event, list));
+    assert_ok(tenon_session_set_observer(bench.session, note_event, list));
     assert_ok(run(SCALAR(TENON_I64, &(int64_t){2})));
     assert_int_equal(list->len, 3);
 
@@ -210,6 +223,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE(a_wrong_input_is_refused_with_its_own_status),
+        CASE(an_output_is_found_by_its_name),
         CASE(bound_data_is_read_in_place_and_never_written),
         CASE(shapes_may_change_more_often_than_plans_are_kept),
         CASE(an_output_may_be_the_next_input),

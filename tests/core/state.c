@@ -87,7 +87,7 @@ TEST(a_run_reads_its_state_where_the_last_wrote_it)
 
     compile_running_sum();
     assert_ok(open_session("state=sum=next"));
-    assert_ok(tenon_session_observe(bench.session, note_bytes, addresses));
+    assert_ok(tenon_session_set_observer(bench.session, note_bytes, addresses));
     for (int turn = 0; turn < 4; turn++, written = addresses[1]) {
         assert_ok(run(F32(FLOATS(1, 2), 2)));
         assert_true(turn == 0 || addresses[0] == written);

@@ -124,6 +124,6 @@ void fuzz_exercise_file(const char *path)
 {
     g_autoptr(TenonGraph) graph = NULL;
 
-    if (fuzz_check(tenon_graph_load(fuzz_runtime(), path, &graph)))
+    if (fuzz_check(tenon_graph_load(fuzz_runtime(), path, NULL, &graph)))
         fuzz_exercise(graph, NULL);
 }

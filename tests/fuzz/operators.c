@@ -216,7 +216,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n_bytes)
 
     const char *path = models->pdata[choose(&script, 1 << 16) % models->len];
 
-    if (!fuzz_check(tenon_graph_load(fuzz_runtime(), path, &graph)) || graph->n_nodes == 0 ||
+    if (!fuzz_check(tenon_graph_load(fuzz_runtime(), path, NULL, &graph)) || graph->n_nodes == 0 ||
         !fuzz_check(tenon_graph_infer(graph, NULL)))
         return 0;
 

@@ -102,7 +102,7 @@ static TenonStatus profile_nodes(TenonSession *session, json_t *nodes)
     g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(double));
     Profile profile = {by_node, costs};
 
-    TENON_TRY(tenon_session_observe(session, add_cost, &profile));
+    TENON_TRY(tenon_session_set_observer(session, add_cost, &profile));
     TENON_TRY(time_runs(session, n_seconds, times));
     for (guint i = 0; i < costs->len; i++) {
         const NodeCost *cost = costs->pdata[i];

@@ -49,13 +49,12 @@ TenonStatus cli_run(TenonSession *session, int n_runs)
 
 TenonStatus cli_load_graph(const Cli *cli, const char *path, TenonGraph **out_graph)
 {
-    TENON_TRY(
-        tenon_graph_load_with(cli->runtime, path, option_list(cli->model_options), out_graph));
+    TENON_TRY(tenon_graph_load(cli->runtime, path, option_list(cli->model_options), out_graph));
     for (char **import = cli->imports; import && *import; import++) {
         g_auto(GStrv) sides = g_strsplit(*import, "=", 2);
         g_autoptr(TenonGraph) part = NULL;
 
-        TENON_TRY(tenon_graph_load(cli->runtime, sides[1], &part));
+        TENON_TRY(tenon_graph_load(cli->runtime, sides[1], NULL, &part));
         TENON_TRY(tenon_graph_import(*out_graph, part, sides[0]));
     }
     return TENON_OK;

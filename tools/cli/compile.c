@@ -67,7 +67,7 @@ static TenonStatus compile(const Cli *cli)
     if (weights)
         TENON_TRY(refit(cli, &model));
     TENON_TRY(run_once(cli, model));
-    return tenon_model_save(model, path);
+    return tenon_model_save(model, path, NULL);
 }
 
 static int compile_main(const Cli *cli)

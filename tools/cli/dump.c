@@ -106,11 +106,11 @@ static TenonStatus write_all(Dump *dump, const GPtrArray *inputs, int n_runs)
         if (!g_hash_table_contains(dump->names, graph->outputs[i]))
             g_hash_table_insert(dump->names, graph->outputs[i], g_strdup(name));
     }
-    TENON_TRY(tenon_session_observe(exposed->session, write_results, dump));
+    TENON_TRY(tenon_session_set_observer(exposed->session, write_results, dump));
 
     TenonStatus status = cli_run(exposed->session, n_runs);
 
-    TENON_TRY(tenon_session_observe(exposed->session, NULL, NULL));
+    TENON_TRY(tenon_session_set_observer(exposed->session, NULL, NULL));
     TENON_TRY(status);
 
     /* No node runs for what was folded, computed in the plan, or merged with a twin. */

@@ -65,9 +65,9 @@ static bool has_key(TenonOptionScope scope, const char *setting)
 static const char *sort_options(const Command *command, Cli *cli)
 {
     GPtrArray *lists[] = {
-        [TENON_RUNTIME_OPTIONS] = cli->runtime_options,
-        [TENON_MODEL_OPTIONS] = cli->model_options,
-        [TENON_SESSION_OPTIONS] = cli->session_options,
+        [TENON_SCOPE_RUNTIME] = cli->runtime_options,
+        [TENON_SCOPE_MODEL] = cli->model_options,
+        [TENON_SCOPE_SESSION] = cli->session_options,
     };
 
     if (command->loads_plugins && plugins) {
@@ -117,9 +117,9 @@ static int execute(const Command *command, char **operands)
     if (stray)
         return cli_usage_error("--set '%s' is not KEY=VALUE with a KEY of\n  runtime: %s\n  model: "
                                "%s\n  session: %s",
-                               stray, tenon_option_keys(TENON_RUNTIME_OPTIONS),
-                               tenon_option_keys(TENON_MODEL_OPTIONS),
-                               tenon_option_keys(TENON_SESSION_OPTIONS));
+                               stray, tenon_option_keys(TENON_SCOPE_RUNTIME),
+                               tenon_option_keys(TENON_SCOPE_MODEL),
+                               tenon_option_keys(TENON_SCOPE_SESSION));
 
     TenonStatus status = tenon_runtime_new(option_list(runtime_options), &cli.runtime);
 
@@ -134,7 +134,7 @@ static int execute(const Command *command, char **operands)
     }
     if (status != TENON_OK)
         return exit_status;
-    tenon_runtime_set_log(cli.runtime, warn, NULL);
+    tenon_runtime_set_warning_handler(cli.runtime, warn, NULL);
     exit_status |= input_options_are_valid(&cli) ? command->main(&cli)
                                                  : cli_usage_error("%s", tenon_error_message());
     tenon_runtime_free(cli.runtime);

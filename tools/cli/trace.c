@@ -64,12 +64,12 @@ TenonStatus trace_runs(const Cli *cli, TenonSession *session, int n_runs, const 
     g_autoptr(GStringChunk) texts = g_string_chunk_new(4096);
     Trace trace = {spans, texts};
 
-    TENON_TRY(tenon_session_observe(session, record, &trace));
+    TENON_TRY(tenon_session_set_observer(session, record, &trace));
 
     TenonStatus status = cli_run(session, n_runs);
     g_autoptr(json_t) report = describe_spans(spans);
 
-    TENON_TRY(tenon_session_observe(session, NULL, NULL));
+    TENON_TRY(tenon_session_set_observer(session, NULL, NULL));
     if (spans->len == MAX_EVENTS)
         fprintf(stderr, "tenon: warning: the trace ends after %d events\n", MAX_EVENTS);
     TENON_TRY(json_write(cli, path, report));

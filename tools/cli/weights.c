@@ -38,7 +38,7 @@ static TenonStatus weights(const Cli *cli, const char *name)
         list(model);
         return TENON_OK;
     }
-    TENON_TRY(tenon_model_get_weight(model, name, &value));
+    TENON_TRY(tenon_model_copy_weight(model, name, &value));
     return value_write(cli, path, name, value);
 }
 

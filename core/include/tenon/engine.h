@@ -15,12 +15,16 @@
 /* Saves @model with the packs that its sessions have asked for, so run it first on the shapes that
  * matter. If there are none yet, it is planned with each open dim as 1. @path is replaced whole or
  * not at all, and may be the file that @model came from. Fails with FILE_ERROR, CORRUPT_ENGINE or
- * OUT_OF_MEMORY. */
-TENON_API TENON_MUST_USE TenonStatus tenon_model_save(TenonModel *model, const char *path);
+ * OUT_OF_MEMORY.
+ *
+ *   packs=on|off   `off` leaves them out: a smaller file, for CPUs of another kind; default: on */
+TENON_API TENON_MUST_USE TenonStatus tenon_model_save(TenonModel *model, const char *path,
+                                                      const char *const *options);
 
 /* Likewise to memory. Free @out_bytes with tenon_free(). */
-TENON_API TENON_MUST_USE TenonStatus tenon_model_save_memory(TenonModel *model, void **out_bytes,
-                                                             size_t *out_n_bytes);
+TENON_API TENON_MUST_USE TenonStatus tenon_model_save_memory(TenonModel *model,
+                                                             const char *const *options,
+                                                             void **out_bytes, size_t *out_n_bytes);
 
 /* Weight @index, for its name and type; NULL past the last. Weights are the named constants that
  * the graph read before any transform or rewrite. @model owns it. */
@@ -28,9 +32,9 @@ TENON_API const TenonOperand *tenon_model_weight(const TenonModel *model, size_t
 
 /* A copy of weight @name, to change as you like and to free with tenon_value_free(). Fails with
  * NOT_FOUND, also if several have that name, or with CORRUPT_ENGINE or OUT_OF_MEMORY. */
-TENON_API TENON_MUST_USE TenonStatus tenon_model_get_weight(const TenonModel *model,
-                                                            const char *name,
-                                                            TenonValue **out_value);
+TENON_API TENON_MUST_USE TenonStatus tenon_model_copy_weight(const TenonModel *model,
+                                                             const char *name,
+                                                             TenonValue **out_value);
 
 /* Makes the model that @model would be with a copy of @values[i] as weight @names[i]. The two share
  * the weights and packs that this leaves alone; @model and its sessions go on as they were. Fails

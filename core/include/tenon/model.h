@@ -6,22 +6,10 @@
 
 typedef struct TenonModel TenonModel; /* immutable; any thread */
 
-/* What an option list is for. */
-typedef enum TenonOptionScope {
-    TENON_RUNTIME_OPTIONS = 0,
-    TENON_MODEL_OPTIONS = 1,
-    TENON_SESSION_OPTIONS = 2,
-    TENON_OPTIONS_FORCE_32_BITS = 0x7fffffff
-} TenonOptionScope;
+/* Graphs: see <tenon/graph.h> to read and build them. Free each with tenon_graph_free(). Any number
+ * of threads may pass one as `const` at once, while none edits it. */
 
-/* The keys that such a list may have, as "a|b", for a host that sorts its user's settings. */
-TENON_API const char *tenon_option_keys(TenonOptionScope scope);
-
-/* Frees text or bytes that a function below has made, or NULL. */
-TENON_API void tenon_free(void *bytes);
-
-/* Graphs: see <tenon/graph.h> to read and build them. */
-
+/* An empty graph. Never NULL. Any thread. */
 TENON_API TenonGraph *tenon_graph_new(TenonRuntime *runtime);
 
 /* An independent copy of a top-level graph, which shares only the content of constants. */
@@ -36,9 +24,12 @@ TENON_API TenonOperand *tenon_graph_borrow_constant(TenonGraph *graph, const cha
 
 /* Reads a model, recognised by its content: a file, a pipe, or a folder that is a package. Unless
  * the runtime has `files=copy`, the file is mapped, and must not be changed in place while the
- * graph or a model made from it lives. Fails with FILE_NOT_FOUND, FILE_ERROR, EMPTY_FILE,
- * UNKNOWN_FORMAT, TRUNCATED_MODEL, MALFORMED_MODEL or CORRUPT_ENGINE, among others. */
+ * graph or a model made from it lives. Of the options of tenon_model_compile(), this heeds
+ * `signature` and passes over the others. Any thread. Fails with FILE_NOT_FOUND, FILE_ERROR,
+ * EMPTY_FILE, UNKNOWN_FORMAT, TRUNCATED_MODEL, MALFORMED_MODEL, CORRUPT_ENGINE or LIMIT_EXCEEDED,
+ * among others; or with NOT_FOUND, listing the model's signatures. */
 TENON_API TENON_MUST_USE TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path,
+                                                      const char *const *options,
                                                       TenonGraph **out_graph);
 
 /* Likewise from memory, which is not needed afterwards. @folder, or NULL, holds the files that
@@ -46,18 +37,8 @@ TENON_API TENON_MUST_USE TenonStatus tenon_graph_load(TenonRuntime *runtime, con
 TENON_API TENON_MUST_USE TenonStatus tenon_graph_load_memory(TenonRuntime *runtime,
                                                              const void *bytes, size_t n_bytes,
                                                              const char *folder,
+                                                             const char *const *options,
                                                              TenonGraph **out_graph);
-
-/* These two also heed the one option of tenon_model_compile() that concerns loading, `signature`,
- * and ignore the others. They fail with NOT_FOUND too, listing the model's signatures. */
-TENON_API TENON_MUST_USE TenonStatus tenon_graph_load_with(TenonRuntime *runtime, const char *path,
-                                                           const char *const *options,
-                                                           TenonGraph **out_graph);
-TENON_API TENON_MUST_USE TenonStatus tenon_graph_load_memory_with(TenonRuntime *runtime,
-                                                                  const void *bytes, size_t n_bytes,
-                                                                  const char *folder,
-                                                                  const char *const *options,
-                                                                  TenonGraph **out_graph);
 
 /* Fills in each operand's type and each node's operator, as far as they can be known, under the
  * options of tenon_model_compile(). Nodes that nobody serves are no failure: they are left with
@@ -98,9 +79,10 @@ TENON_API TENON_MUST_USE TenonStatus tenon_graph_save_memory(const TenonGraph *g
                                                              const char *suffix,
                                                              const char *const *options,
                                                              void **out_bytes, size_t *out_n_bytes);
+
 TENON_API void tenon_graph_free(TenonGraph *graph);
 
-/* Models */
+/* Models. Free each with tenon_model_free(). */
 
 /* Verifies, infers, rewrites and packs a copy of @graph. Fails with GRAPH_CYCLE, UNDEFINED_OPERAND,
  * INVALID_GRAPH, UNSUPPORTED_OPERATOR (listing them all), or as an operator does.
@@ -114,25 +96,23 @@ TENON_API void tenon_graph_free(TenonGraph *graph);
  *   transform=NAME KEY=VALUE...   see tenon_graph_transform(); words are quoted as in a shell.
  *                            The four options above speak of the graph as it is at their place in
  *                            the list, before the transform or after it. Repeatable.
- *   signature=KEY            which of a file's entry points to load: see tenon_graph_load_with().
- *                            A loader finds KEY as the empty graph's metadata `signature`, and
- *                            lists those that it has in `signatures`, one a line.
+ *   signature=KEY            which of a file's entry points to load: see tenon_graph_load()
  *   rewrites=on|off          default: on
  *   disable=RULE             switches one rewrite off; repeatable */
 TENON_API TENON_MUST_USE TenonStatus tenon_model_compile(const TenonGraph *graph,
                                                          const char *const *options,
                                                          TenonModel **out_model);
 
-/* tenon_graph_load_with(), then tenon_model_compile(). */
+/* tenon_graph_load(), then tenon_model_compile(). */
 TENON_API TENON_MUST_USE TenonStatus tenon_model_load(TenonRuntime *runtime, const char *path,
                                                       const char *const *options,
                                                       TenonModel **out_model);
 TENON_API void tenon_model_free(TenonModel *model);
 
-/* The graph as it runs, for reading only. Its inputs and outputs are the model's. */
+/* The graph as it runs, which @model owns. Its inputs and outputs are the model's. */
 TENON_API const TenonGraph *tenon_model_graph(const TenonModel *model);
 
-/* The name by which the host knows output @index; NULL past the last. */
+/* The name by which the host knows output @index, good as long as @model; NULL past the last. */
 TENON_API const char *tenon_model_output_name(const TenonModel *model, size_t index);
 
 #endif

@@ -64,6 +64,10 @@ TENON_API TENON_MUST_USE TenonStatus tenon_session_bind_output_strided(TenonSess
  * buffer that is not dense, this has its shape but no data. */
 TENON_API const TenonValue *tenon_session_output(const TenonSession *session, size_t index);
 
+/* Likewise for the output called @name. If none is, tenon_error_message() lists the names. */
+TENON_API const TenonValue *tenon_session_find_output(const TenonSession *session,
+                                                      const char *name);
+
 /* Running */
 
 /* Runs the model. After a failure there are no outputs, the state is as before, and the session is
@@ -151,8 +155,9 @@ typedef struct TenonEvent {
 typedef TenonStatus (*TenonObserver)(void *context, const TenonEvent *event);
 
 /* Sets the observer, or with NULL removes it. Fails with BUSY. */
-TENON_API TENON_MUST_USE TenonStatus tenon_session_observe(TenonSession *session,
-                                                           TenonObserver observer, void *context);
+TENON_API TENON_MUST_USE TenonStatus tenon_session_set_observer(TenonSession *session,
+                                                                TenonObserver observer,
+                                                                void *context);
 
 /* "linear" or "dataflow": what the latest plan runs on. Under `auto` it settles after some runs. */
 TENON_API const char *tenon_session_executor(const TenonSession *session);

@@ -38,8 +38,8 @@ typedef enum TenonDType {
 } TenonDType;
 
 /* A set of element types, from up to eight of them. Join sets with `|`. */
-#define TENON_DTYPES(...) TENON_DTYPES_OF_8(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0, 0)
-#define TENON_DTYPES_OF_8(a, b, c, d, e, f, g, h, ...)                                             \
+#define TENON_DTYPES(...) TENON_DTYPES_OF_8_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0, 0)
+#define TENON_DTYPES_OF_8_(a, b, c, d, e, f, g, h, ...)                                            \
     ((1ULL << (a) | 1ULL << (b) | 1ULL << (c) | 1ULL << (d) | 1ULL << (e) | 1ULL << (f) |          \
       1ULL << (g) | 1ULL << (h)) &                                                                 \
      ~1ULL)
@@ -173,14 +173,14 @@ static inline size_t tenon_tensor_n_bytes(const TenonTensor *tensor)
 TENON_MUST_USE static inline TenonStatus tenon_value_new(const void *handle, const TenonValue *like,
                                                          TenonValue **out_value)
 {
-    return tenon_host(handle)->value_new(like, out_value);
+    return tenon_host_(handle)->value_new(like, out_value);
 }
 
 /* Frees a value from tenon_value_new(), or NULL. */
 static inline void tenon_value_free(TenonValue *value)
 {
     if (value)
-        tenon_host(value->owner)->value_free(value);
+        tenon_host_(value->owner)->value_free(value);
 }
 
 #endif

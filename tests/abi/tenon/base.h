@@ -1,4 +1,6 @@
-/* Status codes, limits and compiler glue that every other Tenon header builds on. */
+/* Status codes, limits and compiler glue that every other Tenon header builds on.
+ *
+ * In all of them, a name that ends in an underscore is the header's own, and may change. */
 #ifndef TENON_BASE_H
 #define TENON_BASE_H
 
@@ -62,9 +64,9 @@ typedef enum TenonStatus {
 /* Returns from the calling function unless @expression is TENON_OK. */
 #define TENON_TRY(expression)                                                                      \
     do {                                                                                           \
-        TenonStatus tenon_tried = (expression);                                                    \
-        if (tenon_tried != TENON_OK)                                                               \
-            return tenon_tried;                                                                    \
+        TenonStatus tenon_tried_ = (expression);                                                   \
+        if (tenon_tried_ != TENON_OK)                                                              \
+            return tenon_tried_;                                                                   \
     } while (0)
 
 /* The instruction set that kernels may use: the CPU's best, unless the host has capped it. */

@@ -212,7 +212,7 @@ static inline const char *tenon_graph_describe(const TenonGraph *graph, const Te
     return graph->host->describe(graph, value);
 }
 
-/* Sends a warning to the host's log callback. */
+/* Sends a warning to the host's handler. */
 TENON_PRINTF(2, 3)
 static inline void tenon_graph_warn(const TenonGraph *graph, const char *format, ...)
 {
@@ -251,6 +251,7 @@ static inline void tenon_node_set_attr(TenonNode *node, const char *name, const 
     node->host->node_set_attr(node, name, attr);
 }
 
+/* An attribute to fill in, for C++, where TENON_ATTR_INIT needs C++20. */
 static inline TenonAttr tenon_attr_of_kind(TenonAttrKind kind)
 {
     TenonAttr attr;
@@ -422,8 +423,9 @@ TENON_MUST_USE static inline TenonStatus tenon_graph_transform(TenonGraph *graph
 }
 
 /* Sets, or with a NULL @value removes, the model's name, description, graph_description, version,
- * domain, producer, producer_version or overridable (constants offered as inputs, one a line).
- * Tenon itself sets `options`: those that an engine was saved with, one a line. */
+ * domain, producer, producer_version, overridable (constants offered as inputs, one a line) or
+ * signatures (a file's entry points, one a line). Tenon itself sets `options`, those that an engine
+ * was saved with, one a line; and for a loader `signature`, the one that the host asks for. */
 static inline void tenon_graph_set_metadata(TenonGraph *graph, const char *key, const char *value)
 {
     graph->host->graph_set_entry(graph, false, key, value);
@@ -435,8 +437,8 @@ static inline void tenon_graph_set_property(TenonGraph *graph, const char *key, 
     graph->host->graph_set_entry(graph, true, key, value);
 }
 
-static inline const char *tenon_entry_find(size_t n_entries, const TenonEntry *entries,
-                                           const char *key)
+static inline const char *tenon_entry_find_(size_t n_entries, const TenonEntry *entries,
+                                            const char *key)
 {
     for (size_t i = 0; i < n_entries; i++)
         if (strcmp(entries[i].key, key) == 0)
@@ -447,12 +449,12 @@ static inline const char *tenon_entry_find(size_t n_entries, const TenonEntry *e
 /* The value for @key, good as long as @graph; NULL if there is none. */
 static inline const char *tenon_graph_metadata(const TenonGraph *graph, const char *key)
 {
-    return tenon_entry_find(graph->n_metadata, graph->metadata, key);
+    return tenon_entry_find_(graph->n_metadata, graph->metadata, key);
 }
 
 static inline const char *tenon_graph_property(const TenonGraph *graph, const char *key)
 {
-    return tenon_entry_find(graph->n_properties, graph->properties, key);
+    return tenon_entry_find_(graph->n_properties, graph->properties, key);
 }
 
 #endif

@@ -19,9 +19,8 @@ typedef TenonStatus (*TenonPackFill)(TenonCall *call, const void *context, void 
 /* Maps @n floats from @x to @y, which may be @x. Called from any thread; it cannot fail. */
 typedef void (*TenonSpan)(const void *state, size_t n, const float *x, float *y);
 
-/* Reads the file at @path in @archive: with NULL @bytes it sets *@n_bytes, else it writes that
- * many.
- * @path is like "a/b", or "" for the root. Declines a folder; fails with FILE_NOT_FOUND. */
+/* Reads the file at @path, like "a/b" or "" for the root, in @archive. With NULL @bytes it sets
+ * *@n_bytes, else it writes that many. Declines a folder; fails with FILE_NOT_FOUND. */
 typedef TenonStatus (*TenonUnpack)(void *archive, const char *path, void *bytes, size_t *n_bytes);
 
 struct TenonHost {
@@ -37,7 +36,14 @@ struct TenonHost {
     TenonStatus (*plugin_add_rule)(TenonPlugin *plugin, const TenonRule *rule);
     TenonStatus (*plugin_add_loader)(TenonPlugin *plugin, const TenonLoader *loader);
     TenonStatus (*plugin_add_extension)(TenonPlugin *plugin, const char *name, const void *table);
+    TenonStatus (*plugin_add_transform)(TenonPlugin *plugin, const TenonTransform *transform);
+
     TenonStatus (*source_open)(TenonSource *source, const char *name, TenonSource **out_source);
+    TenonStatus (*source_load)(TenonSource *source, const char *name, TenonGraph **out_graph);
+    void (*source_mount)(TenonSource *source, TenonUnpack unpack, void *archive);
+    TenonStatus (*sink_write)(TenonSink *sink, const void *bytes, size_t n_bytes);
+    TenonStatus (*sink_open)(TenonSink *sink, const char *name, TenonSink **out_sink);
+    const char *(*sink_option)(const TenonSink *sink, const char *key, size_t index);
 
     TenonOperand *(*graph_add_operand)(TenonGraph *graph, const char *name);
     TenonOperand *(*graph_add_input)(TenonGraph *graph, const char *name, const TenonValue *type);
@@ -57,12 +63,30 @@ struct TenonHost {
     const char *(*graph_symbol_name)(const TenonGraph *graph, int64_t dim);
     void (*graph_warn)(const TenonGraph *graph, const char *format, va_list arguments);
     const void *(*graph_extension)(const TenonGraph *graph, const char *name);
+    void (*graph_add_state)(TenonGraph *graph, TenonOperand *input, TenonOperand *output,
+                            const TenonValue *initial);
+    TenonOperand *(*graph_find_operand)(const TenonGraph *graph, const char *name);
+    void (*graph_set_inputs)(TenonGraph *graph, size_t n_inputs, TenonOperand *const *inputs);
+    void (*graph_set_outputs)(TenonGraph *graph, size_t n_outputs, TenonOperand *const *outputs);
+    void (*graph_set_entry)(TenonGraph *graph, bool is_property, const char *key,
+                            const char *value);
+    TenonStatus (*graph_transform)(TenonGraph *graph, const char *name, const char *const *options);
+    const char *(*graph_find_opcode)(const TenonGraph *graph, const char *domain, const char *name);
+    TenonStatus (*graph_import)(TenonGraph *graph, const TenonGraph *part, const char *name);
+
     const TenonAttr *(*node_attr)(const TenonNode *node, const char *name);
     void (*node_set_attr)(TenonNode *node, const char *name, const TenonAttr *attr);
     void (*node_set_input)(TenonNode *node, size_t index, TenonOperand *operand);
     TenonGraph *(*node_add_subgraph)(TenonNode *node, const char *name);
     bool (*node_is)(const TenonNode *node, const char *opcode);
+    void (*node_remove)(TenonNode *node);
+    void (*node_set_name)(TenonNode *node, const char *name);
+    TenonStatus (*node_parse_attr)(TenonNode *node, const char *name, const char *text);
     TenonStatus (*operand_value)(TenonOperand *operand, const TenonValue **out_value);
+    void (*operand_set_name)(TenonOperand *operand, const char *name);
+    void (*operand_set_type)(TenonOperand *operand, const TenonValue *type);
+    TenonOperand *(*operand_next_state)(const TenonOperand *input);
+    void (*operand_set_quantization)(TenonOperand *operand, float scale, int64_t zero_point);
 
     TenonStatus (*set_type)(TenonCall *call, size_t output, const TenonValue *type);
     TenonStatus (*set_shape)(TenonCall *call, size_t output, int rank, const int64_t *dims);
@@ -85,36 +109,9 @@ struct TenonHost {
                                  const void **out_state);
     TenonStatus (*declare_part)(TenonCall *call, size_t input, size_t output, bool is_joined,
                                 size_t offset);
-
-    TenonStatus (*sink_write)(TenonSink *sink, const void *bytes, size_t n_bytes);
-    TenonStatus (*sink_open)(TenonSink *sink, const char *name, TenonSink **out_sink);
-    const char *(*sink_option)(const TenonSink *sink, const char *key, size_t index);
-
-    void (*graph_add_state)(TenonGraph *graph, TenonOperand *input, TenonOperand *output,
-                            const TenonValue *initial);
-    TenonOperand *(*graph_find_operand)(const TenonGraph *graph, const char *name);
-    void (*graph_set_inputs)(TenonGraph *graph, size_t n_inputs, TenonOperand *const *inputs);
-    void (*graph_set_outputs)(TenonGraph *graph, size_t n_outputs, TenonOperand *const *outputs);
-    void (*graph_set_entry)(TenonGraph *graph, bool is_property, const char *key,
-                            const char *value);
-    TenonStatus (*graph_transform)(TenonGraph *graph, const char *name, const char *const *options);
-    void (*node_remove)(TenonNode *node);
-    void (*node_set_name)(TenonNode *node, const char *name);
-    void (*operand_set_name)(TenonOperand *operand, const char *name);
-    void (*operand_set_type)(TenonOperand *operand, const TenonValue *type);
-    TenonStatus (*plugin_add_transform)(TenonPlugin *plugin, const TenonTransform *transform);
-
-    const char *(*graph_find_opcode)(const TenonGraph *graph, const char *domain, const char *name);
-    TenonStatus (*node_parse_attr)(TenonNode *node, const char *name, const char *text);
-
-    TenonStatus (*source_load)(TenonSource *source, const char *name, TenonGraph **out_graph);
-    void (*source_mount)(TenonSource *source, TenonUnpack unpack, void *archive);
-    TenonStatus (*graph_import)(TenonGraph *graph, const TenonGraph *part, const char *name);
-    TenonOperand *(*operand_next_state)(const TenonOperand *input);
-    void (*operand_set_quantization)(TenonOperand *operand, float scale, int64_t zero_point);
 };
 
-static inline const TenonHost *tenon_host(const void *handle)
+static inline const TenonHost *tenon_host_(const void *handle)
 {
     return *(const TenonHost *const *)handle;
 }
@@ -126,7 +123,7 @@ static inline void tenon_set_message(const void *handle, const char *format, ...
     va_list arguments;
 
     va_start(arguments, format);
-    tenon_host(handle)->set_message(format, arguments);
+    tenon_host_(handle)->set_message(format, arguments);
     va_end(arguments);
 }
 

@@ -312,7 +312,7 @@ TENON_MUST_USE static inline TenonStatus tenon_subgraph_span(TenonCall *call,
     return call->host->subgraph_span(call, graph, out_span, out_state);
 }
 
-static inline TenonStatus tenon_span_task(void *context, size_t begin, size_t end, size_t worker)
+static inline TenonStatus tenon_span_task_(void *context, size_t begin, size_t end, size_t worker)
 {
     const TenonCall *call = (const TenonCall *)context;
 
@@ -325,7 +325,7 @@ static inline TenonStatus tenon_span_task(void *context, size_t begin, size_t en
 /* A `run` for a float32 operator that has a `span`, on all threads. */
 static inline TenonStatus tenon_run_span(TenonCall *call)
 {
-    return tenon_parallel_for(call, call->inputs[0]->n_elements, 16384, tenon_span_task, call);
+    return tenon_parallel_for(call, call->inputs[0]->n_elements, 16384, tenon_span_task_, call);
 }
 
 #endif

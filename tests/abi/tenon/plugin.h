@@ -168,7 +168,7 @@ typedef TenonStatus (*TenonPluginEntry)(TenonPlugin *plugin);
 /* Names the plugin. Fails with ABI_MISMATCH if this Tenon is older than the plugin's headers. */
 TENON_MUST_USE static inline TenonStatus tenon_plugin_begin(TenonPlugin *plugin, const char *name)
 {
-    return tenon_host(plugin)->plugin_begin(plugin, name, sizeof(TenonHost));
+    return tenon_host_(plugin)->plugin_begin(plugin, name, sizeof(TenonHost));
 }
 
 /* Adds the operators of a NULL-terminated list. These five fail with PLUGIN_ERROR. */
@@ -176,7 +176,7 @@ TENON_MUST_USE static inline TenonStatus tenon_plugin_add_ops(TenonPlugin *plugi
                                                               const TenonOp *const *ops)
 {
     for (; *ops; ops++)
-        TENON_TRY(tenon_host(plugin)->plugin_add_op(plugin, *ops));
+        TENON_TRY(tenon_host_(plugin)->plugin_add_op(plugin, *ops));
     return TENON_OK;
 }
 
@@ -185,27 +185,27 @@ TENON_MUST_USE static inline TenonStatus tenon_plugin_add_rules(TenonPlugin *plu
                                                                 const TenonRule *const *rules)
 {
     for (; *rules; rules++)
-        TENON_TRY(tenon_host(plugin)->plugin_add_rule(plugin, *rules));
+        TENON_TRY(tenon_host_(plugin)->plugin_add_rule(plugin, *rules));
     return TENON_OK;
 }
 
 TENON_MUST_USE static inline TenonStatus tenon_plugin_add_loader(TenonPlugin *plugin,
                                                                  const TenonLoader *loader)
 {
-    return tenon_host(plugin)->plugin_add_loader(plugin, loader);
+    return tenon_host_(plugin)->plugin_add_loader(plugin, loader);
 }
 
 TENON_MUST_USE static inline TenonStatus tenon_plugin_add_transform(TenonPlugin *plugin,
                                                                     const TenonTransform *transform)
 {
-    return tenon_host(plugin)->plugin_add_transform(plugin, transform);
+    return tenon_host_(plugin)->plugin_add_transform(plugin, transform);
 }
 
 /* Offers @table to hosts and other plugins. @name ends in its version: "com.acme.tuner/1". */
 TENON_MUST_USE static inline TenonStatus
 tenon_plugin_add_extension(TenonPlugin *plugin, const char *name, const void *table)
 {
-    return tenon_host(plugin)->plugin_add_extension(plugin, name, table);
+    return tenon_host_(plugin)->plugin_add_extension(plugin, name, table);
 }
 
 /* The whole entry function of a plugin that has only operators: `TENON_PLUGIN("acme", &a, &b)`. */

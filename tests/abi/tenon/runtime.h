@@ -1,4 +1,4 @@
-/* For hosts: errors, and the runtime with its plugins and threads. */
+/* For hosts: errors, options, and the runtime with its plugins and threads. */
 #ifndef TENON_RUNTIME_H
 #define TENON_RUNTIME_H
 
@@ -6,7 +6,7 @@
 
 typedef struct TenonRuntime TenonRuntime; /* any thread */
 
-/* "major.minor.patch". */
+/* "major.minor.patch". Like the texts of the next two, it is never freed. */
 TENON_API const char *tenon_version(void);
 
 /* How this library was built, as a NULL-terminated list of "key=value": version, architecture,
@@ -18,6 +18,20 @@ TENON_API const char *tenon_status_name(TenonStatus status);
 
 /* The cause of this thread's latest failure, as printable UTF-8. Good until its next failure. */
 TENON_API const char *tenon_error_message(void);
+
+/* What an option list is for. */
+typedef enum TenonOptionScope {
+    TENON_SCOPE_RUNTIME = 0,
+    TENON_SCOPE_MODEL = 1,
+    TENON_SCOPE_SESSION = 2,
+    TENON_SCOPE_FORCE_32_BITS = 0x7fffffff
+} TenonOptionScope;
+
+/* The keys that such a list may have, as "a|b", for a host that sorts its user's settings. */
+TENON_API const char *tenon_option_keys(TenonOptionScope scope);
+
+/* Frees text or bytes that a function says to free so, or NULL. */
+TENON_API void tenon_free(void *bytes);
 
 /* Finds plugins: those of the options, of TENON_PLUGIN_PATH, then the bundled ones beside the
  * library. Fails if a `plugin` option's file does not load; any other that does not is listed.
@@ -35,16 +49,20 @@ TENON_API TENON_MUST_USE TenonStatus tenon_runtime_new(const char *const *option
                                                        TenonRuntime **out_runtime);
 TENON_API void tenon_runtime_free(TenonRuntime *runtime);
 
+/* How many threads may work on a run, the caller included. */
 TENON_API size_t tenon_runtime_n_threads(const TenonRuntime *runtime);
 
 /* The instruction set in use, as the `isa` option names it. */
 TENON_API const char *tenon_runtime_isa(const TenonRuntime *runtime);
 
-/* Has @log called with each warning, on the thread that meets it. Set it before sharing
- * @runtime between threads. */
-TENON_API void tenon_runtime_set_log(TenonRuntime *runtime,
-                                     void (*log)(void *context, const char *message),
-                                     void *context);
+/* Called on the thread that meets a warning. @message is printable UTF-8, good until this returns.
+ */
+typedef void (*TenonWarningHandler)(void *context, const char *message);
+
+/* Sets the handler, or with NULL drops warnings, as at first. Call it before sharing @runtime
+ * between threads. */
+TENON_API void tenon_runtime_set_warning_handler(TenonRuntime *runtime, TenonWarningHandler handler,
+                                                 void *context);
 
 typedef enum TenonPluginRank {
     TENON_RANK_USER = 0,
@@ -63,77 +81,6 @@ TENON_API TENON_MUST_USE TenonStatus tenon_runtime_add_plugin(TenonRuntime *runt
  * or ABI_MISMATCH, and then adds none of them. */
 TENON_API TENON_MUST_USE TenonStatus tenon_runtime_add_ops(TenonRuntime *runtime, const char *name,
                                                            const TenonOp *const *ops);
-
-typedef struct TenonPluginInfo {
-    size_t struct_size;
-    const char *name;
-    const char *path; /* NULL if it is linked in */
-    TenonPluginRank rank;
-    TenonStatus status; /* of loading it */
-    const char *error;  /* why it did not load, or NULL */
-    size_t n_ops;
-    const TenonOp *const *ops;
-    size_t n_rules;
-    const TenonRule *const *rules;
-    size_t n_loaders;
-    const TenonLoader *const *loaders;
-    size_t n_extensions;
-    const char *const *extensions;
-    size_t n_transforms;
-    const TenonTransform *const *transforms;
-} TenonPluginInfo;
-
-/* Plugin @index in search order, opened if need be; NULL past the last. The runtime owns it. */
-TENON_API const TenonPluginInfo *tenon_runtime_plugin(TenonRuntime *runtime, size_t index);
-
-/* Candidate @index for @opcode, at any opset, in the order that they are asked; NULL past the
- * last. @out_plugin may be NULL. */
-TENON_API const TenonOp *tenon_runtime_candidate(TenonRuntime *runtime, const char *opcode,
-                                                 size_t index, const TenonPluginInfo **out_plugin);
-
-/* The words and marks of a port in an operator's `signature`. */
-enum {
-    TENON_PORT_VALUE = 1 << 0,
-    TENON_PORT_SHAPE = 1 << 1,
-    TENON_PORT_PACKED = 1 << 2,
-    TENON_PORT_IN_PLACE = 1 << 3,
-    TENON_PORT_PITCHED = 1 << 4,
-    TENON_PORT_OPTIONAL = 1 << 16,
-    TENON_PORT_REPEATED = 1 << 17
-};
-
-/* One input or output in an operator's `signature`. */
-typedef struct TenonPort {
-    size_t struct_size;
-    const char *name;
-    uint64_t dtypes;     /* of the tensors that it takes */
-    uint32_t containers; /* bit k: it takes values of the TenonKind k */
-    uint32_t flags;
-    char variable; /* 'A' to 'Z', or 0 */
-} TenonPort;
-
-/* One entry in an operator's `attributes`. */
-typedef struct TenonAttrSpec {
-    size_t struct_size;
-    const char *name;
-    const char *choices; /* "a|b", or NULL */
-    TenonAttrKind kind;
-    bool is_required;
-} TenonAttrSpec;
-
-/* What @op declares, parsed: entry @index, or NULL past the last or if @runtime does not have @op.
- * The runtime owns it. */
-TENON_API const TenonPort *tenon_runtime_op_input(TenonRuntime *runtime, const TenonOp *op,
-                                                  size_t index);
-TENON_API const TenonPort *tenon_runtime_op_output(TenonRuntime *runtime, const TenonOp *op,
-                                                   size_t index);
-TENON_API const TenonAttrSpec *tenon_runtime_op_attr(TenonRuntime *runtime, const TenonOp *op,
-                                                     size_t index);
-
-/* Another user's plugin that is asked before candidate @index only because it was found first: it
- * has the same priority, and some of the same opsets and input types. Else NULL. */
-TENON_API const TenonPluginInfo *tenon_runtime_tied_with(TenonRuntime *runtime, const char *opcode,
-                                                         size_t index);
 
 /* The table that some plugin offers as extension @name, or NULL. Good as long as the runtime. */
 TENON_API const void *tenon_runtime_extension(TenonRuntime *runtime, const char *name);

@@ -37,7 +37,7 @@ static TenonStatus write_case(const Trial *trial, const char *folder)
         status = write_values(&loaded, folder, "output", outputs, graph->n_outputs);
     if (status != TENON_OK)
         return status == TENON_FILE_ERROR ? status : TENON_DECLINED;
-    return tenon_model_save(loaded.model, path);
+    return tenon_model_save(loaded.model, path, NULL);
 }
 
 static void add_settings(GStrvBuilder *words, const char *prefix, const char *const *settings)

@@ -98,8 +98,8 @@ static TenonStatus load_case(Loaded *loaded, TenonRuntime *runtime, TenonGraph *
         return tenon_fail(runtime, TENON_INVALID_ARGUMENT,
                           "a case needs one model.* and a test_data_set_0, but has %u and %u",
                           models->len, loaded->data_sets->len);
-    return tenon_graph_load_with(runtime, models->pdata[0],
-                                 option_list(loaded->trial->cli->model_options), out_graph);
+    return tenon_graph_load(runtime, models->pdata[0],
+                            option_list(loaded->trial->cli->model_options), out_graph);
 }
 
 TenonStatus trial_load(const Trial *trial, TenonRuntime *runtime, const char *option,

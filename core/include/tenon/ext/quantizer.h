@@ -62,9 +62,9 @@ typedef struct TenonQuantizer {
                            TenonLayerReport report, void *context);
 } TenonQuantizer;
 
-static inline TenonStatus tenon_quantizer_find(const TenonGraph *graph,
-                                               const TenonQuantizer **out_quantizer,
-                                               const TenonRunner **out_runner)
+static inline TenonStatus tenon_quantizer_find_(const TenonGraph *graph,
+                                                const TenonQuantizer **out_quantizer,
+                                                const TenonRunner **out_runner)
 {
     static const TenonRunner runner = {
         sizeof(TenonRunner), tenon_error_message,     tenon_graph_clone, tenon_graph_infer,
@@ -94,7 +94,7 @@ TENON_MUST_USE static inline TenonStatus tenon_graph_calibrate(const TenonGraph 
     const TenonRunner *runner;
 
     *out_ranges = NULL;
-    TENON_TRY(tenon_quantizer_find(graph, &quantizer, &runner));
+    TENON_TRY(tenon_quantizer_find_(graph, &quantizer, &runner));
     return quantizer->calibrate(runner, graph, options, samples, out_ranges);
 }
 
@@ -109,7 +109,7 @@ tenon_graph_measure_quantization(const TenonGraph *graph, const char *const *opt
     const TenonQuantizer *quantizer;
     const TenonRunner *runner;
 
-    TENON_TRY(tenon_quantizer_find(graph, &quantizer, &runner));
+    TENON_TRY(tenon_quantizer_find_(graph, &quantizer, &runner));
     return quantizer->measure(runner, graph, options, samples, report, context);
 }
 
