@@ -111,6 +111,6 @@ bool graph_is_span_chain(const TenonGraph *graph);
 Packs *packs_new(void);
 void packs_free(Packs *packs);
 TenonStatus call_pack(TenonCall *call, const char *key, size_t n_bytes, TenonPackFill fill,
-                      const void *context, const void **out_bytes);
+                      TenonPackCheck check, const void *context, const void **out_bytes);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Packs, packs_free)

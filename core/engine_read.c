@@ -376,7 +376,7 @@ static void take_packs(Reader *reader)
     while (reader->at < reader->end && is_sound(reader)) {
         const char *opcode = take_text(reader);
         const char *build = take_text(reader);
-        Pack pack = {.maker = find_maker(runtime->registry, opcode, build)};
+        Pack pack = {.maker = find_maker(runtime->registry, opcode, build), .is_unchecked = true};
 
         pack.key.node = take_digest(reader);
         pack.key.name = take_digest(reader);

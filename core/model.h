@@ -28,11 +28,11 @@ TenonStatus graph_find_input(const Graph *graph, const char *name, guint *out_in
 
 /* transform_option.c */
 
-/* The name and the options in the value of a `transform` option. */
-TenonStatus transform_option_split(const char *command, GStrv *out_words);
-
 /* If *@option is a `transform` that names files to read, replaces it by one with their text. */
 TenonStatus transform_option_embed_files(const Store *store, char **option);
+
+/* Applies @command, the value of such an option, which by now names no file. */
+TenonStatus transform_option_apply(Graph *graph, const char *command);
 
 /* dependence.c: sets shape_depends_on_data throughout a settled graph. */
 TenonStatus mark_data_dependence(Graph *graph);

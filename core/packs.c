@@ -174,14 +174,20 @@ static TenonStatus fill_pack(const Call *call, TenonPackFill fill, const void *c
 }
 
 static TenonStatus find_or_fill(const Call *call, const char *name, size_t n_bytes,
-                                TenonPackFill fill, const void *context, const void **out_bytes)
+                                TenonPackFill fill, TenonPackCheck check, const void *context,
+                                const void **out_bytes)
 {
     PackKey key = {node_digest(call->node), digest_of(name, strlen(name))};
-    const Pack *known = g_hash_table_lookup(call->packs->table, &key);
+    Pack *known = g_hash_table_lookup(call->packs->table, &key);
 
     if (known && known->n_bytes != n_bytes)
         return fail(is_section(known->owner) ? TENON_CORRUPT_ENGINE : TENON_PLUGIN_ERROR,
                     "one key names packs of %zu and of %zu bytes", known->n_bytes, n_bytes);
+    if (known && known->is_unchecked && check) {
+        if (!check(context, known->bytes))
+            return fail(TENON_CORRUPT_ENGINE, "the engine's pack '%s' is malformed", name);
+        known->is_unchecked = false;
+    }
     if (known) {
         *out_bytes = known->bytes;
         return TENON_OK;
@@ -199,7 +205,7 @@ static TenonStatus find_or_fill(const Call *call, const char *name, size_t n_byt
 }
 
 TenonStatus call_pack(TenonCall *pub, const char *key, size_t n_bytes, TenonPackFill fill,
-                      const void *context, const void **out_bytes)
+                      TenonPackCheck check, const void *context, const void **out_bytes)
 {
     Call *call = CALL(pub);
 
@@ -209,7 +215,7 @@ TenonStatus call_pack(TenonCall *pub, const char *key, size_t n_bytes, TenonPack
     pthread_mutex_lock(&call->packs->lock);
 
     Budget *sessions_budget = budget_enter(NULL); /* packs are the model's */
-    TenonStatus status = find_or_fill(call, key, n_bytes, fill, context, out_bytes);
+    TenonStatus status = find_or_fill(call, key, n_bytes, fill, check, context, out_bytes);
 
     budget_enter(sessions_budget);
     pthread_mutex_unlock(&call->packs->lock);

@@ -15,6 +15,7 @@ typedef struct {
     TenonOwner *owner; /* perhaps a section that is not verified yet */
     const char *bytes;
     size_t n_bytes;
+    bool is_unchecked; /* it is from a file, and its operator has not looked at it */
 } Pack;
 
 /* A set of Packs, in which to look up a PackKey. It holds their owners. */

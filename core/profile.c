@@ -247,14 +247,6 @@ static TenonStatus set_ends(Graph *graph, const char *const *options)
     return store_check(graph->store);
 }
 
-static TenonStatus transform(Graph *graph, const char *command)
-{
-    g_auto(GStrv) words = NULL;
-
-    TENON_TRY(transform_option_split(command, &words));
-    return graph_transform(&graph->pub, words[0], (const char *const *)words + 1);
-}
-
 TenonStatus profile_apply(Graph *graph, const char *const *options)
 {
     while (options && *options) {
@@ -265,7 +257,7 @@ TenonStatus profile_apply(Graph *graph, const char *const *options)
         memcpy(stretch, start, (size_t)(options - start) * sizeof *start);
         TENON_TRY(set_ends(graph, stretch));
         if (command)
-            TENON_TRY(transform(graph, command));
+            TENON_TRY(transform_option_apply(graph, command));
     }
     return TENON_OK;
 }

@@ -2,7 +2,8 @@
 #include "model.h"
 #include "runtime.h"
 
-TenonStatus transform_option_split(const char *command, GStrv *out_words)
+/* The name and the options in the value of a `transform` option. */
+static TenonStatus split_words(const char *command, GStrv *out_words)
 {
     g_autoptr(GError) error = NULL;
 
@@ -39,22 +40,21 @@ static TenonStatus read_text(const char *path, char **out_text)
     return TENON_OK;
 }
 
-/* @files is as in TenonTransform. */
-static TenonStatus embed_file(const char *files, char **word)
+/* If @word, an option of transform @name, names a file: the key that takes its text instead. */
+static char *text_key_for(const Store *store, const char *name, const char *word)
 {
-    g_auto(GStrv) pairs = g_strsplit(files, "|", -1);
+    g_autoptr(GPtrArray) transforms = registry_transforms(store->runtime->registry, name);
+    const TenonTransform *transform = transforms->len > 0 ? transforms->pdata[0] : NULL;
+    g_auto(GStrv) pairs =
+        g_strsplit(transform && transform->files ? transform->files : "", "|", -1);
 
     for (char **pair = pairs; *pair; pair++) {
         size_t length = strcspn(*pair, "=") + 1;
-        g_autofree char *text = NULL;
 
-        if (strncmp(*word, *pair, length) != 0 || !strchr(*pair, '='))
-            continue;
-        TENON_TRY(read_text(*word + length, &text));
-        g_free(*word);
-        *word = g_strconcat(*pair + length, "=", text, NULL);
+        if (strchr(*pair, '=') && strncmp(word, *pair, length) == 0)
+            return g_strdup(*pair + length);
     }
-    return TENON_OK;
+    return NULL;
 }
 
 TenonStatus transform_option_embed_files(const Store *store, char **option)
@@ -64,16 +64,32 @@ TenonStatus transform_option_embed_files(const Store *store, char **option)
 
     if (!command)
         return TENON_OK;
-    TENON_TRY(transform_option_split(command, &words));
+    TENON_TRY(split_words(command, &words));
+    for (char **word = words + 1; *word; word++) {
+        g_autofree char *key = text_key_for(store, words[0], *word), *text = NULL;
 
-    g_autoptr(GPtrArray) transforms = registry_transforms(store->runtime->registry, words[0]);
-    const TenonTransform *transform = transforms->len > 0 ? transforms->pdata[0] : NULL;
-
-    if (!transform || !transform->files)
-        return TENON_OK;
-    for (char **word = words + 1; *word; word++)
-        TENON_TRY(error_in(embed_file(transform->files, word), "transform '%s'", words[0]));
-    g_free(*option);
-    *option = join_words("transform=", words);
+        if (!key)
+            continue;
+        TENON_TRY(error_in(read_text(strchr(*word, '=') + 1, &text), "transform '%s'", words[0]));
+        g_free(*word);
+        *word = g_strconcat(key, "=", text, NULL);
+        g_free(*option);
+        *option = join_words("transform=", words);
+    }
     return TENON_OK;
+}
+
+TenonStatus transform_option_apply(Graph *graph, const char *command)
+{
+    g_auto(GStrv) words = NULL;
+
+    TENON_TRY(split_words(command, &words));
+    for (char **word = words + 1; *word; word++) {
+        g_autofree char *key = text_key_for(graph->store, words[0], *word);
+
+        /* The host's files are embedded by now, so this is the word of a forged engine. */
+        if (key)
+            return fail(TENON_CORRUPT_ENGINE, "an engine may not name a file to read: '%s'", *word);
+    }
+    return graph_transform(&graph->pub, words[0], (const char *const *)words + 1);
 }

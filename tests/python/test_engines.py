@@ -3,12 +3,12 @@
 import json
 import os
 import shutil
-import struct
 import subprocess
 
 import numpy as np
 import onnx
 import pytest
+from engine_files import sections
 from harness import BUILD, EMULATOR, ROOT, assert_same, run_onnxruntime, tenon, text_model
 
 # w is packed, and v is folded twice and then packed.
@@ -31,13 +31,6 @@ def run(model, *args, x=X, **options):
         "run", model, "-i", model.parent / "x.npy", "--save", model.parent, *args, **options
     )
     return np.load(model.parent / "output_0.npy"), done.stderr
-
-
-def sections(engine):
-    """The offset and size of each section, as the format's page gives them."""
-    content = engine.read_bytes()
-    (n_sections,) = struct.unpack_from("<Q", content, 40)
-    return [struct.unpack_from("<QQ", content, 48 + 32 * i) for i in range(n_sections)]
 
 
 def flip(engine, offset):
@@ -127,7 +120,7 @@ def test_another_build_of_a_plugin_rebuilds_with_a_warning(tmp_path):
 def test_damage_to_any_section_is_reported_or_never_read(model, engine):
     sound, expected = engine.read_bytes(), run(model)[0].tobytes()
     unread = []
-    for offset, n_bytes in [(8, 1), (24, 1), (48, 1), *sections(engine)]:
+    for offset, n_bytes in [(8, 1), (24, 1), (48, 1), *sections(sound)]:
         engine.write_bytes(sound)
         flip(engine, offset + n_bytes // 2)
         try:

@@ -16,6 +16,9 @@ typedef TenonStatus (*TenonTask)(void *context, size_t begin, size_t end, size_t
 /* Writes the zeroed @bytes of a pack: see tenon_pack(). */
 typedef TenonStatus (*TenonPackFill)(TenonCall *call, const void *context, void *bytes);
 
+/* Whether @bytes, which may be forged, are safe to use as a pack: see tenon_pack_checked(). */
+typedef bool (*TenonPackCheck)(const void *context, const void *bytes);
+
 /* Maps @n floats from @x to @y, which may be @x. Called from any thread; it cannot fail. */
 typedef void (*TenonSpan)(const void *state, size_t n, const float *x, float *y);
 
@@ -97,7 +100,7 @@ struct TenonHost {
     TenonStatus (*reserve_scratch)(TenonCall *call, size_t n_items, size_t item_size,
                                    size_t *out_offset);
     TenonStatus (*pack)(TenonCall *call, const char *key, size_t n_bytes, TenonPackFill fill,
-                        const void *context, const void **out_bytes);
+                        TenonPackCheck check, const void *context, const void **out_bytes);
     TenonStatus (*parallel_for)(const TenonCall *call, size_t n, size_t grain, TenonTask task,
                                 void *context);
     TenonStatus (*check_cancelled)(const TenonCall *call);

@@ -51,6 +51,15 @@ static bool seems_sparse(const float *weights, size_t n_weights)
     return n_nonzeros <= MOST_SAMPLED_NONZEROS;
 }
 
+static size_t count_nonzeros(const float *weights, size_t n_weights)
+{
+    size_t n_nonzeros = 0;
+
+    for (size_t i = 0; i < n_weights; i++)
+        n_nonzeros += weights[i] != 0;
+    return n_nonzeros;
+}
+
 static TenonStatus survey_fill(TenonCall *call, const void *context, void *bytes)
 {
     const SparsePlan *plan = context;
@@ -58,8 +67,8 @@ static TenonStatus survey_fill(TenonCall *call, const void *context, void *bytes
     size_t n_weights = plan->matrix.k * plan->matrix.n;
     Survey survey = {seems_sparse(weights, n_weights)};
 
-    for (size_t i = 0; survey.is_sparse && i < n_weights; i++)
-        survey.n_nonzeros += weights[i] != 0;
+    if (survey.is_sparse)
+        survey.n_nonzeros = count_nonzeros(weights, n_weights);
     memcpy((float *)bytes + survey_offset(plan), &survey, sizeof survey);
     return survey.is_sparse ? TENON_OK : plan->dense.fill(call, plan->dense.context, bytes);
 }
@@ -107,13 +116,35 @@ void sparse_pack(const GemmMatrix *b, uint32_t *starts, SparseGroup *groups)
 
 static TenonStatus sparse_fill(TenonCall *call, const void *context, void *bytes)
 {
-    GemmMatrix matrix = ((const SparsePlan *)context)->matrix;
+    const SparsePlan *plan = context;
+    GemmMatrix matrix = plan->matrix;
     uint32_t *starts = bytes;
 
     matrix.data = fused_input(call, FUSED_W);
     matrix.scales = fused_input(call, FUSED_SCALE);
+    if (count_nonzeros(matrix.data, matrix.k * matrix.n) != plan->n_nonzeros)
+        return tenon_fail(call, TENON_CORRUPT_ENGINE, "the engine miscounts the sparse weights");
     sparse_pack(&matrix, starts, (SparseGroup *)(starts + matrix.n + 1));
     return TENON_OK;
+}
+
+static bool sparse_check(const void *context, const void *bytes)
+{
+    const SparsePlan *plan = context;
+    const uint32_t *starts = bytes;
+    size_t n = plan->matrix.n;
+    const SparseGroup *groups = (const SparseGroup *)(starts + n + 1);
+    uint16_t last_row = 0;
+
+    for (size_t j = 0; j < n; j++)
+        if (starts[j] > starts[j + 1])
+            return false;
+    if (starts[n] > sparse_most_groups(n, plan->n_nonzeros))
+        return false;
+    for (const SparseGroup *group = groups; group < groups + starts[n]; group++)
+        for (size_t i = 0; i < SPARSE_GROUP; i++)
+            last_row = MAX(last_row, group->rows[i]);
+    return last_row <= plan->matrix.k;
 }
 
 /* Estimates both times, in multiply-adds of the dense kernel at its best. The factors are measured,
@@ -174,7 +205,7 @@ TenonStatus sparse_choose(TenonCall *call, size_t m, GemmMatrix matrix, Packing 
     TENON_TRY(
         tenon_pack(call, packing->key, packing->length * sizeof(float), survey_fill, plan, &bytes));
     memcpy(&survey, (const float *)bytes + survey_offset(plan), sizeof survey);
-    plan->n_nonzeros = survey.n_nonzeros;
+    plan->n_nonzeros = MIN(survey.n_nonzeros, n_weights); /* it may be forged */
     if (!survey.is_sparse)
         return TENON_OK;
     if (!is_faster(call->isa, plan)) {
@@ -184,8 +215,9 @@ TenonStatus sparse_choose(TenonCall *call, size_t m, GemmMatrix matrix, Packing 
 
     size_t n_group_bytes = sparse_most_groups(matrix.n, plan->n_nonzeros) * sizeof(SparseGroup);
 
-    *packing = (Packing){"sparse", matrix.n + 1 + n_group_bytes / sizeof(float), sparse_fill, plan,
-                         .sparse = plan};
+    *packing = (Packing){"sparse",       matrix.n + 1 + n_group_bytes / sizeof(float),
+                         sparse_fill,    plan,
+                         .sparse = plan, .check = sparse_check};
     call->n_flops = 2.0 * (double)m * (double)plan->n_nonzeros;
     cut_into_tiles(call, plan);
     return tenon_reserve_scratch(call, call->n_workers * (matrix.k + 1) * plan->tile_rows,

@@ -77,8 +77,8 @@ TenonStatus fused_prepare(TenonCall *call, int rank, const int64_t *dims, size_t
     TENON_TRY(bf16_prepare(call, out_plan));
     if (!tenon_input_is_constant(call, FUSED_W) || packing.length == 0)
         return tenon_reserve_scratch(call, packing.length, sizeof(float), &out_plan->pack_offset);
-    return tenon_pack(call, packing.key, size_times(packing.length, sizeof(float)), packing.fill,
-                      packing.context, &out_plan->pack);
+    return tenon_pack_checked(call, packing.key, size_times(packing.length, sizeof(float)),
+                              packing.fill, packing.check, packing.context, &out_plan->pack);
 }
 
 /* Element @index of @tensor, counted as if it were dense. */

@@ -46,6 +46,7 @@ typedef struct {
     const void *context;
     bool is_paired;           /* then the product gets x in dense pairs too: see gemm_can_pair() */
     const SparsePlan *sparse; /* from sparse_choose(), whose product then stands in for any other */
+    TenonPackCheck check;
 } Packing;
 
 typedef struct {

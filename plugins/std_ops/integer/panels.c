@@ -308,7 +308,7 @@ static void single_runs_write(Writer *writer, const Steps *window)
     }
 }
 
-void panel_pack(const ProductKernels *kernels, const Filters *filters, size_t index,
+bool panel_pack(const ProductKernels *kernels, const Filters *filters, size_t index,
                 const PanelEntry *entry, void *pack, int32_t *column_sums)
 {
     Panel panel = panel_at(kernels, entry, pack);
@@ -318,6 +318,8 @@ void panel_pack(const ProductKernels *kernels, const Filters *filters, size_t in
 
     for (size_t first = 0; first < filters_quads(filters); first += WINDOW_QUADS) {
         steps_read(kernels, filters, index, first, &window);
+        if (writer.n_written + window.n_steps > entry->n_steps)
+            return false;
         if (column_sums)
             column_sums_add(&window, kernels->panel_columns, column_sums);
         if (kernels->has_narrow_runs && filters->is_fleeting)
@@ -330,4 +332,40 @@ void panel_pack(const ProductKernels *kernels, const Filters *filters, size_t in
     }
     if (kernels->has_narrow_runs)
         *writer.runs = 0;
+    return true;
+}
+
+bool panel_entry_is_safe(const ProductKernels *kernels, const Filters *filters,
+                         const PanelEntry *entry)
+{
+    int32_t most = -INT8_MIN * (int32_t)filters_depth(filters);
+
+    for (size_t c = 0; c < kernels->panel_columns; c++)
+        if (entry->column_sums[c] < -most || entry->column_sums[c] > most)
+            return false;
+    return entry->n_steps >= filters_quads(filters) &&
+           entry->n_steps <= panel_most_steps(kernels, filters);
+}
+
+bool panel_is_safe(const ProductKernels *kernels, const Filters *filters, const PanelEntry *entry,
+                   const void *pack)
+{
+    if (!kernels->has_narrow_runs)
+        return true;
+
+    Panel panel = panel_at(kernels, entry, pack);
+    size_t n_quads = filters_quads(filters), n_steps_left = entry->n_steps;
+
+    for (size_t quad = 0; quad < n_quads; quad++)
+        if (panel.step_of_quad[quad] >= entry->n_steps)
+            return false;
+    for (const uint16_t *run = panel.runs; *run; run += 1 + *run) {
+        if (*run > n_steps_left)
+            return false;
+        n_steps_left -= *run;
+        for (size_t i = 1; i <= *run; i++)
+            if (run[i] >= n_quads)
+                return false;
+    }
+    return true;
 }

@@ -1,4 +1,4 @@
-/* Packing 8-bit weights into the panels of kernels.h. Nothing here fails or keeps state. */
+/* Packing 8-bit weights into the panels of kernels.h. Nothing here keeps state. */
 #pragma once
 
 #include "common/util.h"
@@ -62,8 +62,17 @@ static inline size_t panel_most_steps(const ProductKernels *kernels, const Filte
     return filters_quads(filters) * (kernels->has_narrow_runs ? 2 : 1);
 }
 
-/* Writes panel @index to its place in @pack, and adds its weights to the optional @column_sums. */
-void panel_pack(const ProductKernels *kernels, const Filters *filters, size_t index,
+/* Writes panel @index to its place in @pack, and adds its weights to the optional @column_sums.
+ * Returns false if @entry claims too few steps. */
+bool panel_pack(const ProductKernels *kernels, const Filters *filters, size_t index,
                 const PanelEntry *entry, void *pack, int32_t *column_sums);
 
 Panel panel_at(const ProductKernels *kernels, const PanelEntry *entry, const void *pack);
+
+/* Whether kernels may rely on an @entry, but for its offset, that comes from a file. */
+bool panel_entry_is_safe(const ProductKernels *kernels, const Filters *filters,
+                         const PanelEntry *entry);
+
+/* Likewise for the panel of a safe @entry. */
+bool panel_is_safe(const ProductKernels *kernels, const Filters *filters, const PanelEntry *entry,
+                   const void *pack);

@@ -192,14 +192,38 @@ static TenonStatus entries_fill(TenonCall *call, const void *context, void *byte
     return TENON_OK;
 }
 
+static bool entries_check(const void *context, const void *bytes)
+{
+    const Plan *plan = context;
+    const PanelEntry *entries = bytes;
+
+    for (size_t i = 0; i < count_panels(plan); i++)
+        if (!panel_entry_is_safe(plan->shape.kernels, &plan->shape.filters, &entries[i]) ||
+            entries[i].offset != (i > 0 ? panel_end(plan->shape.kernels, &entries[i - 1]) : 0))
+            return false;
+    return true;
+}
+
 static TenonStatus panels_fill(TenonCall *call, const void *context, void *bytes)
 {
     const Plan *plan = context;
     Filters filters = filters_revealed(call, plan);
 
     for (size_t i = 0; i < count_panels(plan); i++)
-        panel_pack(plan->shape.kernels, &filters, i, &plan->operands.entries[i], bytes, NULL);
+        if (!panel_pack(plan->shape.kernels, &filters, i, &plan->operands.entries[i], bytes, NULL))
+            return tenon_fail(call, TENON_CORRUPT_ENGINE, "the engine miscounts panel %zu", i);
     return TENON_OK;
+}
+
+static bool panels_check(const void *context, const void *bytes)
+{
+    const Plan *plan = context;
+
+    for (size_t i = 0; i < count_panels(plan); i++)
+        if (!panel_is_safe(plan->shape.kernels, &plan->shape.filters, &plan->operands.entries[i],
+                           bytes))
+            return false;
+    return true;
 }
 
 static TenonStatus pairs_fill(TenonCall *call, const void *context, void *bytes)
@@ -213,14 +237,14 @@ static TenonStatus pairs_fill(TenonCall *call, const void *context, void *bytes)
 
 /* Two builds may serve one TenonIsa, so the key names the build, and the form of the rows. */
 static TenonStatus pack(TenonCall *call, const Plan *plan, const char *what, size_t n_bytes,
-                        TenonPackFill fill, const void **out_bytes)
+                        TenonPackFill fill, TenonPackCheck check, const void **out_bytes)
 {
     const Filters *filters = &plan->shape.filters;
     char key[64];
 
     snprintf(key, sizeof key, "%s/%s/%d/%zu", what, plan->shape.kernels->name,
              filters->splits_rows ? 7 : 8, filters->segment % 4 ? filters->segment : 0);
-    return tenon_pack(call, key, n_bytes, fill, plan, out_bytes);
+    return tenon_pack_checked(call, key, n_bytes, fill, check, plan, out_bytes);
 }
 
 static TenonStatus entries_pack(TenonCall *call, Plan *plan)
@@ -228,7 +252,7 @@ static TenonStatus entries_pack(TenonCall *call, Plan *plan)
     const void *entries;
 
     TENON_TRY(pack(call, plan, "entries", count_panels(plan) * sizeof(PanelEntry), entries_fill,
-                   &entries));
+                   entries_check, &entries));
     plan->operands.entries = entries;
     return TENON_OK;
 }
@@ -255,7 +279,7 @@ static TenonStatus weights_pack(TenonCall *call, Plan *plan)
     ProductOperands *operands = &plan->operands;
 
     if (plan->is_depthwise)
-        return pack(call, plan, "pairs", depthwise_pack_n_bytes(&plan->shape), pairs_fill,
+        return pack(call, plan, "pairs", depthwise_pack_n_bytes(&plan->shape), pairs_fill, NULL,
                     &operands->pack);
     plan->shape.filters.segment = gathered_segment(&plan->shape);
     TENON_TRY(entries_pack(call, plan));
@@ -267,7 +291,7 @@ static TenonStatus weights_pack(TenonCall *call, Plan *plan)
 
     size_t n_bytes = panel_end(plan->shape.kernels, &operands->entries[count_panels(plan) - 1]);
 
-    return pack(call, plan, "panels", n_bytes, panels_fill, &operands->pack);
+    return pack(call, plan, "panels", n_bytes, panels_fill, panels_check, &operands->pack);
 }
 
 /* Gives each column its value of input @index, or @absent; both have four bytes. */

@@ -255,12 +255,23 @@ static inline void *tenon_scratch(const TenonCall *call, size_t offset)
 /* In `create` or `prepare`: @n_bytes, aligned to 64, that live as long as the model. @fill writes
  * them once, and is the only code that sees the data of constant `packed` inputs. They hold no
  * pointers, and depend on nothing but @key, call->isa, the attributes and the constant inputs:
- * nodes and sessions that agree in those share them. Fails as @fill does, or with OUT_OF_MEMORY. */
+ * nodes and sessions that agree in those share them. An engine file may supply any bytes in their
+ * place, so they hold only what is safe with any value, as weights are. Fails as @fill does, or
+ * with OUT_OF_MEMORY. */
 TENON_MUST_USE static inline TenonStatus tenon_pack(TenonCall *call, const char *key,
                                                     size_t n_bytes, TenonPackFill fill,
                                                     const void *context, const void **out_bytes)
 {
-    return call->host->pack(call, key, n_bytes, fill, context, out_bytes);
+    return call->host->pack(call, key, n_bytes, fill, NULL, context, out_bytes);
+}
+
+/* Likewise for a pack that holds offsets or counts. Bytes from an engine file go to @check once,
+ * before their first use; if it refuses them, this fails with CORRUPT_ENGINE. */
+TENON_MUST_USE static inline TenonStatus
+tenon_pack_checked(TenonCall *call, const char *key, size_t n_bytes, TenonPackFill fill,
+                   TenonPackCheck check, const void *context, const void **out_bytes)
+{
+    return call->host->pack(call, key, n_bytes, fill, check, context, out_bytes);
 }
 
 /* Cuts 0..@n into ranges of @grain items, the last perhaps shorter, and returns when @task has

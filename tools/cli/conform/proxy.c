@@ -163,6 +163,7 @@ typedef struct {
     TenonPackFill fill;
     const void *context;
     size_t n_bytes;
+    TenonPackCheck check;
 } Filling;
 
 static TenonStatus fill_pack(TenonCall *real, const void *context, void *bytes)
@@ -183,15 +184,23 @@ static TenonStatus fill_pack(TenonCall *real, const void *context, void *bytes)
     return TENON_OK;
 }
 
-static TenonStatus pack(TenonCall *call, const char *key, size_t n_bytes, TenonPackFill fill,
-                        const void *context, const void **out_bytes)
+static bool check_pack(const void *context, const void *bytes)
 {
-    Filling filling = {call, fill, context, n_bytes};
+    const Filling *filling = context;
+
+    return !filling->check || filling->check(filling->context, bytes);
+}
+
+static TenonStatus pack(TenonCall *call, const char *key, size_t n_bytes, TenonPackFill fill,
+                        TenonPackCheck check, const void *context, const void **out_bytes)
+{
+    Filling filling = {call, fill, context, n_bytes, check};
 
     if (request_fails(call))
         return TENON_OUT_OF_MEMORY;
     probing.has_packed = true;
-    TENON_TRY(tenon_pack(REAL(call), key, n_bytes, fill_pack, &filling, out_bytes));
+    TENON_TRY(
+        tenon_pack_checked(REAL(call), key, n_bytes, fill_pack, check_pack, &filling, out_bytes));
 
     Guarded *copy =
         probing.guards ? guard_new(n_bytes, ALIGNMENT, probing.guards_starts, "a pack") : NULL;
