@@ -4,9 +4,9 @@ session = tenon.InferenceSession("model.onnx")
 (scores,) = session.run(None, {"image": image})
 """
 
-from pathlib import Path
+from pathlib import Path as _Path
 
-from tenon import quantization
+from tenon import _native, quantization
 from tenon._errors import (
     Error,
     Fail,
@@ -20,7 +20,6 @@ from tenon._io_binding import IOBinding, OrtValue
 from tenon._joined import Joined
 from tenon._log import set_default_logger_severity, set_default_logger_verbosity
 from tenon._metadata import ModelMetadata, NodeArg
-from tenon._native import VERSION
 from tenon._operator import Operator
 from tenon._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, SessionOptions
 from tenon._providers import get_all_providers, get_available_providers, get_device
@@ -58,12 +57,12 @@ __all__ = [
     "set_default_logger_severity",
     "set_default_logger_verbosity",
 ]
-__version__ = VERSION
+__version__ = _native.VERSION
 
 
 def get_include() -> str:
     """Return the folder to give a C compiler, so that it finds <tenon/plugin.h>."""
-    return str(Path(__file__).parent / "include")
+    return str(_Path(__file__).parent / "include")
 
 
 def disable_telemetry_events() -> None:

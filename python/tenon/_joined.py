@@ -18,6 +18,7 @@ class Joined:
     models: Mapping[str, ModelLike]
     edges: Sequence[tuple[str, str]] = ()
     """Each is an output, and an input that it feeds."""
+    _: dataclasses.KW_ONLY
     inputs: Sequence[str] = ()
     """In order. By default, those that no edge feeds."""
     outputs: Sequence[str] = ()

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 from tenon import _native
 from tenon._values import Value, type_name
@@ -18,10 +18,10 @@ class NodeArg:
     quantization: tuple[float, int] | None = dataclasses.field(default=None, repr=False)
     """The scale and zero point, if the integer q stands for `scale * (q - zero_point)`."""
 
-    @classmethod
-    def of(cls, name: str, type_: Value, quantization: tuple[float, int] = (0, 0)) -> Self:
-        shape = list(type_[2] or ())
-        return cls(name, type_name(type_), shape, quantization if quantization[0] else None)
+
+def node_arg(name: str, type_: Value, quantization: tuple[float, int] = (0, 0)) -> NodeArg:
+    shape = list(type_[2] or ())
+    return NodeArg(name, type_name(type_), shape, quantization if quantization[0] else None)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +55,7 @@ def describe(graph: "_native.Graph") -> Description:
         custom_metadata_map=properties,
     )
     return metadata, {
-        name: NodeArg.of(name, type_)
+        name: node_arg(name, type_)
         for name in entries.get("overridable", "").split("\n")
         if name and (type_ := _native.graph_operand_type(graph, os.fsencode(name)))
     }

@@ -22,6 +22,7 @@ class Operator:
 
     opcode: str
     run: Callable[..., Any]
+    _: dataclasses.KW_ONLY
     signature: str = "x: T -> y: T"
     attributes: str = ""
     infer: Callable[..., Any] | None = None

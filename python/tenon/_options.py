@@ -88,7 +88,7 @@ class SessionOptions:
     """Plugins, or folders of them."""
     operators: Sequence[Operator] = _list()
     transforms: Sequence[str] = _list()
-    """Each is a transform's name and its options, as in "preprocess layout=nhwc"."""
+    """Each is a transform's name and its options, as in "layout host=nhwc"."""
     extra_outputs: Sequence[str] = _list()
     """Operands to add to the model's outputs."""
     timeout: float | None = None

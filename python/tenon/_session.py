@@ -11,7 +11,7 @@ from tenon import _native, _providers
 from tenon._errors import require_type
 from tenon._io_binding import IOBinding, OrtValue
 from tenon._joined import ModelLike
-from tenon._metadata import Description, ModelMetadata, NodeArg, describe
+from tenon._metadata import Description, ModelMetadata, NodeArg, describe, node_arg
 from tenon._model import Model
 from tenon._options import SessionOptions, StrPath, shape_option
 from tenon._profile import Profile
@@ -180,7 +180,7 @@ class InferenceSession:
 
     def get_weights(self) -> list[NodeArg]:
         """Return the constants that `refit` can replace."""
-        return [NodeArg.of(name, type_) for name, type_ in self._model.weights().items()]
+        return [node_arg(name, type_) for name, type_ in self._model.weights().items()]
 
     def get_weight(self, name: str) -> Any:
         """Return a copy of a weight."""
@@ -197,12 +197,12 @@ class InferenceSession:
     def get_inputs(self) -> list[NodeArg]:
         quantizations = _native.model_quantizations(self._model.handle)[0]
         inputs = zip(self._model.inputs.items(), quantizations, strict=True)
-        return [NodeArg.of(name, type_, coding) for (name, (_, type_)), coding in inputs]
+        return [node_arg(name, type_, coding) for (name, (_, type_)), coding in inputs]
 
     def get_outputs(self) -> list[NodeArg]:
         quantizations = _native.model_quantizations(self._model.handle)[1]
         outputs = zip(self._model.outputs, quantizations, strict=True)
-        return [NodeArg.of(name, type_, coding) for (name, type_), coding in outputs]
+        return [node_arg(name, type_, coding) for (name, type_), coding in outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """Return the constants that a feed may replace. The first such feed compiles anew."""

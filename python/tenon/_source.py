@@ -23,7 +23,9 @@ def _map_parts(model: Any, change: Callable[[Any], Any]) -> Any:
     if not isinstance(model, Joined):
         return change(model)
     models = {name: _map_parts(part, change) for name, part in model.models.items()}
-    return Joined(models, tuple(model.edges), tuple(model.inputs), tuple(model.outputs))
+    return Joined(
+        models, tuple(model.edges), inputs=tuple(model.inputs), outputs=tuple(model.outputs)
+    )
 
 
 def _package_files(path: Path) -> list[Path]:

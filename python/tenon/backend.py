@@ -11,10 +11,21 @@ from onnx.backend import base
 from tenon._session import InferenceSession
 from tenon._values import dtype_of
 
+__all__ = [
+    "Backend",
+    "BackendRep",
+    "is_compatible",
+    "prepare",
+    "run",
+    "run_model",
+    "run_node",
+    "supports_device",
+]
+
 
 class BackendRep(base.BackendRep):
     def __init__(self, session: InferenceSession) -> None:
-        self.session = session
+        self._session = session
         names = [output.name for output in session.get_outputs()]
         self._outputs = base.namedtupledict("Outputs", names)
 
@@ -22,11 +33,11 @@ class BackendRep(base.BackendRep):
         """Run on a dict by name, a list in the graph's order, or a sole array."""
         if not isinstance(inputs, Mapping):
             values = inputs if isinstance(inputs, list | tuple) else [inputs]
-            names = [x.name for x in self.session.get_inputs()]
+            names = [x.name for x in self._session.get_inputs()]
             if len(values) != len(names):
                 raise ValueError(f"the model has the inputs {names}, but {len(values)} are given")
             inputs = dict(zip(names, values, strict=True))
-        return self._outputs(*self.session.run(None, inputs, **kwargs))
+        return self._outputs(*self._session.run(None, inputs, **kwargs))
 
 
 class Backend(base.Backend):

@@ -9,6 +9,8 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+__all__ = ["write_case"]
+
 
 def _encode(value: Any, name: str) -> bytes:
     if isinstance(value, bytes):

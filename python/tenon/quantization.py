@@ -9,7 +9,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from tenon import _native
 from tenon._errors import Status, error
@@ -21,20 +21,21 @@ from tenon._values import Value, to_value
 __all__ = ["LayerError", "Report", "calibrate", "convert_precision", "quantize"]
 
 
-class DataReader(Protocol):
+class _DataReader(Protocol):
     """ONNX Runtime's `CalibrationDataReader`."""
 
     def get_next(self) -> Mapping[str, Any] | None: ...
 
 
-Samples: TypeAlias = Iterable[Any] | DataReader
+_Samples: TypeAlias = Iterable[Any] | _DataReader
 """Each is a dict from input name to value or, for a model with one input, its value alone."""
 
-Layers: TypeAlias = str | Iterable[str]
+_Layers: TypeAlias = str | Iterable[str]
 """Each is a name, a regular expression or "op:OPCODE"."""
 
 
-class LayerError(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class LayerError:
     """An error is the norm of the difference from the float result, over that result's norm."""
 
     name: str
@@ -101,7 +102,7 @@ def _spell(**settings: object) -> list[str]:
     ]
 
 
-def _spell_layers(**choices: Layers) -> list[str]:
+def _spell_layers(**choices: _Layers) -> list[str]:
     return [
         f"{key}={pattern}"
         for key, layers in choices.items()
@@ -109,7 +110,7 @@ def _spell_layers(**choices: Layers) -> list[str]:
     ]
 
 
-def _iterate(samples: Samples, progress: Callable[[int], object] | None) -> Iterator[Any]:
+def _iterate(samples: _Samples, progress: Callable[[int], object] | None) -> Iterator[Any]:
     if isinstance(samples, str | bytes | os.PathLike | Mapping):
         raise TypeError(f"samples must be a list or a generator, not a {type(samples).__name__}")
     each = samples if isinstance(samples, Iterable) else iter(samples.get_next, None)
@@ -121,7 +122,7 @@ def _iterate(samples: Samples, progress: Callable[[int], object] | None) -> Iter
 
 def calibrate(
     model: ModelLike,
-    samples: Samples,
+    samples: _Samples,
     *,
     method: str = "minmax",
     percentile: float | None = None,
@@ -141,7 +142,7 @@ def calibrate(
 def quantize(
     model: ModelLike,
     output: StrPath,
-    samples: Samples | None = None,
+    samples: _Samples | None = None,
     *,
     cache: StrPath | None = None,
     method: str | None = None,
@@ -152,8 +153,8 @@ def quantize(
     per_channel: bool = True,
     reduce_range: bool = False,
     power_of_two: str = "off",
-    keep_float: Layers = (),
-    int16: Layers = (),
+    keep_float: _Layers = (),
+    int16: _Layers = (),
     report_samples: int = 8,
     progress: Callable[[int], object] | None = None,
     options: SessionOptions | None = None,
@@ -201,10 +202,10 @@ def convert_precision(
     output: StrPath,
     to: str = "mixed-fp16",
     *,
-    fp32: Layers = (),
-    fp16: Layers = (),
-    bf16: Layers = (),
-    samples: Samples | None = None,
+    fp32: _Layers = (),
+    fp16: _Layers = (),
+    bf16: _Layers = (),
+    samples: _Samples | None = None,
     cache: StrPath | None = None,
     options: SessionOptions | None = None,
 ) -> None:

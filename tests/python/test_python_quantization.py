@@ -26,7 +26,7 @@ def test_python_writes_and_reports_what_the_program_does(rng, tmp_path):
     report = quantization.quantize(*arguments, refilled(), progress=steps.append, **settings)
     theirs = quantize(model, samples, "--method", "entropy", "--float", "y", "--int16", "conv1")
     assert onnx.load(tmp_path / "int8.onnx") == theirs.model
-    assert theirs.report["layers"] == [pytest.approx(x._asdict(), 1e-5) for x in report.layers]
+    assert theirs.report["layers"] == [pytest.approx(vars(x), 1e-5) for x in report.layers]
     assert report.outputs == {"y": pytest.approx(theirs.report["outputs"][0]["total_error"], 1e-5)}
     assert steps == [1, 2, 3, 4]
     assert quantization.quantize(*arguments, samples, **settings) == report
