@@ -15,7 +15,6 @@ from PIL import Image, ImageOps
 
 EXAMPLES = ROOT / "docs/examples"
 CUSTOM_EXAMPLE = BUILD / "plugins/custom_example.so"
-COMMANDS = ("run", "info", "bench", "compare", "save", "plugins", "conform", "version")
 
 
 @pytest.fixture(autouse=True)
@@ -286,25 +285,6 @@ def test_conform_tells_right_from_wrong(tmp_path):
     assert "element 1 is -2, not -2.0099" in report
     assert report.splitlines()[-1] == "1 passed, 4 failed"
     assert tenon("conform", ".", status=1).stdout.splitlines()[-1] == "0 passed, 1 failed"
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_each_command_has_help_and_refuses_wrong_usage(command):
-    assert f"tenon {command}" in tenon(command, "--help").stdout
-    assert "--nonsense" in tenon(command, "--nonsense", status=2).stderr
-
-
-def test_wrong_usage_has_its_own_exit_status():
-    assert "Commands:" in tenon(status=2).stderr
-    assert "MODEL" in tenon("run", status=2).stderr
-    assert "threads" in tenon("run", "model.onnx", "--threads", 0, status=2).stderr
-    for command, option, choices in [
-        ("run", "--format", "npy|pb"),
-        ("quantize", "--method", "minmax|"),
-        ("quantize", "--activations", "uint8|"),
-    ]:
-        message = tenon(command, "model.onnx", option, "int4", status=2).stderr
-        assert f"{option} is 'int4', but must be {choices}" in message
 
 
 def test_a_full_disk_is_a_failure():

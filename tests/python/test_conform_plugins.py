@@ -110,6 +110,12 @@ def test_an_operator_that_escapes_the_comparisons_is_named():
     assert "no two runs were compared: broken::TakesFirst\n" in conform("--filter", "*TakesFirst")
 
 
+def test_filters_add_up():
+    report = conform("--filter", "*::SkipsLast", "--filter", "*Sound")
+    assert "SkipsLast" in only_failure(report)
+    assert re.search(r"^[12]\d passed, 1 failed$", report, re.M)
+
+
 def test_a_hang_is_a_failure():
     assert "it hung" in only_failure(conform("--filter", "*::Hang", "--timeout", 1))
 

@@ -152,7 +152,7 @@ def test_an_engine_that_is_cut_short_says_so(engine, n_bytes):
 
 
 def test_weights_are_listed_and_read_by_their_original_names(engine):
-    listed = json.loads(tenon("weights", engine, "--json").stdout)
+    listed = json.loads(tenon("weights", engine, "--json").stdout)["weights"]
     assert {w["name"]: w["type"] for w in listed} == {
         "w": "float32[4,3,3,3]",
         "b": "float32[4]",

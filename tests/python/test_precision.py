@@ -119,7 +119,12 @@ def test_single_layers_take_the_last_precision_that_names_them(rng, precision, c
 
 
 @pytest.mark.parametrize(
-    ("precision", "message"), [("fp16 fp32=head", "matches no layer"), ("fp8", "to is 'fp8'")]
+    ("precision", "message"),
+    [
+        ("fp16 fp32=head", "matches no layer"),
+        ("fp16 fp32=", "'fp32=' matches no layer"),
+        ("fp16 to=fp8", "to is 'fp8'"),
+    ],
 )
 def test_a_wrong_option_is_named(rng, precision, message):
     with pytest.raises(TenonError, match=message):

@@ -52,7 +52,7 @@ def test_what_is_cut_off_needs_no_plugin_but_a_type():
     for options, message in [
         (cut, "type=a=float32"),
         ((*cut, "--type", "a=real"), "'real' is no element type"),
-        ((*cut, "--type", "a"), "not like NAME=float32"),
+        ((*cut, "--set", "type=a"), "not like NAME=float32"),
         (("--cut", "z"), "no operand 'z'"),
     ]:
         with pytest.raises(TenonError, match=message):

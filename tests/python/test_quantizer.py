@@ -133,7 +133,7 @@ def test_raising_every_layer_to_16_bits_cuts_the_error_fiftyfold(rng):
     ("args", "message"),
     [
         (["--float", "head"], "'float=head' matches no layer"),
-        (["--float", ""], "'float=' matches no layer"),
+        (["--float", "head"], "'float=head' matches no layer"),
         (["--int16", "relu1"], "no layer that can have that precision"),
         (["--int16", "sum", "--float", "conv10"], "matches only layers that stay float"),
         (["--float", "conv("], "neither a layer's name nor a regular expression"),

@@ -22,11 +22,15 @@ typedef struct {
     TenonRuntime *runtime;
 } Cli;
 
+/* How far a command goes. It takes the common flags and `--set` keys that matter up to there. */
+typedef enum { RUNS_MODEL, READS_MODEL, FINDS_PLUGINS, STARTS_RUNTIME } Reach;
+
 typedef struct {
     const char *name;
     const char *operands; /* as --help shows them */
     const char *summary;
     guint min_operands, max_operands;
+    Reach reach;
     bool takes_inputs;
     bool takes_images;  /* has the options for images, though no -i */
     bool loads_plugins; /* itself, in other runtimes and processes; its own then has one thread */

@@ -10,14 +10,16 @@ static Tolerance tolerance = {.relative = 1e-3, .absolute = 1e-4, .is_scaled = t
 static gboolean prints_json;
 
 static const GOptionEntry options[] = {
-    {"against", 0, 0, G_OPTION_ARG_FILENAME, &against, "The model or the dumps that are right",
-     "MODEL|DIR"},
+    {"against", 0, 0, G_OPTION_ARG_FILENAME, &against,
+     "The reference: a model, or a folder of dumps", "MODEL|DIR"},
     {"against-set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &against_settings,
      "Set a model option for that model alone", "KEY=VALUE"},
-    {"rtol", 0, 0, G_OPTION_ARG_DOUBLE, &tolerance.relative,
-     "A float may be off by this share of itself (default: 1e-3)...", "R"},
+    {"rtol", 0, 0, G_OPTION_ARG_DOUBLE, &tolerance.relative, "Relative tolerance (default: 1e-3)",
+     "R"},
     {"atol", 0, 0, G_OPTION_ARG_DOUBLE, &tolerance.absolute,
-     "...plus this share of its tensor's largest, or of 1 (default: 1e-4)", "A"},
+     "Absolute tolerance, scaled by a tensor's largest magnitude if that is above 1 (default: "
+     "1e-4)",
+     "A"},
     {"save-case", 0, 0, G_OPTION_ARG_FILENAME, &case_folder,
      "Save the first node that diverges here, for `tenon conform`", "DIR"},
     {"json", 0, 0, G_OPTION_ARG_NONE, &prints_json, "Print JSON", NULL},
@@ -300,7 +302,7 @@ static int compare_main(const Cli *cli)
 const Command compare_command = {
     .name = "compare",
     .operands = "MODEL",
-    .summary = "Find the first operand that diverges from another model, or from dumps",
+    .summary = "Find the first operand that differs from another model or a dump",
     .min_operands = 1,
     .max_operands = 1,
     .takes_inputs = true,

@@ -72,16 +72,13 @@ static TenonStatus compile(const Cli *cli)
 
 static int compile_main(const Cli *cli)
 {
-    for (char **setting = weights; setting && *setting; setting++)
-        if (!strchr(*setting, '='))
-            return cli_usage_error("--weight '%s' is not NAME=FILE", *setting);
     return path ? cli_exit(compile(cli)) : cli_usage_error("compile needs -o FILE.tenon");
 }
 
 const Command compile_command = {
     .name = "compile",
     .operands = "MODEL",
-    .summary = "Save a model with its options and packed weights, perhaps refitted, as an engine",
+    .summary = "Save a model as an engine file, which loads faster",
     .min_operands = 1,
     .max_operands = 1,
     .takes_inputs = true,

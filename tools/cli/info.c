@@ -284,7 +284,7 @@ static int info_main(const Cli *cli)
 const Command info_command = {
     .name = "info",
     .operands = "MODEL",
-    .summary = "Show a model's inputs, outputs, nodes and operands, and what it lacks",
+    .summary = "Show a model's inputs, outputs, nodes and missing operators",
     .min_operands = 1,
     .max_operands = 1,
     .options = options,

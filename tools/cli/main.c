@@ -3,6 +3,7 @@
 #include <locale.h>
 
 #include "cli.h"
+#include "flags.h"
 #include "inputs.h"
 
 static const Command *const commands[] = {
@@ -11,19 +12,18 @@ static const Command *const commands[] = {
     &plugins_command, &conform_command, &new_plugin_command, &version_command,
 };
 
-static char **plugins, **threads, **settings, **imports, **cuts, **types, **shapes, **outputs,
-    **transforms, **precisions;
+static char **plugins, **settings, **imports, **cuts, **types, **shapes, **outputs, **transforms;
+static char *threads, *precision;
+static gboolean wants_help;
 
 /* Declared as file names, so that they arrive as the bytes that were typed, in any locale. */
-static const GOptionEntry common_options[] = {
-    {"plugin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &plugins, "Load a plugin, or a folder of them",
-     "FILE"},
-    {"threads", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &threads, "Use N threads (default: all CPUs)",
-     "N"},
-    {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings, "Set an option, such as rewrites=off",
-     "KEY=VALUE"},
+static const GOptionEntry import_flags[] = {
     {"import", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &imports,
      "Add another model, for the `join` transform to connect", "NAME=MODEL"},
+    {NULL},
+};
+
+static const GOptionEntry model_flags[] = {
     {"cut", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cuts,
      "Make this operand an input, dropping what leads to it", "NAME"},
     {"type", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &types, "Set an input's element type",
@@ -33,9 +33,23 @@ static const GOptionEntry common_options[] = {
     {"output", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &outputs,
      "Compute this operand, in place of the model's outputs", "NAME"},
     {"transform", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &transforms,
-     "Then transform the graph; `tenon plugins` lists how", "'NAME KEY=VALUE...'"},
-    {"precision", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &precisions, "Then compute in this precision",
-     "fp32|fp16|mixed-fp16|bf16|mixed-bf16"},
+     "Then apply a transform that `tenon plugins` lists", "'NAME KEY=VALUE...'"},
+    {"precision", 0, 0, G_OPTION_ARG_FILENAME, &precision, "Then convert to this precision",
+     "fp32|fp16|mixed-fp16|bf16|mixed-bf16 [KEY=VALUE]..."},
+    {"threads", 0, 0, G_OPTION_ARG_FILENAME, &threads, "Use N threads (default: all CPUs)", "N"},
+    {NULL},
+};
+
+static const GOptionEntry plugin_flags[] = {
+    {"plugin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &plugins, "Load a plugin, or a folder of them",
+     "FILE"},
+    {NULL},
+};
+
+static const GOptionEntry general_flags[] = {
+    {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings, "Set a library option, such as isa=avx2",
+     "KEY=VALUE"},
+    {"help", 'h', 0, G_OPTION_ARG_NONE, &wants_help, "Show this help", NULL},
     {NULL},
 };
 
@@ -44,7 +58,7 @@ static void print_commands(FILE *stream)
     fputs("Usage: tenon COMMAND [OPTION]...\n\nRuns neural networks.\n\nCommands:\n", stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fprintf(stream, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nSee 'tenon COMMAND --help' for its options, and 'tenon --version'.\n", stream);
+    fputs("\nSee 'tenon COMMAND --help' for its options, or 'man tenon'.\n", stream);
 }
 
 static void add_options(GPtrArray *options, const char *prefix, char **values)
@@ -58,10 +72,27 @@ static bool has_key(TenonOptionScope scope, const char *setting)
     g_auto(GStrv) keys = g_strsplit(tenon_option_keys(scope), "|", -1);
     g_autofree char *key = g_strndup(setting, strcspn(setting, "="));
 
-    return strchr(setting, '=') && g_strv_contains((const char *const *)keys, key);
+    return g_strv_contains((const char *const *)keys, key);
 }
 
-/* Yields a setting that no list takes, or NULL. */
+static size_t n_scopes_of(const Command *command)
+{
+    return 1 + (command->reach <= READS_MODEL) + (command->reach == RUNS_MODEL);
+}
+
+static int refuse_setting(const Command *command, const char *setting)
+{
+    static const char *const scopes[] = {"runtime", "model", "session"};
+    g_autoptr(GString) keys = g_string_new(NULL);
+
+    for (size_t scope = 0; scope < n_scopes_of(command); scope++)
+        g_string_append_printf(keys, "\n  %s: %s", scopes[scope],
+                               tenon_option_keys((TenonOptionScope)scope));
+    return cli_usage_error("--set '%s' has none of the keys that %s takes:%s", setting,
+                           command->name, keys->str);
+}
+
+/* Yields a setting that the command does not take, or NULL. */
 static const char *sort_options(const Command *command, Cli *cli)
 {
     GPtrArray *lists[] = {
@@ -74,19 +105,19 @@ static const char *sort_options(const Command *command, Cli *cli)
         g_ptr_array_add(cli->runtime_options, g_strdup("threads=1"));
     } else {
         add_options(cli->runtime_options, "plugin=", plugins);
-        add_options(cli->runtime_options, "threads=", threads);
+        add_options(cli->runtime_options, "threads=", (char *[]){threads, NULL});
     }
     add_options(cli->model_options, "input=", cuts);
     add_options(cli->model_options, "type=", types);
     add_options(cli->model_options, "shape=", shapes);
     add_options(cli->model_options, "output=", outputs);
     add_options(cli->model_options, "transform=", transforms);
-    add_options(cli->model_options, "transform=precision to=", precisions);
+    add_options(cli->model_options, "transform=precision to=", (char *[]){precision, NULL});
     for (char **setting = settings; setting && *setting; setting++) {
         size_t scope = 0;
 
         while (!has_key((TenonOptionScope)scope, *setting))
-            if (++scope == G_N_ELEMENTS(lists))
+            if (++scope == n_scopes_of(command))
                 return *setting;
         g_ptr_array_add(lists[scope], g_strdup(*setting));
     }
@@ -111,15 +142,8 @@ static int execute(const Command *command, char **operands)
                model_options, session_options};
     const char *stray = sort_options(command, &cli);
 
-    for (char **import = imports; import && *import; import++)
-        if (!strchr(*import, '='))
-            return cli_usage_error("--import '%s' is not NAME=MODEL", *import);
     if (stray)
-        return cli_usage_error("--set '%s' is not KEY=VALUE with a KEY of\n  runtime: %s\n  model: "
-                               "%s\n  session: %s",
-                               stray, tenon_option_keys(TENON_SCOPE_RUNTIME),
-                               tenon_option_keys(TENON_SCOPE_MODEL),
-                               tenon_option_keys(TENON_SCOPE_SESSION));
+        return refuse_setting(command, stray);
 
     TenonStatus status = tenon_runtime_new(option_list(runtime_options), &cli.runtime);
 
@@ -141,50 +165,49 @@ static int execute(const Command *command, char **operands)
     return exit_status;
 }
 
-/* An option that --help shows with choices, like "npy|pb", takes no other value. */
-static const GOptionEntry *find_wrong_choice(const GOptionEntry *entries)
+static GArray *flags_of(const Command *command)
 {
-    for (const GOptionEntry *entry = entries; entry && entry->long_name; entry++) {
-        const char *value = entry->arg == G_OPTION_ARG_STRING ? *(char **)entry->arg_data : NULL;
+    const struct {
+        bool applies;
+        FlagGroup group;
+    } all[] = {
+        {true, {"Options", command->options}},
+        {command->takes_inputs, {"Inputs", input_options}},
+        {command->takes_inputs || command->takes_images, {"Images", image_input_options}},
+        {command->reach <= READS_MODEL, {"Model", model_flags}},
+        {command->reach <= READS_MODEL && !command->loads_plugins, {NULL, import_flags}},
+        {true, {"General", general_flags}},
+        {command->reach <= FINDS_PLUGINS, {NULL, plugin_flags}},
+    };
+    GArray *groups = g_array_new(FALSE, FALSE, sizeof(FlagGroup));
 
-        if (!value || !g_regex_match_simple("^[a-z][^A-Z]*\\|", entry->arg_description, 0, 0))
-            continue;
-
-        g_auto(GStrv) choices = g_strsplit(entry->arg_description, "|", -1);
-
-        if (!g_strv_contains((const char *const *)choices, value))
-            return entry;
-    }
-    return NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
+        if (all[i].applies)
+            g_array_append_vals(groups, &all[i].group, 1);
+    return groups;
 }
 
-static int parse_and_execute(const Command *command, int argc, char **argv)
+static int parse_and_execute(const Command *command, char **arguments)
 {
-    static char **operands;
     g_autofree char *program = g_strconcat("tenon ", command->name, NULL);
-    g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
+    g_autoptr(GArray) groups = flags_of(command);
     g_autoptr(GError) error = NULL;
-    const GOptionEntry remaining[] = {
-        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands}, {NULL}};
 
     g_set_prgname(program);
-    g_option_context_set_summary(context, command->summary);
-    if (command->takes_inputs)
-        g_option_context_add_main_entries(context, input_options, NULL);
-    if (command->takes_inputs || command->takes_images)
-        g_option_context_add_main_entries(context, image_input_options, NULL);
-    g_option_context_add_main_entries(context, command->options, NULL);
-    g_option_context_add_main_entries(context, common_options, NULL);
-    g_option_context_add_main_entries(context, remaining, NULL);
-    if (!g_option_context_parse(context, &argc, &argv, &error))
+
+    g_auto(GStrv) operands = flags_parse(groups, arguments, &error);
+
+    if (!operands)
         return cli_usage_error("%s", error->message);
+    if (wants_help) {
+        printf("Usage: %s [OPTION]...%s%s\n\n%s.\n", program, *command->operands ? " " : "",
+               command->operands, command->summary);
+        flags_print_help(groups);
+        return EXIT_SUCCESS;
+    }
 
-    guint n_operands = operands ? g_strv_length(operands) : 0;
-    const GOptionEntry *wrong = find_wrong_choice(command->options);
+    guint n_operands = g_strv_length(operands);
 
-    if (wrong)
-        return cli_usage_error("--%s is '%s', but must be %s", wrong->long_name,
-                               *(char **)wrong->arg_data, wrong->arg_description);
     if (n_operands < command->min_operands)
         return cli_usage_error("%s needs %s", command->name, command->operands);
     if (n_operands > command->max_operands)
@@ -192,7 +215,7 @@ static int parse_and_execute(const Command *command, int argc, char **argv)
                                *command->operands ? command->operands : "options",
                                operands[command->max_operands],
                                command->takes_inputs ? "; an input goes after -i" : "");
-    return execute(command, operands ? operands : (char *[]){NULL});
+    return execute(command, operands);
 }
 
 static int dispatch(int argc, char **argv)
@@ -201,16 +224,23 @@ static int dispatch(int argc, char **argv)
         print_commands(stderr);
         return EXIT_USAGE;
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (strcmp(argv[1], commands[i]->name) == 0)
-            return parse_and_execute(commands[i], argc - 1, argv + 1);
 
-    if (strcmp(argv[1], "--version") == 0)
-        printf("tenon %s\n", tenon_version());
-    else if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1]))
+    bool is_help = g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1]);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (strcmp(argv[1], commands[i]->name) == 0)
+            return parse_and_execute(commands[i], argv + 1);
+        if (is_help && argc == 3 && strcmp(argv[2], commands[i]->name) == 0)
+            return parse_and_execute(commands[i], (char *[]){argv[2], "--help", NULL});
+    }
+    if (!is_help && strcmp(argv[1], "--version") != 0)
+        return cli_usage_error("there is no command '%s'", argv[1]);
+    if (argc > 2)
+        return cli_usage_error("%s cannot be followed by '%s'", argv[1], argv[argc - 1]);
+    if (is_help)
         print_commands(stdout);
     else
-        return cli_usage_error("there is no command '%s'", argv[1]);
+        printf("tenon %s\n", tenon_version());
     return EXIT_SUCCESS;
 }
 

@@ -33,6 +33,7 @@ tenon_program = executable(
     'elements.c',
     'exposed.c',
     'files.c',
+    'flags.c',
     'image.c',
     'info.c',
     'inputs.c',
@@ -65,6 +66,10 @@ tenon_program = executable(
   install_dir: install_root / get_option('bindir'),
   install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )
+
+if not is_wheel
+  install_man('tenon.1')
+endif
 
 # `new-plugin` looks for the headers above the program, in the build folder as in an install.
 run_command(

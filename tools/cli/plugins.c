@@ -181,9 +181,10 @@ static int plugins_main(const Cli *cli)
 const Command plugins_command = {
     .name = "plugins",
     .operands = "[OPCODE]",
-    .summary = "List the plugins, or who serves an OpCode, in the order that they are asked",
+    .summary = "List the plugins, or those that serve an OpCode",
     .max_operands = 1,
     .lists_bad_plugins = true,
+    .reach = FINDS_PLUGINS,
     .options = options,
     .main = plugins_main,
 };

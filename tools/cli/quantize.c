@@ -6,7 +6,7 @@
 
 static char *path, *folder_path, *cache, *method, *percentile, *decay, *activations, *powers;
 static char **float_layers, **wide_layers, **save_settings;
-static gboolean is_per_tensor, is_symmetric, reduces_range, wants_json;
+static gboolean is_per_tensor, is_symmetric, reduces_range, prints_json;
 static int n_report_samples = 8;
 
 static const GOptionEntry options[] = {
@@ -18,10 +18,11 @@ static const GOptionEntry options[] = {
      "Take the ranges from this file if it exists; else write them to it", "FILE"},
     {"method", 0, 0, G_OPTION_ARG_STRING, &method, "How to find the ranges (default: minmax)",
      "minmax|minmax-ema|percentile|entropy"},
-    {"percentile", 0, 0, G_OPTION_ARG_STRING, &percentile, "For percentile (default: 99.999)", "P"},
-    {"decay", 0, 0, G_OPTION_ARG_STRING, &decay, "For minmax-ema (default: 0.99)", "D"},
-    {"activations", 0, 0, G_OPTION_ARG_STRING, &activations, "Their type (default: uint8)",
-     "uint8|int8|uint16|int16"},
+    {"percentile", 0, 0, G_OPTION_ARG_STRING, &percentile,
+     "For --method percentile (default: 99.999)", "P"},
+    {"decay", 0, 0, G_OPTION_ARG_STRING, &decay, "For --method minmax-ema (default: 0.99)", "D"},
+    {"activations", 0, 0, G_OPTION_ARG_STRING, &activations,
+     "The activations' type (default: uint8)", "uint8|int8|uint16|int16"},
     {"symmetric", 0, 0, G_OPTION_ARG_NONE, &is_symmetric, "Centre activations' ranges on 0", NULL},
     {"per-tensor", 0, 0, G_OPTION_ARG_NONE, &is_per_tensor,
      "Give weights one scale, not one a channel", NULL},
@@ -35,7 +36,7 @@ static const GOptionEntry options[] = {
      "LAYERS"},
     {"report-samples", 0, 0, G_OPTION_ARG_INT, &n_report_samples,
      "Measure errors on the first N samples (default: 8)", "N"},
-    {"json", 0, 0, G_OPTION_ARG_NONE, &wants_json, "Report as JSON", NULL},
+    {"json", 0, 0, G_OPTION_ARG_NONE, &prints_json, "Print JSON", NULL},
     {"save-set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &save_settings,
      "Set an option of the format, such as external_data=on", "KEY=VALUE"},
     {NULL},
@@ -137,7 +138,7 @@ static TenonStatus report_errors(SampleFolder *folder, const GPtrArray *settings
             folder, tenon_graph_measure_quantization(folder->graph, option_list(settings), &samples,
                                                      add_error, report)));
     }
-    (wants_json ? print_json : print_report)(report);
+    (prints_json ? print_json : print_report)(report);
     return TENON_OK;
 }
 

@@ -19,7 +19,7 @@ static const GOptionEntry options[] = {
     {"format", 0, 0, G_OPTION_ARG_STRING, &format, "The format to save in (default: npy)",
      "npy|pb"},
     {"runs", 0, 0, G_OPTION_ARG_INT, &n_runs,
-     "Run this often, as for --set state=INPUT=OUTPUT, and show the last", "N"},
+     "Run N times, carrying any state, and show the last run", "N"},
     {"dump", 0, 0, G_OPTION_ARG_FILENAME, &dump_folder, "Write every operand into this folder",
      "DIR"},
     {"trace", 0, 0, G_OPTION_ARG_FILENAME, &trace_path,
@@ -169,7 +169,7 @@ static int run_main(const Cli *cli)
 const Command run_command = {
     .name = "run",
     .operands = "MODEL",
-    .summary = "Run a model once, and summarise each output",
+    .summary = "Run a model, and summarise each output",
     .min_operands = 1,
     .max_operands = 1,
     .takes_inputs = true,

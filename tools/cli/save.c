@@ -29,9 +29,10 @@ static int save_main(const Cli *cli)
 const Command save_command = {
     .name = "save",
     .operands = "MODEL",
-    .summary = "Write a model as the options cut, shape and transform it",
+    .summary = "Write a model with the model options applied",
     .min_operands = 1,
     .max_operands = 1,
+    .reach = READS_MODEL,
     .options = options,
     .main = save_main,
 };

@@ -20,21 +20,25 @@ static int version_main(const Cli *cli)
         json_object_set_new(report, parts[0], json_text(parts[1]));
     }
     json_object_set_new(report, "isa", json_text(tenon_runtime_isa(cli->runtime)));
-    json_object_set_new(report, "threads",
-                        json_sprintf("%zu", tenon_runtime_n_threads(cli->runtime)));
+
+    size_t n_threads = tenon_runtime_n_threads(cli->runtime);
+
     if (prints_json) {
+        json_object_set_new(report, "threads", json_integer((json_int_t)n_threads));
         print_json(report);
         return EXIT_SUCCESS;
     }
     json_object_foreach (report, key, value)
         print_line("%s: %s", key, json_string_value(value));
+    print_line("threads: %zu", n_threads);
     return EXIT_SUCCESS;
 }
 
 const Command version_command = {
     .name = "version",
     .operands = "",
-    .summary = "Show how Tenon was built, and the instruction set and threads that it uses",
+    .summary = "Show the version, the build, the instruction set and the threads",
+    .reach = STARTS_RUNTIME,
     .options = options,
     .main = version_main,
 };

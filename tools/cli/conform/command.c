@@ -10,23 +10,24 @@ enum {
     N_KEPT = 6,
     N_KEPT_LARGE = 1,
 };
+enum { DEFAULT_SEED = 1, DEFAULT_TIMEOUT_SECONDS = 30 };
 
 static Tolerance tolerance = {1e-3, 1e-5};
-static char **chosen_checks, *filter, *junit_path;
-static int seed = 1, timeout_seconds = 30;
+static char **chosen_checks, **filters, *junit_path;
+static int seed = DEFAULT_SEED, timeout_seconds = DEFAULT_TIMEOUT_SECONDS;
 static gboolean is_in_process;
 
 static const GOptionEntry options[] = {
-    {"check", 0, 0, G_OPTION_ARG_STRING_ARRAY, &chosen_checks, "Make only this check", "NAME"},
-    {"filter", 0, 0, G_OPTION_ARG_FILENAME, &filter,
-     "Only the case folders and OpCodes that match, with * and ?", "PATTERN"},
-    {"seed", 0, 0, G_OPTION_ARG_INT, &seed, "For generated inputs (default: 1)", "N"},
-    {"rtol", 0, 0, G_OPTION_ARG_DOUBLE, &tolerance.relative,
-     "Floats may be off by this share of the expected value (default: 1e-3)", "R"},
-    {"atol", 0, 0, G_OPTION_ARG_DOUBLE, &tolerance.absolute,
-     "And by this much more (default: 1e-5)", "A"},
-    {"timeout", 0, 0, G_OPTION_ARG_INT, &timeout_seconds, "For each check (default: 30)",
-     "SECONDS"},
+    {"check", 0, 0, G_OPTION_ARG_STRING_ARRAY, &chosen_checks, "Run only this check", "NAME"},
+    {"filter", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filters,
+     "Keep only the case folders and OpCodes that match, with * and ?", "PATTERN"},
+    {"seed", 0, 0, G_OPTION_ARG_INT, &seed, "The seed of generated inputs (default: 1)", "N"},
+    {"rtol", 0, 0, G_OPTION_ARG_DOUBLE, &tolerance.relative, "Relative tolerance (default: 1e-3)",
+     "R"},
+    {"atol", 0, 0, G_OPTION_ARG_DOUBLE, &tolerance.absolute, "Absolute tolerance (default: 1e-5)",
+     "A"},
+    {"timeout", 0, 0, G_OPTION_ARG_INT, &timeout_seconds,
+     "The seconds that each check may take (default: 30)", "S"},
     {"in-process", 0, 0, G_OPTION_ARG_NONE, &is_in_process,
      "Start no child processes, for a debugger", NULL},
     {"junit", 0, 0, G_OPTION_ARG_FILENAME, &junit_path, "Write the results as JUnit XML", "FILE"},
@@ -54,8 +55,10 @@ static bool passes_filter(const char *subject)
 {
     g_autofree char *name = g_path_get_basename(subject);
 
-    return !filter || g_pattern_match_simple(filter, subject) ||
-           g_pattern_match_simple(filter, name);
+    for (char **filter = filters; filter && *filter; filter++)
+        if (g_pattern_match_simple(*filter, subject) || g_pattern_match_simple(*filter, name))
+            return true;
+    return !filters;
 }
 
 static void append_word(GString *command, const char *option, const char *word)
@@ -360,8 +363,12 @@ static int check_usage(const Cli *cli)
             return cli_usage_error("there is no check '%s'; there are: %s", *name, list);
     if (!(tolerance.relative >= 0 && tolerance.absolute >= 0) || timeout_seconds < 1)
         return cli_usage_error("a tolerance cannot be negative, nor the timeout below 1");
-    if (!cli->plugins[0] && (!cli->operands[0] || chosen_checks))
-        return cli_usage_error("conform needs --plugin FILE, or DIR... and no --check");
+    if (cli->plugins[0])
+        return EXIT_SUCCESS;
+    if (!cli->operands[0])
+        return cli_usage_error("conform needs --plugin FILE, or DIR...");
+    if (chosen_checks || seed != DEFAULT_SEED || timeout_seconds != DEFAULT_TIMEOUT_SECONDS)
+        return cli_usage_error("--check, --seed and --timeout need --plugin FILE");
     return EXIT_SUCCESS;
 }
 
@@ -378,8 +385,8 @@ static int conform_main(const Cli *cli)
     else
         conform_cases(&report, cli, cases);
     if (report.n_passed + report.n_failed == 0)
-        report_add(&report, filter ? filter : "--check", "filter", "it leaves nothing to check",
-                   NULL);
+        report_add(&report, filters ? filters[0] : "--check", "filter",
+                   "it leaves nothing to check", NULL);
     return report_finish(cli, &report, junit_path);
 }
 

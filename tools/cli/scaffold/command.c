@@ -155,6 +155,8 @@ static int new_plugin_main(const Cli *cli)
 
     if (!opcode == !model || !*cli->operands[0])
         return cli_usage_error("new-plugin needs a folder, and either --op or --from");
+    if (opcode && (cli->imports || *option_list(cli->model_options)))
+        return cli_usage_error("the options for a model need --from MODEL");
     if (opcode && !g_regex_match_simple("^(?!ai\\.onnx::)[^:]+::[^:]+\\z", opcode, G_REGEX_RAW, 0))
         return cli_usage_error("--op needs a domain of your own and a name, like com.acme::Foo");
     if (opcode && tenon_runtime_candidate(cli->runtime, opcode, 0, &server) &&
@@ -170,6 +172,7 @@ const Command new_plugin_command = {
     .summary = "Write a plugin to start from, with its meson.build and cases",
     .min_operands = 1,
     .max_operands = 1,
+    .reach = READS_MODEL,
     .options = options,
     .main = new_plugin_main,
 };
