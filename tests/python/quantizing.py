@@ -7,12 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx
+from arrays import normal
 from harness import run_onnxruntime, tenon, text_model
 from onnx import numpy_helper
-
-
-def normal(rng, *shape):
-    return rng.standard_normal(shape).astype(np.float32)
 
 
 def relative_error(actual, expected):

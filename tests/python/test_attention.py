@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from arrays import normal
 from harness import (
     ISAS,
     TenonError,
@@ -15,10 +16,6 @@ from harness import (
     run_tenon,
     text_model,
 )
-
-
-def normal(rng, *shape, dtype=np.float32):
-    return rng.standard_normal(shape).astype(dtype)
 
 
 def zeros(*shape):

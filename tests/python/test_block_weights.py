@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from arrays import normal
 from cases import write_case
 from harness import (
     BUILD,
@@ -28,10 +29,6 @@ def rng():
     return np.random.default_rng(0)
 
 
-def floats(rng, *shape, dtype=np.float32):
-    return rng.standard_normal(shape).astype(dtype)
-
-
 def pack(codes, bits):
     """Pack the last axis into bytes, lowest bits first."""
     per_byte = 8 // bits
@@ -45,7 +42,7 @@ def nbits(rng, x, n, bits=4, block=32, zeros="packed", groups=None, constants=ra
     k = x.shape[-1]
     n_blocks = -(-k // block)
     codes = rng.integers(0, 2**bits, (n, n_blocks, block))
-    scales = (floats(rng, n, n_blocks) / 2**bits).astype(x.dtype)
+    scales = (normal(rng, n, n_blocks) / 2**bits).astype(x.dtype)
     zero = np.full((n, n_blocks), 2 ** (bits - 1))
     stored = None
     if zeros == "packed":
@@ -53,7 +50,7 @@ def nbits(rng, x, n, bits=4, block=32, zeros="packed", groups=None, constants=ra
         stored = pack(zero, bits)
     elif zeros == "float":
         stored = zero = rng.uniform(0, 2**bits, (n, n_blocks)).astype(x.dtype)
-    bias = floats(rng, n, dtype=x.dtype)
+    bias = normal(rng, n, dtype=x.dtype)
     of_k = np.arange(k) // block if groups is None else groups % n_blocks
     weights = (codes.reshape(n, -1)[:, :k] - zero[:, of_k].astype(float)) * scales[:, of_k]
     inputs = [x, pack(codes, bits), scales, stored, groups, bias]
@@ -67,7 +64,7 @@ def nbits(rng, x, n, bits=4, block=32, zeros="packed", groups=None, constants=ra
     ("bits", "block"), [(2, 16), (2, 64), (4, 16), (4, 128), (8, 32), (4, 512)]
 )
 def test_nbits_follows_its_definition(rng, bits, block, zeros, m):
-    x = floats(rng, 1, m, 291)
+    x = normal(rng, 1, m, 291)
     model, feeds, weights, bias = nbits(rng, x, 141, bits, block, zeros)
     assert_same(run_tenon(model, feeds), [np.float32(x @ weights + bias)], atol=1e-4)
 
@@ -75,21 +72,21 @@ def test_nbits_follows_its_definition(rng, bits, block, zeros, m):
 @pytest.mark.parametrize("isa", ISAS)
 @pytest.mark.parametrize("bits", [2, 4, 8])
 def test_nbits_agrees_with_onnxruntime(rng, bits, isa):
-    model, feeds, *_ = nbits(rng, floats(rng, 200, 150), 70, bits)
+    model, feeds, *_ = nbits(rng, normal(rng, 200, 150), 70, bits)
     check(model, feeds, isa=isa, atol=1e-4)
 
 
 @pytest.mark.parametrize("m", [1, 5])
 @pytest.mark.parametrize("zeros", ["packed", "float"])
 def test_nbits_in_float16_rounds_once(rng, zeros, m):
-    x = floats(rng, m, 80, dtype=np.float16)
+    x = normal(rng, m, 80, dtype=np.float16)
     model, feeds, weights, bias = nbits(rng, x, 40, zeros=zeros)
     assert_same(run_tenon(model, feeds), [np.float16(x @ weights + bias)], rtol=1e-3)
 
 
 @pytest.mark.parametrize("constants", [range(1, 6), ()])
 def test_g_idx_names_the_block_of_each_row(rng, constants):
-    x, groups = floats(rng, 2, 96), np.int32(rng.permutation(96) // 32)
+    x, groups = normal(rng, 2, 96), np.int32(rng.permutation(96) // 32)
     model, feeds, weights, bias = nbits(rng, x, 35, groups=groups, constants=constants)
     assert_same(run_tenon(model, feeds), [np.float32(x @ weights + bias)])
     # With packed zero points, ONNX Runtime 1.26 strays from its own definition.
@@ -104,7 +101,7 @@ def test_g_idx_names_the_block_of_each_row(rng, constants):
 @pytest.mark.parametrize("m", [1, 9])
 @pytest.mark.parametrize("sizes", [(32, 32, 11), (11, 32, 32), (40, 0, 35)])
 def test_groups_may_have_any_size(rng, sizes, m):
-    x, groups = floats(rng, m, 75), np.int32(rng.permutation(np.repeat([0, 1, 2], sizes)))
+    x, groups = normal(rng, m, 75), np.int32(rng.permutation(np.repeat([0, 1, 2], sizes)))
     model, feeds, weights, bias = nbits(rng, x, 35, groups=groups)
     assert_same(run_tenon(model, feeds), [np.float32(x @ weights + bias)])
 
@@ -121,7 +118,7 @@ def test_an_empty_product_is_its_bias(m, k, n):
 @pytest.mark.parametrize("bits", [2, 4, 8])
 @pytest.mark.parametrize("level", [0, 3, 4])
 def test_only_accuracy_level_4_rounds_the_activations(rng, level, bits):
-    x = floats(rng, 5, 128)
+    x = normal(rng, 5, 128)
     model, feeds, weights, bias = nbits(rng, x, 40, bits, 64, accuracy_level=level)
     blocks = x.reshape(5, 2, 64)
     step = np.abs(blocks).max(-1, keepdims=True) / 127
@@ -132,7 +129,7 @@ def test_only_accuracy_level_4_rounds_the_activations(rng, level, bits):
 @pytest.mark.parametrize("level", [0, 4])
 @pytest.mark.parametrize("value", [np.inf, np.nan, 1e37])
 def test_extreme_activations_give_what_float_weights_would(rng, value, level):
-    x = floats(rng, 2, 64)
+    x = normal(rng, 2, 64)
     x[0, 40] = value
     model, feeds, weights, bias = nbits(rng, x, 40, accuracy_level=level)
     with np.errstate(invalid="ignore"):
@@ -152,7 +149,7 @@ def test_extreme_activations_give_what_float_weights_would(rng, value, level):
     ],
 )
 def test_nbits_that_do_not_fit_are_refused(rng, change, words):
-    model, feeds, *_ = nbits(rng, floats(rng, 1, 64), 8)
+    model, feeds, *_ = nbits(rng, normal(rng, 1, 64), 8)
     for attribute in model.graph.node[0].attribute:
         attribute.i = change.get(attribute.name, attribute.i)
     with pytest.raises(TenonError, match=words):
@@ -165,7 +162,7 @@ def gather(rng, dtype, shape, indices, bits=4, has_zeros=True, real=np.float32, 
     low = -8 if dtype == ml_dtypes.int4 else 0
     data, zeros = (rng.integers(low, low + 2**bits, dims) for dims in (shape, factors))
     data, zeros = (pack(x, bits) if dtype == np.uint8 else x.astype(dtype) for x in (data, zeros))
-    inputs = [data, indices, floats(rng, *factors, dtype=real), zeros if has_zeros else None]
+    inputs = [data, indices, normal(rng, *factors, dtype=real), zeros if has_zeros else None]
     attrs |= {"bits": bits, "block_size": 16}
     return node_model(GATHER, inputs, opset=1, constants=(0, 2, 3), **attrs)
 
@@ -216,7 +213,7 @@ def linear(rng, dtype, shape, axis, block, real=np.float32):
     is_float = "float" in np.dtype(dtype).name
     limits = ml_dtypes.iinfo(ml_dtypes.int4 if is_float else dtype)
     q, z = (rng.integers(limits.min, limits.max + 1, s).astype(dtype) for s in (shape, factors))
-    scale = (floats(rng, *factors) / (int(limits.max) + 1)).astype(real)
+    scale = (normal(rng, *factors) / (int(limits.max) + 1)).astype(real)
     line = f"w = DequantizeLinear<axis={axis}, block_size={block}>(q, s, z)"
     return {"q": q, "s": scale, "z": np.zeros_like(z) if is_float else z}, line
 
@@ -244,9 +241,9 @@ def test_dequantized_weights_stay_packed_in_a_product(rng, dtype, axis, block, m
     constants, line = linear(rng, dtype, (275, 45), axis, block)
     text = f"""(float[{m},275] x, float[{m},45] r) => (y) {{
         {line}  p = MatMul(x, w)  b = Add(p, bias)  a = Add(b, r)  c = Relu(a)  y = Tanh(c) }}"""
-    model = text_model(text, 25, bias=floats(rng, 45), **constants)
+    model = text_model(text, 25, bias=normal(rng, 45), **constants)
     assert compiled_opcodes(model) == [PRODUCT]
-    check(model, [floats(rng, m, 275), floats(rng, m, 45)], oracle=run_reference, atol=1e-4)
+    check(model, [normal(rng, m, 275), normal(rng, m, 45)], oracle=run_reference, atol=1e-4)
 
 
 TIED = """(int64[3] i) => (y) {{
@@ -277,7 +274,7 @@ def test_branches_share_the_packed_weights_of_their_graph(rng):
     model = text_model(text, **constants)
     assert not [opcode for opcode in compiled_opcodes(model) if "Dequantize" in opcode]
     for condition in (True, False):
-        check(model, [np.array(condition), floats(rng, 1, 64)], oracle=run_reference)
+        check(model, [np.array(condition), normal(rng, 1, 64)], oracle=run_reference)
 
 
 def test_weights_that_another_operator_reads_are_folded(rng):
@@ -288,7 +285,7 @@ def test_weights_that_another_operator_reads_are_folded(rng):
 
 def ggml(rng, name, n, k):
     """Return the bytes of a matrix in that format, and its values."""
-    scales = floats(rng, n, k // 32, 1, dtype=np.float16) / 64
+    scales = normal(rng, n, k // 32, 1, dtype=np.float16) / 64
     if name == "q8_0":
         steps = rng.integers(-128, 128, (n, k // 32, 32), np.int8)
         codes = steps.view(np.uint8)
@@ -320,10 +317,10 @@ def test_ggml_rows_must_be_whole_blocks():
 @pytest.mark.parametrize("plugin", ["std_ops", "contrib_ops"])
 def test_the_operators_keep_the_contract_of_plugins(rng, tmp_path, plugin):
     cases = [
-        nbits(rng, floats(rng, m, 300), 530, accuracy_level=level)[:2]
+        nbits(rng, normal(rng, m, 300), 530, accuracy_level=level)[:2]
         for m, level in [(1, 0), (9, 0), (2, 4)]
     ]
-    cases.append(nbits(rng, floats(rng, 2, 40), 9, groups=np.int32(np.arange(40) % 2))[:2])
+    cases.append(nbits(rng, normal(rng, 2, 40), 9, groups=np.int32(np.arange(40) % 2))[:2])
     cases.append(gather(rng, ml_dtypes.int4, (5, 35), np.int64([4, 1]), quantize_axis=1))
     blocks, _ = ggml(rng, "q4_0", 3, 64)
     cases.append(node_model("ggml::Dequantize", [blocks], opset=1, format="q4_0"))

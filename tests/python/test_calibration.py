@@ -5,8 +5,9 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+from arrays import normal
 from harness import BUILD, EMULATOR, ROOT, TenonError, tenon, text_model
-from quantizing import normal, product, quantize, residual_network, write, write_samples
+from quantizing import product, quantize, residual_network, write, write_samples
 
 IDENTITY = product(np.eye(1))
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arrays import dtype_of
 from harness import (
     TenonError,
     assert_same,
@@ -20,10 +21,6 @@ INTEGERS = [f"{sign}INT{n_bits}" for sign in ("", "U") for n_bits in (2, 4, 8, 1
 NUMBERS = [*FLOATS, *INTEGERS, "BOOL"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-
-def dtype_of(name):
-    return helper.tensor_dtype_to_np_dtype(TensorProto.DataType.Value(name))
 
 
 def casts(x, names, **attrs):

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from arrays import normal
 from harness import (
     TenonError,
     assert_same,
@@ -13,10 +14,6 @@ from harness import (
     run_tenon,
     text_model,
 )
-
-
-def normal(rng, *shape):
-    return rng.standard_normal(shape).astype(np.float32)
 
 
 def int32(values):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arrays import normal
 from harness import TenonError, check, node_model, run_onnxruntime, run_tenon
 from onnx import helper
 
@@ -24,10 +25,6 @@ def weights(rng, *shape):
 
 def grid(dtype, scale):
     return [np.float32(scale), dtype(np.iinfo(dtype).min + 120)]
-
-
-def normal(rng, *shape):
-    return rng.standard_normal(shape).astype(np.float32)
 
 
 def check_codes(model, feeds):

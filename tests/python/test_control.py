@@ -3,17 +3,10 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from arrays import normal, strings
 from harness import TenonError, assert_same, check, compiled_opcodes, run_tenon, text_model
 
 TRUE, FALSE = np.array(True), np.array(False)
-
-
-def floats(rng, *shape):
-    return rng.standard_normal(shape).astype(np.float32)
-
-
-def strings(*values):
-    return np.array(values, object)
 
 
 BRANCHES = """y = If(c) <
@@ -24,14 +17,14 @@ BRANCHES = """y = If(c) <
 @pytest.mark.parametrize("condition", [TRUE, FALSE])
 def test_if_branches_may_differ_in_rank(rng, condition):
     model = text_model(f"(bool c, float[N,3] x) => (float[] y) {{ {BRANCHES} }}")
-    check(model, [condition, floats(rng, 2, 3)])
+    check(model, [condition, normal(rng, 2, 3)])
 
 
 @pytest.mark.parametrize("condition", [TRUE, FALSE])
 def test_if_with_a_constant_condition_becomes_its_branch(rng, condition):
     model = text_model(f"(float[N,3] x) => (float[] y) {{ {BRANCHES} }}", c=condition)
     assert "If" not in compiled_opcodes(model)
-    check(model, [floats(rng, 2, 3)])
+    check(model, [normal(rng, 2, 3)])
 
 
 def test_a_shape_error_in_a_branch_shows_only_if_it_runs(rng):
@@ -40,7 +33,7 @@ def test_a_shape_error_in_a_branch_shows_only_if_it_runs(rng):
             then_branch = t () => (float[] a) { a = Neg(x) },
             else_branch = e () => (float[] b) { b = MatMul(x, x) }> }"""
     )
-    x = floats(rng, 2, 3)
+    x = normal(rng, 2, 3)
     assert_same(run_tenon(model, [TRUE, x]), [-x])
     with pytest.raises(TenonError, match="MatMul"):
         run_tenon(model, [FALSE, x])
@@ -96,19 +89,19 @@ def loop_model(step, element="float", head="n, c", opset=21, **constants):
 @pytest.mark.parametrize("opset", [11, 21])
 def test_loop_ends_by_count_or_by_condition(rng, head, count, opset):
     step = "again = Less(i, four) next = Add(v, x) seen = Mul(next, v)"
-    check(loop_model(step, head=head, opset=opset, four=4), [np.array(count), TRUE, floats(rng, 3)])
+    check(loop_model(step, head=head, opset=opset, four=4), [np.array(count), TRUE, normal(rng, 3)])
 
 
 @pytest.mark.parametrize(("count", "condition"), [(0, TRUE), (-3, TRUE), (5, FALSE)])
 def test_loop_without_turns_knows_the_shape_of_its_slices(rng, count, condition):
     model = loop_model("again = Identity(go) next = Neg(v) seen = Concat<axis = 0>(v, v)")
-    x = floats(rng, 3)
+    x = normal(rng, 3)
     assert_same(run_tenon(model, [np.array(count), condition, x]), [x, np.zeros((0, 6), "f")])
 
 
 def test_a_carried_value_may_change_its_shape(rng):
     model = loop_model("again = Identity(go) next = Concat<axis = 0>(v, x) seen = ReduceSum(v)")
-    check(model, [np.array(40), TRUE, floats(rng, 3)])
+    check(model, [np.array(40), TRUE, normal(rng, 3)])
 
 
 def test_loop_keeps_the_strings_of_every_turn():
@@ -141,7 +134,7 @@ def test_nested_loops_read_the_values_around_them(rng):
         next = Loop(i, "", v) <body = inner (int64 j, bool on, float[] w)
             => (bool more, float[] u) { more = Identity(on) t = Mul(w, x) u = Sub(t, v) }>
         seen = Neg(next)"""
-    check(loop_model(step), [np.array(4), TRUE, floats(rng, 3)])
+    check(loop_model(step), [np.array(4), TRUE, normal(rng, 3)])
 
 
 def test_a_long_loop_stacks_every_turn():
@@ -163,7 +156,7 @@ def test_a_long_loop_stacks_every_turn():
 def test_a_bad_loop_is_an_error_with_its_values(rng, again, following, seen, message):
     model = loop_model(f"again = {again} next = {following} seen = {seen}")
     with pytest.raises(TenonError, match=message):
-        run_tenon(model, [np.array(3), TRUE, floats(rng, 3)])
+        run_tenon(model, [np.array(3), TRUE, normal(rng, 3)])
 
 
 def scan_model(attrs="", step="Add(total, product)", opset=21, lengths=""):
@@ -190,7 +183,7 @@ def scan_model(attrs="", step="Add(total, product)", opset=21, lengths=""):
     ],
 )
 def test_scan_follows_its_axes_and_directions(rng, opset, attrs, x_shape, y_shape):
-    feeds = [floats(rng, 2, 3), floats(rng, *x_shape), floats(rng, *y_shape)]
+    feeds = [normal(rng, 2, 3), normal(rng, *x_shape), normal(rng, *y_shape)]
     model = scan_model(attrs, opset=opset)
     expected = scan_by_hand(model, *feeds)
     assert_same(run_tenon(model, feeds), expected)
@@ -211,7 +204,7 @@ def scan_by_hand(model, state, *scanned):
 
 
 def test_scan_of_no_slices_keeps_its_state(rng):
-    feeds = [floats(rng, 2, 3), floats(rng, 0, 2, 3), floats(rng, 0, 3)]
+    feeds = [normal(rng, 2, 3), normal(rng, 0, 2, 3), normal(rng, 0, 3)]
     actual = run_tenon(scan_model("scan_output_axes = [0, 1],"), feeds)
     assert_same(actual, [feeds[0], np.zeros((0, 2, 3), "f"), np.zeros((2, 0, 3), "f")])
 
@@ -236,7 +229,7 @@ def test_scan_moves_strings_and_packed_elements(element, x):
 @pytest.mark.parametrize("lengths", [None, [4, 2, 1], [0, 3, 4]])
 def test_scan_of_opset_8_takes_batch_entries_one_by_one(rng, lengths):
     model = scan_model("directions = [0, 1],", opset=8, lengths="n," if lengths else '"",')
-    s, x, y = floats(rng, 3, 2), floats(rng, 3, 4, 2), floats(rng, 3, 4, 2)
+    s, x, y = normal(rng, 3, 2), normal(rng, 3, 4, 2), normal(rng, 3, 4, 2)
     sums, products = np.zeros_like(x), np.zeros_like(x)
     for b, n in enumerate(lengths or [4] * 3):
         products[b, :n] = x[b, :n] * y[b, :n][::-1]
@@ -259,11 +252,11 @@ def test_scan_of_opset_8_takes_batch_entries_one_by_one(rng, lengths):
 )
 def test_a_bad_scan_is_an_error_with_its_values(rng, options, y_shape, message):
     with pytest.raises(TenonError, match=message):
-        run_tenon(scan_model(**options), [floats(rng, 3), floats(rng, 5, 3), floats(rng, *y_shape)])
+        run_tenon(scan_model(**options), [normal(rng, 3), normal(rng, 5, 3), normal(rng, *y_shape)])
 
 
 def test_scan_of_opset_8_refuses_a_length_beyond_its_input(rng):
-    feeds = [np.array([5]), floats(rng, 1, 2), floats(rng, 1, 4, 2), floats(rng, 1, 4, 2)]
+    feeds = [np.array([5]), normal(rng, 1, 2), normal(rng, 1, 4, 2), normal(rng, 1, 4, 2)]
     with pytest.raises(TenonError, match=r"sequence_lens\[0\] must be from 0 to 4, but is 5"):
         run_tenon(scan_model(opset=8, lengths="n,"), feeds)
 
@@ -276,11 +269,11 @@ SEQUENCE_MAP = """(seq(float[]) xs, seq(float[]) ys, float[1] z) => (float[] sum
 
 
 def test_sequence_map_pairs_items_and_repeats_tensors(rng):
-    xs, ys = ([floats(rng, n) for n in (2, 0, 5, 5)] for _ in range(2))
-    check(text_model(SEQUENCE_MAP), [xs, ys, floats(rng, 1)])
+    xs, ys = ([normal(rng, n) for n in (2, 0, 5, 5)] for _ in range(2))
+    check(text_model(SEQUENCE_MAP), [xs, ys, normal(rng, 1)])
 
 
 def test_sequence_map_refuses_sequences_of_different_lengths(rng):
-    x = floats(rng, 1)
+    x = normal(rng, 1)
     with pytest.raises(TenonError, match="input 1 has 1 items, but input 0 has 2"):
         run_tenon(text_model(SEQUENCE_MAP), [[x, x], [x], x])

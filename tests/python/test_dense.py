@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arrays import normal
 from harness import (
     ISAS,
     TenonError,
@@ -17,10 +18,6 @@ from harness import (
 from onnx import TensorProto, helper
 
 BFLOAT16 = helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)
-
-
-def normal(rng, *shape, dtype=np.float32):
-    return np.asarray(rng.standard_normal(shape)).astype(dtype)
 
 
 def side_by_side(cases):

@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from arrays import ints
 from harness import (
     TenonError,
     check,
@@ -12,7 +13,7 @@ from harness import (
     run_tenon,
     text_model,
 )
-from test_movement import DTYPES, EMPTY, INT64_MAX, INT64_MIN, X, counting, expect, ints
+from test_movement import DTYPES, EMPTY, INT64_MAX, INT64_MIN, X, counting, expect
 
 
 def any_indices(rng, dim, *shape, dtype=np.int64):

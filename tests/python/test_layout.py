@@ -2,11 +2,8 @@
 
 import numpy as np
 import pytest
+from arrays import normal
 from harness import ISAS, TenonError, check, compiled_opcodes, node_model, run_tenon, text_model
-
-
-def normal(rng, *shape):
-    return np.asarray(rng.standard_normal(shape), np.float32)
 
 
 def model_of(rng, body, dims, channels=24, **lists):

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
+from arrays import normal
 from cases import write_case
 from harness import BUILD, ISAS, ROOT, TenonError, check, compiled_opcodes, node_model, tenon
 from harness import text_model as any_text_model
@@ -18,10 +19,6 @@ def plugin(lesson):
 
 def text_model(text, **constants):
     return any_text_model(text, domains={"com.example": 1}, **constants)
-
-
-def floats(rng, *shape):
-    return rng.normal(size=shape).astype(np.float32)
 
 
 def expect(lesson, name, inputs, outputs, **how):
@@ -42,14 +39,14 @@ def test_each_lesson_passes_every_check(rng, tmp_path, lesson):
 
 
 def test_square_and_snake(rng):
-    x = floats(rng, 3, 5)
+    x = normal(rng, 3, 5)
     expect("square", "Square", [x], [x**2])
     expect("snake", "Snake", [x], [x + np.sin(2 * x) ** 2 / 2], alpha=2.0)
 
 
 @pytest.mark.parametrize("constants", [[], [1]])
 def test_cosine_scores_with_and_without_a_pack(rng, constants):
-    x, w = floats(rng, 70, 9), floats(rng, 4, 9)
+    x, w = normal(rng, 70, 9), normal(rng, 4, 9)
     y = 3 * x @ w.T / np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(w, axis=1))
     expect("cosine", "CosineScores", [x, w], [y], constants=constants, scale=3.0)
     with pytest.raises(TenonError, match=r"x is float32\[70,9\] and w float32\[9,4\]"):
@@ -57,7 +54,7 @@ def test_cosine_scores_with_and_without_a_pack(rng, constants):
 
 
 def detections(rng, min_score, n_points):
-    scores, deltas = rng.random(60, np.float32), floats(rng, 60, 2 + n_points, 2)
+    scores, deltas = rng.random(60, np.float32), normal(rng, 60, 2 + n_points, 2)
     centres, sizes = rng.random((60, 1, 2), np.float32), rng.random((60, 1, 2), np.float32) + 0.2
     places = centres + deltas * 0.1 * sizes
     extents = (sizes * np.exp(deltas * 0.2))[:, 1]
@@ -80,7 +77,7 @@ def test_detections_keep_their_key_points(rng, min_score, n_points):
 
 @pytest.mark.parametrize("isa", ISAS)
 def test_the_activation_fuses_into_conv(rng, isa):
-    x, w = floats(rng, 1, 3, 5, 7), floats(rng, 19, 3, 1, 1)
+    x, w = normal(rng, 1, 3, 5, 7), normal(rng, 19, 3, 1, 1)
     text = (
         "(float[1,3,5,7] x) => (float[1,19,5,7] y) { t = Conv(x, w) y = com.example.Softsign(t) }"
     )
@@ -91,7 +88,7 @@ def test_the_activation_fuses_into_conv(rng, isa):
 
 @pytest.mark.parametrize(("n", "opcodes"), [(6, ["com.example::SquaredDifference"]), (1, None)])
 def test_the_rewrite_applies_unless_the_inputs_broadcast(rng, n, opcodes):
-    a, b = floats(rng, 6), floats(rng, n)
+    a, b = normal(rng, 6), normal(rng, n)
     model = text_model(
         f"(float[6] a, float[{n}] b) => (float[6] y) {{ d = Sub(a, b) y = Mul(d, d) }}"
     )
@@ -104,7 +101,7 @@ def test_the_rewrite_applies_unless_the_inputs_broadcast(rng, n, opcodes):
     [("float32", 0.25, "override"), ("float32", 2.0, "std_ops"), ("float64", 0.25, "std_ops")],
 )
 def test_the_override_leaves_what_it_cannot_do(rng, tmp_path, dtype, alpha, server):
-    x = floats(rng, 20).astype(dtype)
+    x = normal(rng, 20).astype(dtype)
     model, feeds = node_model("LeakyRelu", [x], alpha=alpha)
     onnx.save(model, tmp_path / "model.onnx")
     report = json.loads(

@@ -5,6 +5,7 @@ import itertools
 import ml_dtypes
 import numpy as np
 import pytest
+from arrays import ints
 from harness import (
     ISAS,
     TenonError,
@@ -22,10 +23,6 @@ INT64_MAX, INT64_MIN = 2**63 - 1, -(2**63)
 # One of each element size, with both of the largest, and both sizes below a byte.
 DTYPES = [np.uint8, np.float16, np.float32, np.int64, np.complex128, object]
 DTYPES += [ml_dtypes.int4, ml_dtypes.uint2]
-
-
-def ints(*values):
-    return np.array(values, np.int64)
 
 
 def counting(*shape, dtype=np.float32):

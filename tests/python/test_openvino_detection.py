@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from arrays import normal
 from harness import ISAS, TenonError, assert_same, compiled_opcodes, run_tenon, text_model
-from openvino_detection_cases import MAKERS, Layer, boxes, normal
+from openvino_detection_cases import MAKERS, Layer, boxes
 
 f32 = np.float32
 

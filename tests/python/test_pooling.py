@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from arrays import normal
 from harness import (
     ISAS,
     TenonError,
@@ -33,10 +34,6 @@ POOLINGS = [
 ]
 
 
-def floats(rng, *shape):
-    return rng.standard_normal(shape).astype(np.float32)
-
-
 def in_float32(model_of):
     """An oracle for any type: ONNX Runtime's float32 result, converted."""
 
@@ -54,7 +51,7 @@ def test_windows_agree_with_onnxruntime(rng, shape, window, opcode, attrs, dtype
     def model_of(x):
         return node_model(opcode, [x], dynamic=True, **window, **attrs)
 
-    check(*model_of(floats(rng, *shape).astype(dtype)), oracle=in_float32(model_of))
+    check(*model_of(normal(rng, *shape).astype(dtype)), oracle=in_float32(model_of))
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.float16, ml_dtypes.bfloat16])
@@ -74,7 +71,7 @@ def test_indices_name_the_first_maximum(rng, shape, window, storage_order):
 
 
 def test_four_spatial_axes_pool_like_numpy(rng):
-    x = floats(rng, 2, 3, 4, 2, 6, 4)
+    x = normal(rng, 2, 3, 4, 2, 6, 4)
     model, feeds = node_model("MaxPool", [x], kernel_shape=[2] * 4, strides=[2] * 4)
     expected = x.reshape(2, 3, 2, 2, 1, 2, 3, 2, 2, 2).max((3, 5, 7, 9))
     assert_same(run_tenon(model, feeds), [expected])
@@ -90,7 +87,7 @@ def test_max_pool_keeps_nan_and_minus_infinity(dtype):
 @pytest.mark.parametrize("opcode", ["GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool"])
 @pytest.mark.parametrize("shape", [(2, 3, 5), (1, 130, 7, 7), (2, 2, 3, 4, 5)])
 def test_global_pooling_agrees_with_onnxruntime(rng, opcode, shape):
-    model, feeds = node_model(opcode, [floats(rng, *shape)])
+    model, feeds = node_model(opcode, [normal(rng, *shape)])
     check(model, feeds)
     assert "Transpose" not in compiled_opcodes(model)
 
@@ -102,19 +99,19 @@ def test_global_pooling_stays_channels_last_after_a_pooling(rng, opcode, isa):
         pooled = MaxPool<kernel_shape=[2,2]>(x)
         y = {opcode}(pooled)
     }}""")
-    check(model, [floats(rng, 2, 150, 9, 9)], isa=isa)
+    check(model, [normal(rng, 2, 150, 9, 9)], isa=isa)
     assert f"tenon::{opcode}ChannelsLast" in compiled_opcodes(model)
 
 
 def test_the_first_opset_states_p_as_a_float(rng):
-    x = floats(rng, 1, 2, 4)
+    x = normal(rng, 1, 2, 4)
     expected = (np.abs(x) ** 1.5).sum(2, keepdims=True) ** (1 / 1.5)
     assert_same(run_tenon(*node_model("GlobalLpPool", [x], opset=1, p=1.5)), [expected])
     assert_same(run_tenon(*node_model("LpPool", [x], opset=1, p=1.5, kernel_shape=[4])), [expected])
 
 
 def test_threads_do_not_change_an_average(rng):
-    model, feeds = node_model("AveragePool", [floats(rng, 2, 40, 61, 67)], kernel_shape=[3, 3])
+    model, feeds = node_model("AveragePool", [normal(rng, 2, 40, 61, 67)], kernel_shape=[3, 3])
     check(model, feeds, "--threads", 3)
     alone, shared = (run_tenon(model, feeds, "--threads", n) for n in (1, 3))
     assert_same(alone, shared, rtol=0, atol=0)
@@ -136,7 +133,7 @@ def test_unpooling_puts_each_maximum_back(rng, size, shape_input):
             y = MaxUnpool<kernel_shape=[2,2], strides=[2,2]>(pooled, indices{shape_input})
         }}"""
     )
-    x = floats(rng, 2, 3, size, size)
+    x = normal(rng, 2, 3, size, size)
     check(model, [x])
     (y,) = run_tenon(model, [x])
     np.testing.assert_array_equal(y[y != 0], x[y != 0])

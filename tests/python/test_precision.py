@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from arrays import normal
 from harness import (
     TenonError,
     assert_same,
@@ -14,7 +15,7 @@ from harness import (
     tenon,
     text_model,
 )
-from quantizing import normal, product, quantize, relative_error, residual_network, write
+from quantizing import product, quantize, relative_error, residual_network, write
 
 F32, F16, BF16 = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16
 

@@ -2,15 +2,12 @@
 
 import numpy as np
 import pytest
+from arrays import dtype_of
 from harness import ISAS, TenonError, assert_same, check, node_model, run_reference, run_tenon
 from onnx import TensorProto, helper
 
 EXACT = {"rtol": 0, "atol": 0}
 TYPES = "UINT8 INT8 UINT16 INT16 UINT4 INT4 UINT2 INT2 FLOAT8E4M3FN FLOAT8E5M2FNUZ FLOAT4E2M1"
-
-
-def dtype_of(name):
-    return helper.tensor_dtype_to_np_dtype(TensorProto.DataType.Value(name))
 
 
 def reals(shape, spread=20):

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from arrays import normal
 from harness import (
     TenonError,
     assert_same,
@@ -12,7 +13,7 @@ from harness import (
     run_tenon,
     text_model,
 )
-from quantizing import normal, product, quantize, relative_error, residual_network
+from quantizing import product, quantize, relative_error, residual_network
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arrays import ints, normal
 from harness import (
     ISAS,
     assert_same,
@@ -15,14 +16,6 @@ from harness import (
 from onnx import TensorProto, helper, numpy_helper
 
 CONV, MATMUL = "tenon::Conv", "tenon::MatMul"
-
-
-def normal(rng, *shape):
-    return np.asarray(rng.standard_normal(shape), np.float32)
-
-
-def ints(*values):
-    return np.array(values, np.int64)
 
 
 def small_model(rng, body, inputs="float[2,4,6,5] x", outputs="y", opset=21):

@@ -1,6 +1,6 @@
 """Every operator of the official schemas runs, in every version and every type that they allow.
 
-Each example in schema_examples.py becomes a node for each version and each combination of types.
+Each example in schema_examples becomes a node for each version and each combination of types.
 The nodes run, and their results are held against an oracle's.
 """
 

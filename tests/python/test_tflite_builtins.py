@@ -14,7 +14,8 @@ def test_builtin_agrees_with_litert(rng, label):
 
 def test_each_lowering_has_a_test():
     sources = "".join(path.read_text() for path in ROOT.glob("loaders/tflite/operators/*.c"))
-    tests = "".join(path.read_text() for path in ROOT.glob("tests/python/*tflite*.py"))
+    paths = [*ROOT.glob("tests/python/*tflite*.py"), *ROOT.glob("tests/python/tflite_cases/*.py")]
+    tests = "".join(path.read_text() for path in paths)
     names = re.findall(r'^    \{"(\w+)", \d', sources, re.MULTILINE)
     assert len(names) > 150
     assert set(names) <= set(re.findall(r"\w+", tests))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from arrays import normal
 from harness import ROOT, TenonError, assert_same, check, run_tenon, tenon, text_model
 from openvino_layers import Net
 
@@ -28,10 +29,6 @@ def test_every_opcode_in_the_table_is_served(source):
     served = {op["opcode"] for plugin in plugins for op in plugin["operators"]}
     assert len(wanted) > 30
     assert wanted - served - {"-"} == set()
-
-
-def normal(rng, *shape):
-    return rng.standard_normal(shape).astype(F32)
 
 
 @pytest.mark.parametrize(("auto_pad", "pads"), [("SAME_LOWER", (1, 0)), ("SAME_UPPER", (0, 1))])

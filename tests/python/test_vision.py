@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arrays import normal
 from harness import (
     ISAS,
     TenonError,
@@ -26,10 +27,6 @@ def f32(values):
     return np.array(values, np.float32)
 
 
-def floats(rng, *shape):
-    return rng.standard_normal(shape).astype(np.float32)
-
-
 def resize(x, scales=None, sizes=None, roi=None, **attrs):
     scales = None if scales is None else f32(scales)
     return node_model("Resize", [x, roi, scales, sizes], **attrs)
@@ -39,7 +36,7 @@ def resize(x, scales=None, sizes=None, roi=None, **attrs):
 @pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
 def test_nearest_picks_the_pixels_of_onnxruntime(rng, transform, rounding):
     attrs = dict(coordinate_transformation_mode=transform, nearest_mode=rounding)
-    x = floats(rng, 10, 6, 20, 9)
+    x = normal(rng, 10, 6, 20, 9)
     check(*resize(x, sizes=[15, 14, 8, 1], **attrs))
     scales = [0.6, 2, 0.7, 3]
     actual = run_tenon(*resize(x, scales, **attrs))
@@ -55,7 +52,7 @@ def test_nearest_picks_the_pixels_of_onnxruntime(rng, transform, rounding):
 def test_blending_agrees_with_the_reference(rng, transform, mode, option):
     attrs = dict(coordinate_transformation_mode=transform, mode=mode)
     attrs |= {option: 1} if option else {}
-    x = floats(rng, 2, 11, 5, 19)
+    x = normal(rng, 2, 11, 5, 19)
     check(*resize(x, scales=[1, 0.3, 1.7, 1], constants=[2], **attrs), oracle=run_reference)
     check(*resize(x.astype(np.float64), sizes=[3, 11, 2, 7], **attrs), oracle=run_reference)
 
@@ -64,20 +61,20 @@ def test_blending_agrees_with_the_reference(rng, transform, mode, option):
 def test_a_crop_extrapolates_outside_the_image(rng, mode):
     attrs = dict(coordinate_transformation_mode="tf_crop_and_resize", extrapolation_value=7.0)
     roi = f32([0, 0, -0.3, 0.9, 1, 1, 0.8, 0.15])
-    model = resize(floats(rng, 1, 2, 6, 7), sizes=[1, 2, 5, 7], roi=roi, mode=mode, **attrs)
+    model = resize(normal(rng, 1, 2, 6, 7), sizes=[1, 2, 5, 7], roi=roi, mode=mode, **attrs)
     check(*model, oracle=run_reference)
 
 
 @pytest.mark.parametrize("policy", ["stretch", "not_larger", "not_smaller"])
 def test_listed_axes_can_keep_their_aspect_ratio(rng, policy):
     attrs = dict(axes=[3, 2], keep_aspect_ratio_policy=policy, mode="linear")
-    check(*resize(floats(rng, 2, 3, 5, 8), sizes=[11, 4], constants=[3], dynamic=True, **attrs))
+    check(*resize(normal(rng, 2, 3, 5, 8), sizes=[11, 4], constants=[3], dynamic=True, **attrs))
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
 @pytest.mark.parametrize(("opcode", "opset"), [("Upsample", 7), ("Upsample", 9), ("Resize", 10)])
 def test_old_forms_agree_with_onnxruntime(rng, opcode, opset, mode):
-    x, scales = floats(rng, 1, 2, 5, 7), [1.0, 1.0, 2.5, 0.6 if opset == 10 else 1.5]
+    x, scales = normal(rng, 1, 2, 5, 7), [1.0, 1.0, 2.5, 0.6 if opset == 10 else 1.5]
     if opset == 7:
         check(*node_model(opcode, [x], opset=opset, mode=mode, scales=scales))
     else:
@@ -85,14 +82,14 @@ def test_old_forms_agree_with_onnxruntime(rng, opcode, opset, mode):
 
 
 def test_the_first_upsample_has_two_scales(rng):
-    x = floats(rng, 1, 2, 3, 4)
+    x = normal(rng, 1, 2, 3, 4)
     model = node_model("Upsample", [x], opset=1, height_scale=2.0, width_scale=3.0)
     assert_same(run_tenon(*model), [x.repeat(2, 2).repeat(3, 3)])
 
 
 def test_tensorflows_nearest_transform_agrees_with_onnxruntime(rng):
     attrs = dict(coordinate_transformation_mode="tf_half_pixel_for_nn", nearest_mode="floor")
-    check(*resize(floats(rng, 2, 5, 7), [], [2, 8, 3], f32([]), opset=11, **attrs))
+    check(*resize(normal(rng, 2, 5, 7), [], [2, 8, 3], f32([]), opset=11, **attrs))
 
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.float16, np.int64, np.complex128, str])
@@ -111,8 +108,8 @@ def test_blended_integers_round_and_saturate(rng, dtype):
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
 @pytest.mark.parametrize("opcode", ["Resize", "GridSample"])
 def test_complex_numbers_blend_part_by_part(rng, opcode, dtype):
-    rest = [None, f32([1, 1, 2, 1.5])] if opcode == "Resize" else [floats(rng, 1, 3, 3, 2)]
-    parts = floats(rng, 2, 1, 2, 4, 4)
+    rest = [None, f32([1, 1, 2, 1.5])] if opcode == "Resize" else [normal(rng, 1, 3, 3, 2)]
+    parts = normal(rng, 2, 1, 2, 4, 4)
     real, imag = (run_reference(*node_model(opcode, [p, *rest], mode="linear"))[0] for p in parts)
     model = node_model(opcode, [(parts[0] + 1j * parts[1]).astype(dtype), *rest], mode="linear")
     (y,) = run_tenon(*model)
@@ -122,7 +119,7 @@ def test_complex_numbers_blend_part_by_part(rng, opcode, dtype):
 
 def test_a_large_resize_is_shared_among_threads(rng):
     # ONNX Runtime's float32 positions are exact only for scales that are powers of two.
-    check(*resize(floats(rng, 1, 3, 97, 131), [1, 1, 2, 4], mode="linear"), "--threads", 3)
+    check(*resize(normal(rng, 1, 3, 97, 131), [1, 1, 2, 4], mode="linear"), "--threads", 3)
 
 
 @pytest.mark.parametrize("align_corners", [0, 1])
@@ -133,13 +130,13 @@ def test_a_large_resize_is_shared_among_threads(rng):
 )
 def test_grid_sample_agrees_with_its_oracle(rng, mode, spatial, padding, align_corners):
     n = len(spatial)
-    inputs = [floats(rng, 2, 3, *spatial), 1.5 * floats(rng, 2, *[4] * (n - 1), 9, n)]
+    inputs = [normal(rng, 2, 3, *spatial), 1.5 * normal(rng, 2, *[4] * (n - 1), 9, n)]
     attrs = dict(mode=mode, padding_mode=padding, align_corners=align_corners)
     check(*node_model("GridSample", inputs, **attrs), atol=1e-4)
 
 
 def test_a_grid_of_many_points_takes_the_old_mode_names(rng):
-    inputs = [floats(rng, 2, 2, 9, 9), floats(rng, 2, 23, 19, 2)]
+    inputs = [normal(rng, 2, 2, 9, 9), normal(rng, 2, 23, 19, 2)]
     check(*node_model("GridSample", inputs, opset=16, mode="bicubic"), "--threads", 3, atol=1e-4)
 
 
@@ -153,7 +150,7 @@ def test_coordinates_that_are_not_finite_lie_outside(mode):
 @pytest.mark.parametrize("align_corners", [0, 1])
 @pytest.mark.parametrize("size", [[2, 3, 4, 5], [2, 1, 3, 4, 2]])
 def test_affine_grid_agrees_with_onnxruntime(rng, size, align_corners):
-    theta = floats(rng, 2, len(size) - 2, len(size) - 1)
+    theta = normal(rng, 2, len(size) - 2, len(size) - 1)
     check(*node_model("AffineGrid", [theta, size], align_corners=align_corners))
 
 
@@ -162,21 +159,21 @@ def test_affine_grid_agrees_with_onnxruntime(rng, size, align_corners):
 def test_deform_conv_agrees_with_onnxruntime(rng, group, offset_group, n_inputs, dtype):
     shapes = [(2, 6, 7, 8), (4, 6 // group, 3, 2), (2, offset_group * 12, 4, 7), (4,)]
     shapes.append((2, offset_group * 6, 4, 7))
-    inputs = [floats(rng, *shape).astype(dtype) for shape in shapes[:n_inputs]]
+    inputs = [normal(rng, *shape).astype(dtype) for shape in shapes[:n_inputs]]
     attrs = dict(strides=[2, 1], dilations=[1, 2], pads=[1, 0, 1, 1], opset=22, dynamic=True)
     model = node_model("DeformConv", inputs, group=group, offset_group=offset_group, **attrs)
     check(*model)
 
 
 def test_deform_conv_without_offsets_is_conv_in_three_dimensions(rng):
-    x, w = floats(rng, 1, 2, 4, 5, 3), floats(rng, 3, 2, 2, 3, 2)
+    x, w = normal(rng, 1, 2, 4, 5, 3), normal(rng, 3, 2, 2, 3, 2)
     model = node_model("DeformConv", [x, w, np.zeros((1, 36, 3, 3, 2), np.float32)])
     assert_same(run_tenon(*model), run_reference(*node_model("Conv", [x, w])))
 
 
 @pytest.mark.parametrize("isa", ISAS)
 def test_deform_conv_of_many_channels_and_points_agrees_with_onnxruntime(rng, isa):
-    inputs = [floats(rng, *shape) for shape in [(2, 150, 9, 11), (6, 50, 3, 3), (2, 36, 7, 9)]]
+    inputs = [normal(rng, *shape) for shape in [(2, 150, 9, 11), (6, 50, 3, 3), (2, 36, 7, 9)]]
     model = node_model("DeformConv", inputs, opset=22, constants=[1], group=3, offset_group=2)
     check(*model, isa=isa, atol=1e-4)
 
@@ -192,14 +189,14 @@ def regions(rng, n):
 @pytest.mark.parametrize("sampling_ratio", [0, 1, 3])
 @pytest.mark.parametrize("n_channels", [3, 11])
 def test_roi_align_agrees_with_onnxruntime(rng, opset, mode, sampling_ratio, n_channels):
-    inputs = [floats(rng, 2, n_channels, 12, 16), regions(rng, 20), rng.integers(0, 2, 20)]
+    inputs = [normal(rng, 2, n_channels, 12, 16), regions(rng, 20), rng.integers(0, 2, 20)]
     attrs = dict(output_height=2, output_width=3, spatial_scale=0.5, sampling_ratio=sampling_ratio)
     check(*node_model("RoiAlign", inputs, opset=opset, mode=mode, **attrs))
 
 
 def test_max_roi_pool_agrees_with_onnxruntime(rng):
     rois = f32(np.hstack([rng.integers(0, 2, (40, 1)), regions(rng, 40)]))
-    inputs = [floats(rng, 2, 3, 12, 16), rois]
+    inputs = [normal(rng, 2, 3, 12, 16), rois]
     check(*node_model("MaxRoiPool", inputs, pooled_shape=[3, 7], spatial_scale=0.5))
 
 

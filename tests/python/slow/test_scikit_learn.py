@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from arrays import normal
 from harness import assert_same, run_onnxruntime
+from ml_models import run_with_maps
 from skl2onnx import to_onnx
 from skl2onnx.common import tree_ensemble
 from skl2onnx.common.data_types import DictionaryType, FloatTensorType, StringTensorType
@@ -25,7 +27,6 @@ from sklearn import (
 )
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
-from test_ml import normal, run_with_maps
 
 N_TRAINING_ROWS = 150
 LABELS = {

@@ -12,6 +12,7 @@ import pytest
 import torch
 from harness import tenon
 from huggingface_hub import hf_hub_download
+from mutants import all_nodes
 from onnx import numpy_helper
 from PIL import Image
 from scipy.signal import resample_poly
@@ -42,13 +43,6 @@ def save_tensors(folder, stem, arrays):
 
 def peak(array):
     return np.abs(array).max()
-
-
-def all_nodes(graph):
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            yield from all_nodes(attribute.g)
 
 
 class Model:
