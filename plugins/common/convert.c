@@ -249,6 +249,18 @@ void convert_elements(TenonDType from, const void *x, TenonDType to, void *y, si
     }
 }
 
+void convert_round(TenonDType dtype, size_t n, double *values)
+{
+    union {
+        double wide[CONVERT_CHUNK];
+        float narrow[CONVERT_CHUNK];
+    } rounded;
+
+    memset(&rounded, 0, n); /* writing part of a byte reads the rest */
+    convert_from_doubles(dtype, &rounded, 0, n, values, (ConvertMode){0});
+    convert_to_doubles(dtype, &rounded, 0, n, values);
+}
+
 void convert_range(TenonDType dtype, double *out_lowest, double *out_highest)
 {
     if (dtype_is_integral(dtype)) {

@@ -7,8 +7,9 @@
 
 #include <tenon/plugin.h>
 
+#include "common/dtypes.h"
+
 #define CONVERTIBLE_DTYPES (TENON_ANY_DTYPE & ~TENON_DTYPES(TENON_STRING, TENON_C64, TENON_C128))
-#define SUB_BYTE_INTEGERS TENON_DTYPES(TENON_U4, TENON_I4, TENON_U2, TENON_I2)
 
 /* How many elements to convert at a time through a buffer on the stack. */
 #define CONVERT_CHUNK 256
@@ -39,13 +40,16 @@ void convert_from_integers(TenonDType dtype, void *data, size_t first, size_t n,
 void convert_elements(TenonDType from, const void *x, TenonDType to, void *y, size_t first,
                       size_t n, ConvertMode mode);
 
+/* Makes each of @n <= CONVERT_CHUNK @values the nearest that @dtype holds. */
+void convert_round(TenonDType dtype, size_t n, double *values);
+
 /* The smallest and largest finite value of a type, rounded to doubles. */
 void convert_range(TenonDType dtype, double *out_lowest, double *out_highest);
 
 /* Whether @dtype is bool or an integer type of any width. */
 static inline bool dtype_is_integral(TenonDType dtype)
 {
-    return tenon_dtype_in(dtype, TENON_INTEGERS | SUB_BYTE_INTEGERS | TENON_DTYPES(TENON_BOOL));
+    return tenon_dtype_in(dtype, TENON_INTEGERS | SUB_BYTE_INTEGERS | BOOLS);
 }
 
 static inline double element_read(TenonDType dtype, const void *data, size_t index)

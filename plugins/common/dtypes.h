@@ -1,4 +1,5 @@
-/* The lists from which typed loops are stamped out: X(tag, C type, TenonDType) for each type. */
+/* Element types in groups: as lists to stamp out typed loops from, with an X(tag, C type,
+ * TenonDType) for each type, and as sets. */
 #pragma once
 
 #include <tenon/plugin.h>
@@ -26,6 +27,11 @@
 /* The length of a table indexed by TenonDType. */
 #define N_DTYPES (TENON_I2 + 1)
 
+#define BOOLS TENON_DTYPES(TENON_BOOL)
+#define BYTE_DTYPES TENON_DTYPES(TENON_U8, TENON_I8)
+#define NARROW_FLOATS TENON_DTYPES(TENON_F16, TENON_BF16)
+#define FLOATS_UP_TO_F32 TENON_DTYPES(TENON_F16, TENON_BF16, TENON_F32)
 #define FLOAT8_DTYPES                                                                              \
     TENON_DTYPES(TENON_F8E4M3FN, TENON_F8E4M3FNUZ, TENON_F8E5M2, TENON_F8E5M2FNUZ, TENON_F8E8M0)
 #define SUB_BYTE_DTYPES TENON_DTYPES(TENON_U4, TENON_I4, TENON_F4E2M1, TENON_U2, TENON_I2)
+#define SUB_BYTE_INTEGERS TENON_DTYPES(TENON_U4, TENON_I4, TENON_U2, TENON_I2)

@@ -52,12 +52,43 @@ TenonOperand *lower_dims(TenonGraph *patch, TenonOperand *x, int64_t begin, int6
     return dims;
 }
 
-TenonOperand *lower_join(TenonGraph *patch, size_t n_parts, TenonOperand *const *parts)
+TenonOperand *lower_dim(TenonGraph *patch, TenonOperand *x, int64_t axis)
+{
+    TenonOperand *dim = APPLY(patch, "Shape", x);
+
+    tenon_node_set_int(dim->producer, "start", axis);
+    if (axis != -1)
+        tenon_node_set_int(dim->producer, "end", axis + 1);
+    return dim;
+}
+
+TenonOperand *lower_concat(TenonGraph *patch, int64_t axis, size_t n_parts,
+                           TenonOperand *const *parts)
 {
     TenonOperand *whole = lower_apply(patch, "Concat", n_parts, parts);
 
-    tenon_node_set_int(whole->producer, "axis", 0);
+    tenon_node_set_int(whole->producer, "axis", axis);
     return whole;
+}
+
+TenonOperand *const *lower_split(TenonGraph *patch, TenonOperand *x, int64_t axis, size_t n_parts,
+                                 TenonOperand *sizes)
+{
+    TenonNode *split = tenon_graph_add_node(patch, "Split", TENON_NEWEST_OPSET, NULL, sizes ? 2 : 1,
+                                            (TenonOperand *[]){x, sizes}, n_parts, NULL);
+
+    tenon_node_set_int(split, "axis", axis);
+    if (!sizes)
+        tenon_node_set_int(split, "num_outputs", (int64_t)n_parts);
+    return split->outputs;
+}
+
+TenonOperand *lower_gather(TenonGraph *patch, TenonOperand *x, TenonOperand *indices, int64_t axis)
+{
+    TenonOperand *y = APPLY(patch, "Gather", x, indices);
+
+    tenon_node_set_int(y->producer, "axis", axis);
+    return y;
 }
 
 TenonOperand *lower_reshape(TenonGraph *patch, TenonOperand *x, TenonOperand *shape)
@@ -68,10 +99,51 @@ TenonOperand *lower_reshape(TenonGraph *patch, TenonOperand *x, TenonOperand *sh
     return y;
 }
 
+TenonOperand *lower_as_scalar(TenonGraph *patch, TenonOperand *x)
+{
+    return APPLY(patch, "Reshape", x, lower_ints(patch, 0, NULL));
+}
+
+void node_copy_attrs(TenonNode *to, const TenonNode *from)
+{
+    for (size_t i = 0; i < from->n_attrs; i++)
+        tenon_node_set_attr(to, from->attrs[i]->name, from->attrs[i]);
+}
+
+TenonOperand *input_as(const TenonCall *call, TenonGraph *patch, size_t index, TenonDType dtype)
+{
+    TenonOperand *x = tenon_node_input(call->node, index);
+
+    return x && x->type->dtype != dtype ? lower_cast(patch, x, dtype) : x;
+}
+
 void lower_output(const TenonCall *call, TenonGraph *patch, size_t index, TenonOperand *result)
 {
     if (tenon_output(call, index))
         tenon_graph_replace(patch, call->node->outputs[index], result);
+}
+
+void output_from(const TenonCall *call, TenonGraph *patch, size_t index, TenonOperand *result,
+                 TenonDType dtype)
+{
+    const TenonTensor *y = tenon_output(call, index);
+
+    if (y)
+        lower_output(call, patch, index,
+                     y->dtype == dtype ? result : lower_cast(patch, result, y->dtype));
+}
+
+TenonStatus lower_to(const TenonCall *call, TenonGraph *patch, TenonOperand *y)
+{
+    lower_output(call, patch, 0, y);
+    return TENON_OK;
+}
+
+TenonStatus lower_to_each(const TenonCall *call, TenonGraph *patch, TenonOperand *const *results)
+{
+    for (size_t i = 0; i < call->n_outputs; i++)
+        lower_output(call, patch, i, results[i]);
+    return TENON_OK;
 }
 
 static bool is_tensor_of(const TenonValue *value, uint64_t dtypes)
@@ -105,7 +177,7 @@ TenonStatus lower_retyped(TenonCall *call, TenonGraph *patch, uint64_t narrow, T
 
 TenonStatus lower_widen(TenonCall *call, TenonGraph *patch)
 {
-    return lower_retyped(call, patch, TENON_DTYPES(TENON_F16, TENON_BF16), TENON_F32);
+    return lower_retyped(call, patch, NARROW_FLOATS, TENON_F32);
 }
 
 TenonStatus lower_unpack(TenonCall *call, TenonGraph *patch)

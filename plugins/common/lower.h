@@ -24,15 +24,45 @@ TenonOperand *lower_transpose(TenonGraph *patch, TenonOperand *x, size_t rank, c
 /* The dims @begin to @end of @x as a vector, with Shape's rules for the bounds. */
 TenonOperand *lower_dims(TenonGraph *patch, TenonOperand *x, int64_t begin, int64_t end);
 
+/* Dim @axis of @x, as an int64 vector of one. */
+TenonOperand *lower_dim(TenonGraph *patch, TenonOperand *x, int64_t axis);
+
+#define CONCAT_ALONG(patch, axis, ...) lower_concat(patch, axis, LIST(TenonOperand *, __VA_ARGS__))
+TenonOperand *lower_concat(TenonGraph *patch, int64_t axis, size_t n_parts,
+                           TenonOperand *const *parts);
+
 /* Joins vectors: `JOIN(patch, batch, INTS(patch, -1))`. */
-#define JOIN(patch, ...) lower_join(patch, LIST(TenonOperand *, __VA_ARGS__))
-TenonOperand *lower_join(TenonGraph *patch, size_t n_parts, TenonOperand *const *parts);
+#define JOIN(patch, ...) CONCAT_ALONG(patch, 0, __VA_ARGS__)
+
+/* Cuts @x along @axis into parts as long as the vector @sizes says; with NULL, into equal ones. */
+TenonOperand *const *lower_split(TenonGraph *patch, TenonOperand *x, int64_t axis, size_t n_parts,
+                                 TenonOperand *sizes);
+
+/* The slices of @x that @indices pick along @axis. */
+TenonOperand *lower_gather(TenonGraph *patch, TenonOperand *x, TenonOperand *indices, int64_t axis);
 
 /* A Reshape for which a 0 in @shape is a dim of 0. */
 TenonOperand *lower_reshape(TenonGraph *patch, TenonOperand *x, TenonOperand *shape);
 
+/* The one element of @x, without axes. */
+TenonOperand *lower_as_scalar(TenonGraph *patch, TenonOperand *x);
+
+/* Gives @to the attributes that @from states. */
+void node_copy_attrs(TenonNode *to, const TenonNode *from);
+
+/* Input @index of the node being expanded as a @dtype, or NULL if the node leaves it out. */
+TenonOperand *input_as(const TenonCall *call, TenonGraph *patch, size_t index, TenonDType dtype);
+
 /* Replaces output @index of the node being expanded, unless the node leaves it out. */
 void lower_output(const TenonCall *call, TenonGraph *patch, size_t index, TenonOperand *result);
+
+/* Likewise by @result, whose type is @dtype, cast to the output's. */
+void output_from(const TenonCall *call, TenonGraph *patch, size_t index, TenonOperand *result,
+                 TenonDType dtype);
+
+/* The end of an `expand`: replaces output 0 by @y, or each output by its own among @results. */
+TenonStatus lower_to(const TenonCall *call, TenonGraph *patch, TenonOperand *y);
+TenonStatus lower_to_each(const TenonCall *call, TenonGraph *patch, TenonOperand *const *results);
 
 /* Replaces the node by a copy that works in @wide, with a Cast before each input and after each
  * output whose type is in the set @narrow. Declines if no input's is. */

@@ -28,21 +28,3 @@ TenonOperand *lower_append_tokens(TenonGraph *patch, TenonOperand *tokens, int64
     tenon_node_set_int(present->producer, "num_heads", n_heads);
     return present;
 }
-
-TenonOperand *lower_dim(TenonGraph *patch, TenonOperand *x, int64_t axis)
-{
-    TenonOperand *dim = APPLY(patch, "Shape", x);
-
-    tenon_node_set_int(dim->producer, "start", axis);
-    if (axis != -1)
-        tenon_node_set_int(dim->producer, "end", axis + 1);
-    return dim;
-}
-
-TenonStatus require_both_or_neither(const TenonCall *call, size_t first, const char *what)
-{
-    if (!tenon_input(call, first) != !tenon_input(call, first + 1))
-        return tenon_fail(call, TENON_INVALID_GRAPH,
-                          "%s (inputs %zu and %zu) must be given together", what, first, first + 1);
-    return TENON_OK;
-}

@@ -1,7 +1,8 @@
 /* Shorthand for lowering the many forms of attention to the two kernels that std_ops has for them.
  *
  * Queries, keys and values are each [batch, heads, tokens, size] or [batch, tokens, heads * size];
- * a number of heads may be 0 for the former. What is optional below may be NULL. */
+ * a number of heads may be 0 for the former. Axis -2 counts the tokens in either. What is
+ * optional below may be NULL. */
 #pragma once
 
 #include "common/lower.h"
@@ -38,10 +39,3 @@ TenonNode *lower_attend(TenonGraph *patch, const Attend *attend);
  * that this leaves. The optional @length caps the cache's growth. */
 TenonOperand *lower_append_tokens(TenonGraph *patch, TenonOperand *tokens, int64_t n_heads,
                                   TenonOperand *past, TenonOperand *starts, TenonOperand *length);
-
-/* Dim @axis of @x, as an int64 vector of one. Axis -2 counts the tokens in either layout. */
-TenonOperand *lower_dim(TenonGraph *patch, TenonOperand *x, int64_t axis);
-
-/* Fails with INVALID_GRAPH unless the node has both input @first and the next, or neither. */
-TENON_MUST_USE TenonStatus require_both_or_neither(const TenonCall *call, size_t first,
-                                                   const char *what);

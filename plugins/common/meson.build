@@ -8,9 +8,11 @@ common_sources = files(
   'lower_attention.c',
   'openvino_types.c',
   'perm.c',
+  'rules.c',
   'shape.c',
   'strided.c',
   'window.c',
+  'words.c',
   'yuv.c',
 )
 

@@ -94,3 +94,11 @@ TenonStatus nodes_match(const TenonGraph *graph, const GPtrArray *nodes, const c
             g_ptr_array_add(matches, node);
     return TENON_OK;
 }
+
+int nodes_latest_opset(const TenonGraph *graph, int least)
+{
+    for (size_t i = 0; i < graph->n_nodes; i++)
+        if (!strstr(graph->nodes[i]->opcode, "::"))
+            least = MAX(least, graph->nodes[i]->opset);
+    return least;
+}

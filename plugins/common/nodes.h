@@ -28,3 +28,7 @@ const char *node_label(const TenonNode *node);
  * INVALID_ARGUMENT. */
 TenonStatus nodes_match(const TenonGraph *graph, const GPtrArray *nodes, const char *pattern,
                         GPtrArray *matches);
+
+/* The latest opset of the top-level nodes in ONNX's own domain, or @least if that is later. New
+ * nodes take it, since a file can hold only one. */
+int nodes_latest_opset(const TenonGraph *graph, int least);

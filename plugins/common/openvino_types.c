@@ -2,6 +2,7 @@
 #include "common/openvino_types.h"
 
 #include "common/util.h"
+#include "common/words.h"
 
 static const struct {
     const char *name;
@@ -18,18 +19,10 @@ static const struct {
     {"f8e8m0", TENON_F8E8M0},
 };
 
-/* strcasecmp() would tell "I64" from "i64" in a Turkish locale. */
-static bool is_spelled(const char *text, const char *lower)
-{
-    while (*lower && (*text == *lower || (*lower >= 'a' && *text == *lower - 'a' + 'A')))
-        text++, lower++;
-    return !*text && !*lower;
-}
-
 TenonDType element_type_find(const char *name)
 {
     for (size_t i = 0; i < N_ITEMS(types); i++)
-        if (is_spelled(name, types[i].name))
+        if (equals_in_any_case(name, types[i].name))
             return types[i].dtype;
     return TENON_NO_DTYPE;
 }

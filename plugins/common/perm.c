@@ -2,6 +2,7 @@
 #include "common/perm.h"
 
 #include "common/lower.h"
+#include "common/shape.h"
 
 Perm perm_to_channels_last(int rank)
 {
@@ -60,6 +61,15 @@ bool perm_is_free(Perm perm, const int64_t *dims)
     return true;
 }
 
+bool attr_is_perm(const TenonAttr *list, int rank)
+{
+    uint32_t seen = 0;
+
+    for (size_t i = 0; i < list->n_values; i++)
+        seen |= list->ints[i] >= 0 && list->ints[i] < rank ? BIT(list->ints[i]) : 0;
+    return list->n_values == (size_t)rank && seen == BIT(rank) - 1;
+}
+
 bool perm_of_node(const TenonNode *node, Perm *out_perm)
 {
     if (!tenon_node_is(node, "Transpose"))
@@ -67,20 +77,15 @@ bool perm_of_node(const TenonNode *node, Perm *out_perm)
 
     const TenonAttr *listed = tenon_node_attr(node, "perm");
     int rank = node->inputs[0]->type->rank;
-    uint32_t seen = 0;
 
     if (rank < 0 && listed->n_values > 0 && listed->n_values <= TENON_MAX_RANK)
         rank = (int)listed->n_values;
-    if (rank < 0 || (listed->n_values > 0 && listed->n_values != (size_t)rank))
+    if (rank < 0 || (listed->n_values > 0 && !attr_is_perm(listed, rank)))
         return false;
     out_perm->rank = rank;
-    for (int axis = 0; axis < rank; axis++) {
-        int64_t from = listed->n_values > 0 ? listed->ints[axis] : rank - 1 - axis;
-
-        out_perm->at[axis] = from;
-        seen |= from >= 0 && from < rank ? BIT(from) : 0;
-    }
-    return seen == BIT(rank) - 1;
+    for (int axis = 0; axis < rank; axis++)
+        out_perm->at[axis] = attr_int_or(listed, (size_t)axis, rank - 1 - axis);
+    return true;
 }
 
 bool perm_of_input(const TenonNode *node, size_t index, Perm *out_perm)

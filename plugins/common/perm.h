@@ -25,6 +25,9 @@ bool perm_is_identity(Perm perm);
  * size 1. */
 bool perm_is_free(Perm perm, const int64_t *dims);
 
+/* Whether the attribute @list has each of @rank axes once. */
+bool attr_is_perm(const TenonAttr *list, int rank);
+
 /* Whether @node, which may be NULL, is a Transpose whose order is known. */
 bool perm_of_node(const TenonNode *node, Perm *out_perm);
 

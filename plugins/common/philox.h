@@ -38,9 +38,3 @@ static inline float philox_float(uint32_t word)
 {
     return (float)(word & 0x7fffff) * 0x1p-23F;
 }
-
-/* Their float64 in [0, 1), from the low 20 bits of @high and all of @low. */
-static inline double philox_double(uint32_t high, uint32_t low)
-{
-    return (double)((uint64_t)(high & 0xfffff) << 32 | low) * 0x1p-52;
-}

@@ -13,6 +13,18 @@ TenonStatus axis_resolve(const TenonCall *call, int64_t axis, int rank, int *out
     return TENON_OK;
 }
 
+TenonStatus axis_read(const TenonCall *call, int *out_axis)
+{
+    return axis_resolve(call, tenon_attr(call, "axis")->i, call->inputs[0]->rank, out_axis);
+}
+
+TenonStatus axis_input_read(const TenonCall *call, size_t index, int *out_axis)
+{
+    TENON_TRY(require_scalar(call, index, "axis"));
+    return axis_resolve(call, tensor_int_at(call->inputs[index], 0), call->inputs[0]->rank,
+                        out_axis);
+}
+
 TenonStatus axes_resolve(const TenonCall *call, IntList *axes, int rank, uint32_t *out_mask)
 {
     if (rank > TENON_MAX_RANK)
@@ -29,6 +41,22 @@ TenonStatus axes_resolve(const TenonCall *call, IntList *axes, int rank, uint32_
         axes->at[i] = axis;
     }
     return TENON_OK;
+}
+
+int axes_count_last(const IntList *axes, int rank)
+{
+    uint32_t from_end = 0;
+
+    for (int i = 0; i < axes->n; i++) {
+        int64_t axis = axes->at[i];
+
+        if (axis >= 0 && axis < rank)
+            axis -= rank;
+        if (axis >= 0 || axis < -TENON_MAX_RANK)
+            return 0;
+        from_end |= BIT(-1 - axis);
+    }
+    return axes->n <= TENON_MAX_RANK && from_end == BIT(axes->n) - 1 ? axes->n : 0;
 }
 
 static int64_t saturate(double x)
@@ -75,6 +103,24 @@ TenonStatus int_list_read(const TenonCall *call, size_t input, const char *attr,
     return TENON_OK;
 }
 
+TenonStatus dims_read(const TenonCall *call, size_t index, const char *name, IntList *out_dims)
+{
+    TENON_TRY(int_list_read(call, index, name, out_dims));
+    for (int i = 0; i < out_dims->n; i++)
+        if (out_dims->at[i] < 0)
+            return tenon_fail(call, TENON_INVALID_DATA,
+                              "%s[%d] is %" PRId64 ", but cannot be negative", name, i,
+                              out_dims->at[i]);
+    return TENON_OK;
+}
+
+int64_t input_length(const TenonCall *call, size_t index)
+{
+    const TenonTensor *input = call->inputs[index];
+
+    return input->rank < 0 ? TENON_UNKNOWN : dims_product(input->dims, 0, input->rank);
+}
+
 TenonStatus require_rank(const TenonCall *call, size_t index, const char *what, int rank)
 {
     const TenonTensor *x = tenon_input(call, index);
@@ -112,6 +158,48 @@ TenonStatus require_shape(const TenonCall *call, size_t index, const char *what,
         return tenon_fail(call, TENON_SHAPE_MISMATCH,
                           "%s (input %zu) must have shape %s, but is %s", what, index,
                           dims_describe(call, rank, dims), tenon_describe(call, x));
+    return TENON_OK;
+}
+
+TenonStatus require_both_or_neither(const TenonCall *call, size_t first, const char *what)
+{
+    if (!tenon_input(call, first) != !tenon_input(call, first + 1))
+        return tenon_fail(call, TENON_INVALID_GRAPH,
+                          "%s (inputs %zu and %zu) must be given together", what, first, first + 1);
+    return TENON_OK;
+}
+
+TenonStatus require_lengths(const TenonCall *call, size_t index, const char *what, int64_t most)
+{
+    const TenonTensor *lengths = tenon_input(call, index);
+
+    for (size_t i = 0; lengths && i < lengths->n_elements; i++) {
+        int64_t length = tensor_int_at(lengths, i);
+
+        if (length < 0 || length > most)
+            return tenon_fail(call, TENON_INVALID_DATA,
+                              "%s[%zu] must be from 0 to %" PRId64 ", but is %" PRId64, what, i,
+                              most, length);
+    }
+    return TENON_OK;
+}
+
+int64_t dims_times(int64_t a, int64_t b)
+{
+    int64_t product;
+
+    if (a < 0 || b < 0)
+        return TENON_UNKNOWN;
+    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+TenonStatus dim_multiply(const TenonCall *call, int64_t dim, int64_t factor, int64_t *out_dim)
+{
+    if (dim < 0)
+        *out_dim = factor == 1 ? dim : TENON_UNKNOWN;
+    else if (__builtin_mul_overflow(dim, factor, out_dim))
+        return tenon_fail(call, TENON_OVERFLOW, "a dim of %" PRId64 " times %" PRId64 " overflows",
+                          dim, factor);
     return TENON_OK;
 }
 

@@ -83,7 +83,7 @@ static void pad_to_same(WindowAxis *axis, AutoPad auto_pad)
 
     int64_t total = MAX((axis->n_out - 1) * axis->stride + window_extent(axis) - axis->n_in, 0);
 
-    axis->pad_begin = auto_pad == PAD_SAME_UPPER ? total / 2 : total - total / 2;
+    axis->pad_begin = auto_pad_begin(auto_pad, total);
     axis->pad_end = total - axis->pad_begin;
 }
 
@@ -98,7 +98,7 @@ TenonStatus window_read(const TenonCall *call, int n_axes, const int64_t *in_dim
 
         if (axis->n_in < 0 || axis->kernel < 0)
             continue;
-        if (out_window->auto_pad == PAD_SAME_UPPER || out_window->auto_pad == PAD_SAME_LOWER) {
+        if (auto_pad_is_same(out_window->auto_pad)) {
             pad_to_same(axis, out_window->auto_pad);
             continue;
         }

@@ -15,6 +15,17 @@
 
 typedef enum { PAD_NOTSET, PAD_SAME_UPPER, PAD_SAME_LOWER, PAD_VALID } AutoPad;
 
+static inline bool auto_pad_is_same(AutoPad auto_pad)
+{
+    return auto_pad == PAD_SAME_UPPER || auto_pad == PAD_SAME_LOWER;
+}
+
+/* How much of an axis's @total padding goes before it. Only SAME_UPPER puts an odd one after. */
+static inline int64_t auto_pad_begin(AutoPad auto_pad, int64_t total)
+{
+    return auto_pad == PAD_SAME_UPPER ? total / 2 : total - total / 2;
+}
+
 /* Tap k of output o reads input o * stride + k * dilation - pad_begin. */
 typedef struct {
     int64_t n_in, n_out; /* negative while unknown */

@@ -8,8 +8,7 @@ static TenonStatus gelu_expand(TenonCall *call, TenonGraph *patch)
         APPLY(patch, "Gelu", contrib_add_input(call, patch, call->node->inputs[0], 1));
 
     tenon_node_set_string(y->producer, "approximate", call->op->data);
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static TenonStatus quick_gelu_expand(TenonCall *call, TenonGraph *patch)
@@ -17,8 +16,7 @@ static TenonStatus quick_gelu_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *y = APPLY(patch, "Swish", call->node->inputs[0]);
 
     tenon_node_set_attr(y->producer, "alpha", tenon_attr(call, "alpha"));
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp gelu = {CONTRIB_OP("Gelu"), .data = "none", .expand = gelu_expand};

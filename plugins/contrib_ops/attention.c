@@ -90,11 +90,7 @@ static void join_stacked_past(const TenonCall *call, TenonGraph *patch, TenonOpe
         return;
     for (int i = 0; i < 2; i++)
         layers[i] = APPLY(patch, "Unsqueeze", kv[i], INTS(patch, 0));
-
-    TenonOperand *present = lower_apply(patch, "Concat", 2, layers);
-
-    tenon_node_set_int(present->producer, "axis", 0);
-    lower_output(call, patch, 1, present);
+    lower_output(call, patch, 1, lower_concat(patch, 0, 2, layers));
 }
 
 static TenonStatus attention_expand(TenonCall *call, TenonGraph *patch)
@@ -223,7 +219,7 @@ static const TenonOp quantized = {
                  "weight_scale: float32, mask_index?: int32, input_zero_point?: T, "
                  "weight_zero_point?: W, past?: float32 -> output: float32, present?: float32",
     .attributes = SHARED_ATTRIBUTES ", do_rotary?: int, past_present_share_buffer?: int",
-    .dtypes = TENON_DTYPES(TENON_I8, TENON_U8),
+    .dtypes = BYTE_DTYPES,
     .traits = TENON_PURE,
     .infer_types = quantized_check,
     .expand = quantized_expand,

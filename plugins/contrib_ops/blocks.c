@@ -1,6 +1,5 @@
 /* The operators that ONNX Runtime's weight-only quantiser leaves in a model. The standard has no
  * form for their packed rows, so they become the private operators of std_ops that read those. */
-#include "common/shape.h"
 #include "contrib_ops/contrib.h"
 
 enum { A, B, SCALES, ZERO_POINTS, G_IDX, BIAS };
@@ -32,19 +31,6 @@ static void set_rows(const TenonCall *call, TenonNode *node)
     tenon_node_set_int(node, "zero", BIT(n_bits - 1));
 }
 
-static TenonOperand *as_float32(TenonGraph *patch, TenonOperand *x)
-{
-    return x && x->type->dtype != TENON_F32 ? lower_cast(patch, x, TENON_F32) : x;
-}
-
-static TenonStatus replace_by(const TenonCall *call, TenonGraph *patch, TenonOperand *y)
-{
-    TenonDType dtype = call->outputs[0]->dtype;
-
-    lower_output(call, patch, 0, dtype == TENON_F32 ? y : lower_cast(patch, y, dtype));
-    return TENON_OK;
-}
-
 static bool has_constant_weights(const TenonCall *call)
 {
     for (size_t i = B; i <= G_IDX; i++)
@@ -57,8 +43,8 @@ static TenonStatus matmul_expand(TenonCall *call, TenonGraph *patch)
 {
     const TenonNode *node = call->node;
     const int64_t shape[] = {tenon_attr(call, "N")->i, tenon_attr(call, "K")->i};
-    TenonOperand *a = as_float32(patch, node->inputs[A]);
-    TenonOperand *bias = as_float32(patch, tenon_node_input(node, BIAS));
+    TenonOperand *a = input_as(call, patch, A, TENON_F32);
+    TenonOperand *bias = input_as(call, patch, BIAS, TENON_F32);
     TenonOperand *zeros = tenon_node_input(node, ZERO_POINTS);
     TenonOperand *groups = tenon_node_input(node, G_IDX), *y;
     TenonNode *reader;
@@ -80,7 +66,8 @@ static TenonStatus matmul_expand(TenonCall *call, TenonGraph *patch)
     set_rows(call, reader);
     tenon_node_set_ints(reader, "shape", N_ITEMS(shape), shape);
     tenon_node_set_attr(reader, "block_size", tenon_attr(call, "block_size"));
-    return replace_by(call, patch, y);
+    output_from(call, patch, 0, y, TENON_F32);
+    return TENON_OK;
 }
 
 static const TenonOp matmul_nbits = {
@@ -91,7 +78,7 @@ static const TenonOp matmul_nbits = {
         "A: T, B: uint8 packed, scales: T packed, "
         "zero_points?: uint8|float32|float16|bfloat16 packed, g_idx?: int32, bias?: T -> Y: T",
     .attributes = "K: int, N: int, bits: int = 4, block_size: int, accuracy_level: int = 0",
-    .dtypes = TENON_DTYPES(TENON_F32, TENON_F16, TENON_BF16),
+    .dtypes = FLOATS_UP_TO_F32,
     .traits = TENON_PURE,
     .infer_types = check_blocks,
     .expand = matmul_expand,
@@ -117,7 +104,8 @@ static TenonStatus gather_expand(TenonCall *call, TenonGraph *patch)
     tenon_node_set_int(y->producer, "axis", axis);
     tenon_node_set_int(y->producer, "block_size", tenon_attr(call, "block_size")->i);
     tenon_node_set_int(y->producer, "gather_axis", tenon_attr(call, "gather_axis")->i);
-    return replace_by(call, patch, y);
+    output_from(call, patch, 0, y, TENON_F32);
+    return TENON_OK;
 }
 
 static const TenonOp gather_block_quantized = {
@@ -128,7 +116,7 @@ static const TenonOp gather_block_quantized = {
                  "-> output: T",
     .attributes =
         "bits: int = 4, block_size: int = 128, gather_axis: int = 0, quantize_axis: int = 1",
-    .dtypes = TENON_DTYPES(TENON_F32, TENON_F16, TENON_BF16),
+    .dtypes = FLOATS_UP_TO_F32,
     .traits = TENON_PURE,
     .infer_types = check_blocks,
     .expand = gather_expand,

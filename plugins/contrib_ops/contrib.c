@@ -1,8 +1,6 @@
 /* What the files of contrib_ops share. */
 #include "contrib_ops/contrib.h"
 
-#include "common/lower_attention.h"
-
 TenonOperand *contrib_add_input(const TenonCall *call, TenonGraph *patch, TenonOperand *x,
                                 size_t index)
 {
@@ -17,12 +15,7 @@ TenonOperand *const *contrib_split_in_three(TenonGraph *patch, TenonOperand *x, 
     /* Split would make the last part shorter where 3 does not divide the dim; this fails there. */
     if (!sizes)
         sizes = APPLY(patch, "Div", lower_dim(patch, x, axis), INTS(patch, 3, 3, 3));
-
-    TenonNode *split = tenon_graph_add_node(patch, "Split", TENON_NEWEST_OPSET, NULL,
-                                            LIST(TenonOperand *, x, sizes), 3, NULL);
-
-    tenon_node_set_int(split, "axis", axis);
-    return split->outputs;
+    return lower_split(patch, x, axis, 3, sizes);
 }
 
 TenonOperand *contrib_count_along(TenonGraph *patch, TenonOperand *x, int64_t axis)

@@ -1,6 +1,7 @@
 /* What the files of contrib_ops share: ONNX Runtime's own operators, lowered to standard ones. */
 #pragma once
 
+#include "common/dtypes.h"
 #include "common/lower.h"
 
 /* Starts the descriptor of an operator in ONNX Runtime's domain that works on floats. */
@@ -17,7 +18,7 @@ extern const TenonOp *const contrib_quantized_ops[], *const contrib_block_ops[];
 /* Whether @x is one for lower_widen(), so that the steps of a lowering do not each round. */
 static inline bool contrib_is_narrow(const TenonTensor *x)
 {
-    return x->dtype == TENON_F16 || x->dtype == TENON_BF16;
+    return tenon_dtype_in(x->dtype, NARROW_FLOATS);
 }
 
 /* @x plus the node's input @index, or @x alone if the node leaves that out. */

@@ -36,8 +36,7 @@ static TenonStatus fused_conv_expand(TenonCall *call, TenonGraph *patch)
         for (size_t i = 0; i < n_needed; i++)
             tenon_node_set_float(y->producer, i == 0 ? "alpha" : "beta", parameters->floats[i]);
     }
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp fused_conv = {
@@ -61,8 +60,7 @@ static TenonStatus fused_gemm_expand(TenonCall *call, TenonGraph *patch)
         tenon_node_set_attr(y->producer, "beta", tenon_attr(call, "activation_beta"));
         tenon_node_set_attr(y->producer, "gamma", tenon_attr(call, "activation_gamma"));
     }
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp fused_gemm = {
@@ -115,8 +113,7 @@ static TenonStatus fused_matmul_expand(TenonCall *call, TenonGraph *patch)
 
     if (alpha != 1)
         y = APPLY(patch, "Mul", y, lower_scalar(patch, call->inputs[0]->dtype, alpha));
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp fused_matmul = {

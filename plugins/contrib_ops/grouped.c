@@ -44,11 +44,10 @@ static TenonStatus rotary_expand(TenonCall *call, TenonGraph *patch)
         positions = APPLY(patch, "Where", is_lone,
                           positions_from(patch, first_position(patch, positions), x), positions);
     }
-    lower_output(
-        call, patch, 0,
+    return lower_to(
+        call, patch,
         rotate(patch, x, call->node->inputs + 2, positions, tenon_attr(call, "num_heads")->i,
                tenon_attr(call, "rotary_embedding_dim")->i, tenon_attr(call, "interleaved")->i));
-    return TENON_OK;
 }
 
 static const TenonOp rotary_embedding = {

@@ -50,9 +50,8 @@ static TenonStatus qlinear_expand(TenonCall *call, TenonGraph *patch)
         tenon_node_set_input(twin, twin->n_inputs, dequantized(node, patch, at, at + 1, at + 2));
     }
     TENON_TRY(require_scalar(call, at, "the output's scale"));
-    lower_output(call, patch, 0,
-                 quantized(node, patch, twin->outputs[0], at, call->outputs[0]->dtype));
-    return TENON_OK;
+    return lower_to(call, patch,
+                    quantized(node, patch, twin->outputs[0], at, call->outputs[0]->dtype));
 }
 
 static TenonStatus concat_expand(TenonCall *call, TenonGraph *patch)
@@ -65,9 +64,8 @@ static TenonStatus concat_expand(TenonCall *call, TenonGraph *patch)
             return tenon_fail(call, TENON_INVALID_GRAPH, "input %zu is no tensor with a scale", at);
         tenon_node_set_input(twin, twin->n_inputs, dequantized(node, patch, at, at + 1, at + 2));
     }
-    lower_output(call, patch, 0,
-                 quantized(node, patch, twin->outputs[0], 0, call->outputs[0]->dtype));
-    return TENON_OK;
+    return lower_to(call, patch,
+                    quantized(node, patch, twin->outputs[0], 0, call->outputs[0]->dtype));
 }
 
 static TenonOperand *rescaled(TenonGraph *patch, TenonOperand *sums, TenonOperand *a_scale,
@@ -85,8 +83,7 @@ static TenonStatus integer_to_float_expand(TenonCall *call, TenonGraph *patch)
                                tenon_node_input(node, A_ZERO), tenon_node_input(node, B_ZERO));
     TenonOperand *y = rescaled(patch, sums, node->inputs[A_SCALE], node->inputs[B_SCALE]);
 
-    lower_output(call, patch, 0, contrib_add_input(call, patch, y, BIAS));
-    return TENON_OK;
+    return lower_to(call, patch, contrib_add_input(call, patch, y, BIAS));
 }
 
 static TenonStatus dynamic_matmul_expand(TenonCall *call, TenonGraph *patch)
@@ -98,11 +95,10 @@ static TenonStatus dynamic_matmul_expand(TenonCall *call, TenonGraph *patch)
                              &node->inputs[A], 3, NULL)
             ->outputs;
 
-    lower_output(call, patch, 0,
-                 APPLY(patch, "com.microsoft::MatMulIntegerToFloat", a[0], node->inputs[B], a[1],
-                       node->inputs[B_SCALE], a[2], tenon_node_input(node, B_ZERO),
-                       tenon_node_input(node, BIAS)));
-    return TENON_OK;
+    return lower_to(call, patch,
+                    APPLY(patch, "com.microsoft::MatMulIntegerToFloat", a[0], node->inputs[B], a[1],
+                          node->inputs[B_SCALE], a[2], tenon_node_input(node, B_ZERO),
+                          tenon_node_input(node, BIAS)));
 }
 
 enum { GEMM_A, GEMM_B = 3, GEMM_C = 6, GEMM_Y_SCALE, GEMM_Y_ZERO };
@@ -137,15 +133,7 @@ static TenonStatus gemm_expand(TenonCall *call, TenonGraph *patch)
     TENON_TRY(require_scalar(call, GEMM_A + 1, "a_scale"));
     if (tenon_input(call, GEMM_Y_SCALE))
         y = quantized(call->node, patch, y, GEMM_Y_SCALE, call->outputs[0]->dtype);
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
-}
-
-static TenonStatus replace_by(TenonCall *call, TenonGraph *patch, const TenonNode *twin)
-{
-    for (size_t i = 0; i < twin->n_outputs; i++)
-        lower_output(call, patch, i, twin->outputs[i]);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static TenonStatus embed_expand(TenonCall *call, TenonGraph *patch)
@@ -160,7 +148,7 @@ static TenonStatus embed_expand(TenonCall *call, TenonGraph *patch)
             tenon_node_set_input(twin, FIRST_TABLE + i,
                                  dequantized(node, patch, FIRST_TABLE + i, FIRST_SCALE + i,
                                              FIRST_SCALE + N_TABLES + i));
-    return replace_by(call, patch, twin);
+    return lower_to_each(call, patch, twin->outputs);
 }
 
 /* ONNX Runtime had these for 16 and 4 bits before the standard did. */
@@ -168,8 +156,8 @@ static TenonStatus standard_expand(TenonCall *call, TenonGraph *patch)
 {
     const TenonNode *node = call->node;
 
-    return replace_by(call, patch,
-                      add_twin(node, patch, call->op->name, node->n_inputs, node->inputs));
+    return lower_to_each(
+        call, patch, add_twin(node, patch, call->op->name, node->n_inputs, node->inputs)->outputs);
 }
 
 static TenonStatus quantize_infer_types(TenonCall *call)
@@ -197,7 +185,7 @@ static TenonStatus lstm_expand(TenonCall *call, TenonGraph *patch)
 
     tenon_node_set_input(twin, W, lstm_weights(node, patch, W, W_SCALE));
     tenon_node_set_input(twin, R, lstm_weights(node, patch, R, R_SCALE));
-    return replace_by(call, patch, twin);
+    return lower_to_each(call, patch, twin->outputs);
 }
 
 #define BYTES "int8|uint8"
@@ -212,8 +200,8 @@ static TenonStatus lstm_expand(TenonCall *call, TenonGraph *patch)
 
 #define QUANTIZED_OP(op_name, lowering, ...)                                                       \
     (&(const TenonOp){TENON_OP_INIT, .domain = "com.microsoft", .name = (op_name),                 \
-                      .dtypes = TENON_DTYPES(TENON_I8, TENON_U8), .traits = TENON_PURE,            \
-                      .expand = (lowering), .signature = __VA_ARGS__})
+                      .dtypes = BYTE_DTYPES, .traits = TENON_PURE, .expand = (lowering),           \
+                      .signature = __VA_ARGS__})
 
 const TenonOp *const contrib_quantized_ops[] = {
     QUANTIZED_OP("QLinearAdd", qlinear_expand, BINARY),

@@ -1,5 +1,6 @@
 /* The options of `quantize`, and how a range becomes integers. */
 #include "common/convert.h"
+#include "common/words.h"
 #include "low_precision/quantize.h"
 
 static bool suits(const TenonNode *node, int key)

@@ -1,6 +1,8 @@
 /* Which nodes are quantised, and how. Products are; what lies between them is if it can stay in
  * integers from one to the next. So masks, norms and softmax stay float with no rule of their own.
  */
+#include "common/rules.h"
+#include "common/words.h"
 #include "low_precision/opset.h"
 #include "low_precision/quantize.h"
 
@@ -258,9 +260,9 @@ TenonStatus plan_make(Plan *plan, const Walk *walk, const char *const *options)
         if (layer->dtype == plan->settings.wide_dtype)
             opset = OPSET_FOR_16_BITS;
     }
-    if (option_last(options, "int16") && !raises_any)
+    if (option_or(options, "int16", NULL) && !raises_any)
         return tenon_fail(graph, TENON_NOT_FOUND, "'int16=%s' matches only layers that stay float",
-                          option_last(options, "int16"));
+                          option_or(options, "int16", NULL));
     return opset_choose(graph, opset, &plan->opset);
 }
 

@@ -1,6 +1,7 @@
 /* What quantising costs, layer by layer. Each sample runs through the float model, the quantised
  * one, and a third in which each quantised layer passes on the float model's result, not its own.
  */
+#include "common/rules.h"
 #include "low_precision/probe.h"
 #include "low_precision/quantize.h"
 

@@ -1,6 +1,8 @@
 /* Raising a model to a later opset of ONNX's own domain, since a file can hold only one. */
 #include "low_precision/opset.h"
 
+#include "common/lower.h"
+#include "common/rules.h"
 #include "common/util.h"
 
 /* Before it, operators broadcast by attributes. */
@@ -29,17 +31,12 @@ static bool is_training_or_per_element(const TenonNode *node)
 
 static bool has_used_mask(const TenonNode *node)
 {
-    return node->n_outputs > 1 && node->outputs[1] && node->outputs[1]->n_users > 0;
-}
-
-static bool has_string(const TenonNode *node, const char *name, const char *value)
-{
-    return g_strcmp0(tenon_node_attr(node, name)->s, value) == 0;
+    return node_output_is_read(node, 1);
 }
 
 static bool has_dropped_transformation(const TenonNode *node)
 {
-    return has_string(node, "coordinate_transformation_mode", "tf_half_pixel_for_nn");
+    return node_has_string(node, "coordinate_transformation_mode", "tf_half_pixel_for_nn");
 }
 
 static bool has_referenced_attribute(const TenonNode *node)
@@ -66,7 +63,7 @@ static bool may_shrink_to_nearest(const TenonNode *node)
 {
     const TenonTensor *scales;
 
-    if (has_string(node, "mode", "linear"))
+    if (node_has_string(node, "mode", "linear"))
         return false;
     if (operand_literal(tenon_node_input(node, 1), &scales) != TENON_OK || !scales)
         return true;
@@ -121,9 +118,9 @@ static void adapt_dft(TenonNode *node)
 
 static void adapt_grid_sample(TenonNode *node)
 {
-    if (!has_string(node, "mode", "nearest"))
+    if (!node_has_string(node, "mode", "nearest"))
         tenon_node_set_string(node, "mode",
-                              has_string(node, "mode", "bicubic") ? "cubic" : "linear");
+                              node_has_string(node, "mode", "bicubic") ? "cubic" : "linear");
 }
 
 static const Change changes[] = {
@@ -201,10 +198,7 @@ static TenonStatus check_graph(const TenonGraph *graph, int opset)
 
 TenonStatus opset_choose(const TenonGraph *graph, int least, int *out_opset)
 {
-    *out_opset = least;
-    for (size_t i = 0; i < graph->n_nodes; i++)
-        if (!strstr(graph->nodes[i]->opcode, "::"))
-            *out_opset = MAX(*out_opset, graph->nodes[i]->opset);
+    *out_opset = nodes_latest_opset(graph, least);
     return check_graph(graph, *out_opset);
 }
 
@@ -253,8 +247,7 @@ static TenonNode *restate(TenonNode *node, int opset)
         tenon_graph_add_node(kept->graph, later_opcode(kept, opset), opset, kept->name,
                              kept->n_inputs, kept->inputs, kept->n_outputs, outputs);
 
-    for (size_t i = 0; i < kept->n_attrs; i++)
-        tenon_node_set_attr(later, kept->attrs[i]->name, kept->attrs[i]);
+    node_copy_attrs(later, kept);
     tenon_node_remove(kept);
     return later;
 }

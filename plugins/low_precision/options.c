@@ -1,41 +1,7 @@
-/* Reading the transforms' options: choices, the calibration method, and layers by pattern. */
+/* Reading the transforms' options: the calibration method, and layers by pattern. */
 #include "low_precision/options.h"
 
-int word_position(const char *words, const char *word)
-{
-    size_t length = strlen(word);
-
-    for (int position = 0;; position++) {
-        size_t n_bytes = strcspn(words, "|");
-
-        if (n_bytes == length && strncmp(words, word, length) == 0)
-            return position;
-        if (!words[n_bytes])
-            return -1;
-        words += n_bytes + 1;
-    }
-}
-
-const char *option_last(const char *const *options, const char *key)
-{
-    size_t n_values = 0;
-
-    while (tenon_option(options, key, n_values))
-        n_values++;
-    return n_values > 0 ? tenon_option(options, key, n_values - 1) : NULL;
-}
-
-TenonStatus option_choose(const TenonGraph *graph, const char *const *options, const char *key,
-                          const char *choices, int *out_position)
-{
-    const char *value = option_last(options, key);
-
-    *out_position = value ? word_position(choices, value) : 0;
-    if (*out_position < 0)
-        return tenon_fail(graph, TENON_INVALID_ARGUMENT, "%s is '%s', but must be %s", key, value,
-                          choices);
-    return TENON_OK;
-}
+#include "common/words.h"
 
 TenonStatus method_read(const TenonGraph *graph, const char *const *options, Method *out_method)
 {
@@ -44,7 +10,7 @@ TenonStatus method_read(const TenonGraph *graph, const char *const *options, Met
     TENON_TRY(
         option_choose(graph, options, "method", "minmax|minmax-ema|percentile|entropy", &kind));
 
-    const char *name = option_last(options, "method");
+    const char *name = option_or(options, "method", NULL);
     const struct {
         const char *key, *method, *fallback;
         double least, most, *number;
@@ -56,7 +22,7 @@ TenonStatus method_read(const TenonGraph *graph, const char *const *options, Met
     *out_method = (Method){(MethodKind)kind, .is_stated = name != NULL};
     g_strlcpy(out_method->text, name ? name : "minmax", sizeof out_method->text);
     for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++) {
-        const char *key = parameters[i].key, *text = option_last(options, key);
+        const char *key = parameters[i].key, *text = option_or(options, key, NULL);
         bool applies = g_strcmp0(name, parameters[i].method) == 0;
         char *end, digits[G_ASCII_DTOSTR_BUF_SIZE];
         double number = g_ascii_strtod(text ? text : parameters[i].fallback, &end);

@@ -1,17 +1,7 @@
-/* Reading the transforms' options: choices, the calibration method, and layers by pattern. */
+/* Reading the transforms' options: the calibration method, and layers by pattern. */
 #pragma once
 
 #include "low_precision/walk.h"
-
-/* The place of @word among @words, "a|b", or -1. */
-int word_position(const char *words, const char *word);
-
-/* The value of the last option with @key, or NULL. */
-const char *option_last(const char *const *options, const char *key);
-
-/* The place of that value among @choices, whose first is the default. */
-TenonStatus option_choose(const TenonGraph *graph, const char *const *options, const char *key,
-                          const char *choices, int *out_position);
 
 typedef enum { MINMAX, MINMAX_EMA, PERCENTILE, ENTROPY } MethodKind;
 

@@ -2,6 +2,8 @@
  * float32. The model's inputs and outputs keep their types. In mixed bfloat16, the products stay
  * float32, and only read operands that have been through bfloat16. */
 #include "common/convert.h"
+#include "common/rules.h"
+#include "common/words.h"
 #include "low_precision/opset.h"
 #include "low_precision/quantize.h"
 
@@ -373,7 +375,7 @@ static TenonStatus read_options(Conversion *conversion, const char *const *optio
     TENON_TRY(
         option_choose(walk->graph, options, "to", "fp32|fp16|mixed-fp16|bf16|mixed-bf16", &to));
     conversion->dtype = targets[to];
-    conversion->is_mixed = to > 0 && g_str_has_prefix(option_last(options, "to"), "mixed");
+    conversion->is_mixed = to > 0 && g_str_has_prefix(option_or(options, "to", NULL), "mixed");
     TENON_TRY(nodes_choose(walk, options, "fp32|fp16|bf16", suits, &conversion->chosen));
     return ranges_read(walk, options, &extremes, &conversion->ranges);
 }

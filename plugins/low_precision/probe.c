@@ -2,6 +2,7 @@
 #include "low_precision/probe.h"
 
 #include "common/convert.h"
+#include "common/words.h"
 #include "low_precision/quantize.h"
 
 static TenonStatus check_keys(const TenonGraph *graph, const char *const *options)

@@ -1,6 +1,9 @@
 /* The calibrated range of each activation, and the text that holds them. */
 #include "low_precision/ranges.h"
 
+#include "common/rules.h"
+#include "common/words.h"
+
 #define FORMAT_LINE "tenon-calibration 1"
 
 /* Of the operators and the literals. Shapes of inputs are left out, since ranges outlast them. */
@@ -170,7 +173,8 @@ static TenonStatus read_text(Reader *reader, const char *text, size_t n_bytes)
 TenonStatus ranges_read(const Walk *walk, const char *const *options, const Method *method,
                         GHashTable **out_ranges)
 {
-    const char *text = option_last(options, "ranges"), *path = option_last(options, "cache");
+    const char *text = option_or(options, "ranges", NULL),
+               *path = option_or(options, "cache", NULL);
     g_autoptr(GHashTable) operands = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GError) error = NULL;
     g_autofree char *content = NULL;

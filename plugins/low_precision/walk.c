@@ -1,6 +1,7 @@
 /* An inferred graph as the transforms see it: in order, with names, and with its literals. */
 #include "low_precision/walk.h"
 
+#include "common/rules.h"
 #include "low_precision/options.h"
 
 /* PyTorch's exporter shares equal weights through Identity nodes. */
@@ -39,11 +40,6 @@ TenonOperand *operand_name_after(TenonOperand *operand, const TenonOperand *base
 
     tenon_operand_set_name(operand, name);
     return operand;
-}
-
-bool node_is_among(const TenonNode *node, const char *opcodes)
-{
-    return node && word_position(opcodes, node->opcode) >= 0 && tenon_node_is(node, node->opcode);
 }
 
 int64_t node_int(const TenonNode *node, const char *name, int64_t fallback)

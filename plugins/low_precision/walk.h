@@ -24,11 +24,6 @@ static inline bool walk_varies(const Walk *walk, const TenonOperand *operand)
     return g_hash_table_contains(walk->varying, operand);
 }
 
-static inline bool operand_is_f32(const TenonOperand *operand)
-{
-    return operand && operand->type->kind == TENON_TENSOR && operand->type->dtype == TENON_F32;
-}
-
 /* Whether the model spells out @operand's content: as a constant, or in a Constant node. */
 bool operand_is_literal(const TenonOperand *operand);
 
@@ -38,9 +33,6 @@ TenonStatus operand_literal(const TenonOperand *operand, const TenonTensor **out
 /* Calls @operand by @base's name and then @suffix, and yields it. */
 TenonOperand *operand_name_after(TenonOperand *operand, const TenonOperand *base,
                                  const char *suffix);
-
-/* Whether @node is one of @opcodes, "A|B", in its usual meaning. */
-bool node_is_among(const TenonNode *node, const char *opcodes);
 
 /* The attribute as @node states it, or @fallback. */
 int64_t node_int(const TenonNode *node, const char *name, int64_t fallback);

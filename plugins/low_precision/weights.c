@@ -1,5 +1,6 @@
 /* A product's weights and bias as integers, with any BatchNormalization after it folded in. */
 #include "common/convert.h"
+#include "common/rules.h"
 #include "low_precision/quantize.h"
 #include "low_precision/rounding.h"
 

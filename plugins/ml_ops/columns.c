@@ -29,7 +29,7 @@ static TenonStatus extractor_task(void *context, size_t begin, size_t end, size_
     const TenonCall *call = context;
     const TenonTensor *x = call->inputs[0];
     const int64_t *indices = call->inputs[1]->data;
-    size_t n_indices = call->inputs[1]->n_elements, n_columns = (size_t)x->dims[x->rank - 1];
+    size_t n_indices = call->inputs[1]->n_elements, n_columns = (size_t)last_dim(x);
     List features = list_of_tensor("x", x);
 
     (void)worker;
@@ -47,7 +47,7 @@ static TenonStatus extractor_run(TenonCall *call)
     size_t n_indices = call->inputs[1]->n_elements;
 
     for (size_t i = 0; i < n_indices; i++)
-        if (indices[i] < 0 || indices[i] >= x->dims[x->rank - 1])
+        if (indices[i] < 0 || indices[i] >= last_dim(x))
             return tenon_fail(call, TENON_INVALID_DATA,
                               "index %" PRId64 " is out of range for the last axis of %s",
                               indices[i], tenon_describe(call, x));

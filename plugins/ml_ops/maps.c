@@ -242,7 +242,7 @@ static TenonStatus zip_infer(TenonCall *call)
     List keys;
 
     TENON_TRY(vocabulary_read(call, &keys));
-    if (x->rank < 1 || x->rank > 2 || !dims_agree(x->dims[x->rank - 1], (int64_t)keys.n))
+    if (x->rank < 1 || x->rank > 2 || !dims_agree(last_dim(x), (int64_t)keys.n))
         return tenon_fail(call, TENON_SHAPE_MISMATCH,
                           "the input must be a row or rows of %zu values, but is %s", keys.n,
                           tenon_describe(call, x));

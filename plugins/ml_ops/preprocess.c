@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "common/dtypes.h"
+#include "common/shape.h"
 #include "ml_ops/families.h"
 #include "ml_ops/list.h"
 
@@ -40,20 +41,15 @@ typedef struct {
         [TENON_I64] = name##_i64                                                                   \
     }
 
-static int64_t row_length(const TenonTensor *x)
-{
-    return x->rank > 0 ? x->dims[x->rank - 1] : 1;
-}
-
 /* Reads attribute @name, and holds it against the input's shape as far as that is known. */
 static TenonStatus per_feature_read(const TenonCall *call, const char *name, PerFeature *out_values)
 {
     const TenonTensor *x = call->inputs[0];
     List list = list_of_attr(call, name);
-    bool is_known = x->rank >= 0 && row_length(x) >= 0;
+    bool is_known = x->rank >= 0 && last_dim(x) >= 0;
 
     *out_values = (PerFeature){list, list.n > 1};
-    if (list.n == 0 || (list.n > 1 && is_known && (int64_t)list.n != row_length(x)))
+    if (list.n == 0 || (list.n > 1 && is_known && (int64_t)list.n != last_dim(x)))
         return tenon_fail(call, TENON_SHAPE_MISMATCH,
                           "%s has %zu values, but must have one, or one for each feature of %s",
                           name, list.n, tenon_describe(call, x));
@@ -185,7 +181,7 @@ static TenonStatus preprocess_task(void *context, size_t begin, size_t end, size
     const TenonCall *call = context;
     const Preprocessor *preprocessor = call->op->data;
     const TenonTensor *x = call->inputs[0], *y = call->outputs[0];
-    size_t n = (size_t)row_length(x);
+    size_t n = (size_t)last_dim(x);
     size_t n_x_bytes = n * tenon_dtype_size(x->dtype), n_y_bytes = n * tenon_dtype_size(y->dtype);
 
     (void)worker;
@@ -198,7 +194,7 @@ static TenonStatus preprocess_task(void *context, size_t begin, size_t end, size
 static TenonStatus preprocess_run(TenonCall *call)
 {
     const TenonTensor *x = call->inputs[0];
-    size_t n = (size_t)row_length(x);
+    size_t n = (size_t)last_dim(x);
 
     return tenon_parallel_for(call, x->n_elements / n, grain_for(n), preprocess_task, call);
 }

@@ -2,6 +2,7 @@
 #include "openvino_ops/attributes.h"
 
 #include "common/lower.h"
+#include "common/rules.h"
 #include "common/shape.h"
 #include "common/window.h"
 
@@ -61,19 +62,12 @@ TenonStatus auto_broadcast_align(const TenonCall *call, TenonGraph *patch, size_
                          other->dims);
 }
 
-static bool attr_is(const TenonCall *call, const char *name, const char *value)
-{
-    const char *text = tenon_attr(call, name)->s;
-
-    return text && strcmp(text, value) == 0;
-}
-
 /* Appends the @n_axes values of attribute @name, zeros by default, to @pads. */
 static TenonStatus pads_append(const TenonCall *call, const char *name, size_t n_axes,
                                IntList *pads)
 {
     const TenonAttr *listed = tenon_attr(call, name);
-    size_t n_listed = attr_is(call, "auto_pad", "valid") ? 0 : listed->n_values;
+    size_t n_listed = node_has_string(call->node, "auto_pad", "valid") ? 0 : listed->n_values;
 
     if (n_listed != 0 && n_listed != n_axes)
         return tenon_fail(call, TENON_INVALID_ATTRIBUTE, "%s has %zu values, but needs %zu", name,
@@ -98,14 +92,15 @@ static TenonStatus pads_copy(const TenonCall *call, TenonNode *node)
     TENON_TRY(pads_append(call, "pads_end", n_axes, &pads));
 
     /* Unlike ceil_mode, `ceil` keeps a last window that starts in the padding. */
-    for (size_t i = 0; attr_is(call, "rounding_type", "ceil") && i < strides->n_values; i++) {
+    for (size_t i = 0;
+         node_has_string(call->node, "rounding_type", "ceil") && i < strides->n_values; i++) {
         int64_t *end = &pads.at[n_axes + i];
 
         if (*end >= 0 && *end <= WINDOW_MAX_EXTENT && strides->ints[i] > 0 &&
             strides->ints[i] <= WINDOW_MAX_EXTENT)
             *end += strides->ints[i] - 1;
     }
-    if (attr_is(call, "rounding_type", "ceil_torch"))
+    if (node_has_string(call->node, "rounding_type", "ceil_torch"))
         tenon_node_set_int(node, "ceil_mode", 1);
     if (pads.n > 0)
         tenon_node_set_ints(node, "pads", (size_t)pads.n, pads.at);
@@ -117,9 +112,10 @@ TenonStatus window_attrs_copy(const TenonCall *call, TenonNode *node)
     tenon_node_set_attr(node, "kernel_shape", tenon_attr(call, "kernel"));
     tenon_node_set_attr(node, "strides", tenon_attr(call, "strides"));
     tenon_node_set_attr(node, "dilations", tenon_attr(call, "dilations"));
-    if (attr_is(call, "auto_pad", "same_lower"))
+    if (node_has_string(call->node, "auto_pad", "same_lower"))
         tenon_node_set_string(node, "auto_pad", "SAME_LOWER");
-    else if (attr_is(call, "auto_pad", "same_upper") || attr_is(call, "auto_pad", "auto"))
+    else if (node_has_string(call->node, "auto_pad", "same_upper") ||
+             node_has_string(call->node, "auto_pad", "auto"))
         tenon_node_set_string(node, "auto_pad", "SAME_UPPER");
     else
         return pads_copy(call, node);

@@ -1,15 +1,6 @@
 /* What an `expand` needs to read a layer's inputs and to replace its outputs. */
 #include "openvino_ops/lowering.h"
 
-#include "common/lower_attention.h"
-
-TenonOperand *input_as(const TenonCall *call, TenonGraph *patch, size_t index, TenonDType dtype)
-{
-    TenonOperand *x = tenon_node_input(call->node, index);
-
-    return x && x->type->dtype != dtype ? lower_cast(patch, x, dtype) : x;
-}
-
 TenonOperand *input_as_list(const TenonCall *call, TenonGraph *patch, size_t index)
 {
     TenonOperand *x = input_as(call, patch, index, TENON_I64);
@@ -22,16 +13,6 @@ TenonOperand *input_as_indices(const TenonCall *call, TenonGraph *patch, size_t 
     const TenonTensor *x = tenon_input(call, index);
 
     return input_as(call, patch, index, x && x->dtype == TENON_I32 ? TENON_I32 : TENON_I64);
-}
-
-void output_from(const TenonCall *call, TenonGraph *patch, size_t index, TenonOperand *result,
-                 TenonDType dtype)
-{
-    const TenonTensor *y = tenon_output(call, index);
-
-    if (y)
-        lower_output(call, patch, index,
-                     y->dtype == dtype ? result : lower_cast(patch, result, y->dtype));
 }
 
 TenonStatus lower_to_floats(TenonCall *call, TenonGraph *patch)
@@ -76,12 +57,4 @@ TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis)
     if (type->dtype && at >= 0 && at < type->rank && type->dims[at] >= 0)
         return INTS(patch, type->dims[at]);
     return lower_dim(patch, x, axis);
-}
-
-TenonOperand *gather_along(TenonGraph *patch, TenonOperand *x, TenonOperand *indices, int64_t axis)
-{
-    TenonOperand *y = APPLY(patch, "Gather", x, indices);
-
-    tenon_node_set_int(y->producer, "axis", axis);
-    return y;
 }

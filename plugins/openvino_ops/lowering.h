@@ -4,25 +4,11 @@
 #include "common/lower.h"
 #include "common/shape.h"
 
-/* Input @index as a @dtype, or NULL if the node leaves it out. */
-TenonOperand *input_as(const TenonCall *call, TenonGraph *patch, size_t index, TenonDType dtype);
-
-/* Likewise as an int64 vector, though it may be a scalar. */
+/* As input_as(), for an int64 vector, though it may be a scalar. */
 TenonOperand *input_as_list(const TenonCall *call, TenonGraph *patch, size_t index);
 
 /* Likewise as int32 or int64, where the IR allows any integers. */
 TenonOperand *input_as_indices(const TenonCall *call, TenonGraph *patch, size_t index);
-
-/* Replaces the node's one output by @y. */
-static inline TenonStatus lower_to(const TenonCall *call, TenonGraph *patch, TenonOperand *y)
-{
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
-}
-
-/* Replaces output @index by @result, whose type is @dtype, cast to the output's. */
-void output_from(const TenonCall *call, TenonGraph *patch, size_t index, TenonOperand *result,
-                 TenonDType dtype);
 
 /* An `expand` by which `run` sees no floats but float32, as OpenVINO has it / but float64. */
 TenonStatus lower_to_floats(TenonCall *call, TenonGraph *patch);
@@ -38,6 +24,3 @@ TENON_MUST_USE TenonStatus require_constant(const TenonCall *call, size_t index,
 
 /* Dim @axis of @x as an int64 vector of one, which is a constant if the dim is known. */
 TenonOperand *dim_of(TenonGraph *patch, TenonOperand *x, int64_t axis);
-
-/* The slices of @x that @indices pick along @axis. */
-TenonOperand *gather_along(TenonGraph *patch, TenonOperand *x, TenonOperand *indices, int64_t axis);

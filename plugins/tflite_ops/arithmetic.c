@@ -52,8 +52,7 @@ static TenonStatus floor_div_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *quotient = APPLY(patch, "Div", a, b);
 
     if (dtype == TENON_F64) {
-        lower_output(call, patch, 0, APPLY(patch, "Floor", quotient));
-        return TENON_OK;
+        return lower_to(call, patch, APPLY(patch, "Floor", quotient));
     }
 
     /* Div cuts towards zero, which is one too many where the two kinds of remainder differ. */
@@ -61,8 +60,7 @@ static TenonStatus floor_div_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *is_over =
         APPLY(patch, "Not", APPLY(patch, "Equal", rest, APPLY(patch, "Mod", a, b)));
 
-    lower_output(call, patch, 0, APPLY(patch, "Sub", quotient, lower_cast(patch, is_over, dtype)));
-    return TENON_OK;
+    return lower_to(call, patch, APPLY(patch, "Sub", quotient, lower_cast(patch, is_over, dtype)));
 }
 
 static const TenonOp floor_div = {
@@ -129,8 +127,7 @@ static TenonStatus quantize_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *y = APPLY(patch, "QuantizeLinear", steps, ones, inputs[2]);
 
     tenon_node_set_attr(y->producer, "axis", tenon_attr(call, "axis"));
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp quantize = {
@@ -146,7 +143,7 @@ static TenonStatus rope_infer(TenonCall *call)
 {
     const TenonTensor *x = call->inputs[0];
 
-    if (x->rank == 0 || x->dims[x->rank - 1] % 2 != 0)
+    if (x->rank == 0 || last_dim(x) % 2 != 0)
         return tenon_fail(call, TENON_SHAPE_MISMATCH, "the last dim of x must be even, but x is %s",
                           tenon_describe(call, x));
     return broadcast_infer(call);
@@ -161,13 +158,12 @@ static TenonStatus rope_expand(TenonCall *call, TenonGraph *patch)
         return tenon_fail(call, TENON_UNSUPPORTED_OPERATOR,
                           "mode %" PRId64 " is not supported, only 0 (GPT_NEOX)", mode);
 
-    TenonOperand *const *halves = tflite_split(patch, inputs[0], 2);
-    TenonOperand *turned = CONCAT(patch, -1, APPLY(patch, "Neg", halves[1]), halves[0]);
+    TenonOperand *const *halves = lower_split(patch, inputs[0], -1, 2, NULL);
+    TenonOperand *turned = CONCAT_ALONG(patch, -1, APPLY(patch, "Neg", halves[1]), halves[0]);
 
-    lower_output(call, patch, 0,
-                 APPLY(patch, "Add", APPLY(patch, "Mul", inputs[0], inputs[2]),
-                       APPLY(patch, "Mul", turned, inputs[1])));
-    return TENON_OK;
+    return lower_to(call, patch,
+                    APPLY(patch, "Add", APPLY(patch, "Mul", inputs[0], inputs[2]),
+                          APPLY(patch, "Mul", turned, inputs[1])));
 }
 
 static const TenonOp rope = {

@@ -88,7 +88,7 @@ static TenonStatus layer_read(const TenonCall *call, size_t first, size_t first_
 /* The parameters of all the layer's gates, one below the other. */
 static TenonOperand *stack_gates(const Layer *layer, TenonGraph *graph, TenonOperand *const *parts)
 {
-    return lower_join(graph, N_GATES - layer->first_gate, parts + layer->first_gate);
+    return lower_concat(graph, 0, N_GATES - layer->first_gate, parts + layer->first_gate);
 }
 
 /* What gate @gate is before its activation. */
@@ -118,7 +118,7 @@ static void lstm_step(const void *context, TenonGraph *body, TenonOperand *sums,
         sums =
             weigh(body, states[HIDDEN], stack_gates(layer, body, layer->recurrent_weights), sums);
 
-    TenonOperand *const *parts = tflite_split(body, sums, N_GATES - layer->first_gate);
+    TenonOperand *const *parts = lower_split(body, sums, -1, N_GATES - layer->first_gate, NULL);
 
     for (size_t gate = layer->first_gate; gate < OUTPUT_GATE; gate++) {
         TenonOperand *sum = gate_sum(layer, body, gate, *parts++, states);
@@ -154,7 +154,7 @@ static TenonOperand *standard_form(TenonGraph *patch, TenonOperand *const *parts
         parts[INPUT_GATE] ? parts[INPUT_GATE] : APPLY(patch, "Neg", parts[FORGET_GATE]);
     TenonOperand *ordered[] = {input, parts[OUTPUT_GATE], parts[FORGET_GATE], parts[CELL_GATE]};
 
-    return APPLY(patch, "Unsqueeze", lower_join(patch, N_GATES - !parts[CELL_GATE], ordered),
+    return APPLY(patch, "Unsqueeze", lower_concat(patch, 0, N_GATES - !parts[CELL_GATE], ordered),
                  INTS(patch, 0));
 }
 
@@ -167,7 +167,7 @@ static TenonOperand *sweep_standard(const Layer *layer, TenonGraph *patch, Tenon
         x,
         standard_form(patch, layer->weights),
         standard_form(patch, layer->recurrent_weights),
-        CONCAT(patch, 1, bias, zeros),
+        CONCAT_ALONG(patch, 1, bias, zeros),
         NULL,
         APPLY(patch, "Unsqueeze", states[HIDDEN], first),
         APPLY(patch, "Unsqueeze", states[CELL], first),
@@ -242,9 +242,8 @@ static TenonStatus lstm_expand(TenonCall *call, TenonGraph *patch)
 
     TenonOperand *x = APPLY(patch, "Unsqueeze", call->node->inputs[X], time);
 
-    lower_output(call, patch, 0,
-                 APPLY(patch, "Squeeze", layer_sweep(&layer, patch, x, NULL, 1), time));
-    return TENON_OK;
+    return lower_to(call, patch,
+                    APPLY(patch, "Squeeze", layer_sweep(&layer, patch, x, NULL, 1), time));
 }
 
 static TenonStatus sequence_expand(TenonCall *call, TenonGraph *patch)
@@ -256,8 +255,7 @@ static TenonStatus sequence_expand(TenonCall *call, TenonGraph *patch)
 
     TenonOperand *x = time_first(call, patch, call->node->inputs[X]);
 
-    lower_output(call, patch, 0, time_first(call, patch, layer_sweep(&layer, patch, x, NULL, 1)));
-    return TENON_OK;
+    return lower_to(call, patch, time_first(call, patch, layer_sweep(&layer, patch, x, NULL, 1)));
 }
 
 enum { BOTH_STATES = FIRST_PARAMETER + 2 * N_PARAMETERS, AUX = BOTH_STATES + 4, AUX_WEIGHTS };
@@ -287,7 +285,7 @@ static TenonStatus bidirectional_expand(TenonCall *call, TenonGraph *patch)
                         weighs_aux ? time_first(call, patch, aux) : NULL, n_results + 2 * side);
     }
     if (n_results == 1)
-        y[0] = CONCAT(patch, 2, y[0], y[1]);
+        y[0] = CONCAT_ALONG(patch, 2, y[0], y[1]);
     for (size_t i = 0; i < n_results; i++)
         lower_output(call, patch, i, time_first(call, patch, y[i]));
     return TENON_OK;

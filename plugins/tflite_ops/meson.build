@@ -9,7 +9,6 @@ tflite_ops_lib = static_library(
     'recurrence.c',
     'rnn.c',
     'spatial.c',
-    'tflite.c',
   ),
   kwargs: plugin_build,
 )

@@ -107,7 +107,7 @@ static TenonStatus svdf_expand(TenonCall *call, TenonGraph *patch)
         APPLY(patch, "Slice", memory, INTS(patch, 1), INTS(patch, INT64_MAX), INTS(patch, 2));
     TenonOperand *newest = weigh(patch, inputs[X], inputs[WEIGHTS], NULL);
 
-    memory = CONCAT(patch, 2, kept, APPLY(patch, "Unsqueeze", newest, INTS(patch, 2)));
+    memory = CONCAT_ALONG(patch, 2, kept, APPLY(patch, "Unsqueeze", newest, INTS(patch, 2)));
 
     TenonOperand *terms = APPLY(patch, "Mul", memory, inputs[TIME_WEIGHTS]);
     TenonOperand *dims = JOIN(patch, INTS(patch, 0, -1, rank), lower_dims(patch, terms, 2, 3));

@@ -2,6 +2,7 @@
  * move elements, so that quantised images stay bytes. */
 #include <math.h>
 
+#include "common/dtypes.h"
 #include "common/shape.h"
 #include "tflite_ops/tflite.h"
 
@@ -129,15 +130,14 @@ static TenonStatus space_to_batch_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *x = APPLY(patch, "Pad", call->node->inputs[X], b.margins, NULL, b.axes);
     TenonOperand *batch = lower_dims(patch, x, 0, 1);
     TenonOperand *grid = APPLY(patch, "Div", lower_dims(patch, x, 1, 1 + b.n_spatial), b.block);
-    TenonOperand *pairs = CONCAT(patch, 1, APPLY(patch, "Unsqueeze", grid, INTS(patch, 1)),
-                                 APPLY(patch, "Unsqueeze", b.block, INTS(patch, 1)));
+    TenonOperand *pairs = CONCAT_ALONG(patch, 1, APPLY(patch, "Unsqueeze", grid, INTS(patch, 1)),
+                                       APPLY(patch, "Unsqueeze", b.block, INTS(patch, 1)));
 
     pairs = lower_reshape(patch, pairs, INTS(patch, 2 * b.n_spatial));
     x = lower_reshape(patch, x, JOIN(patch, batch, pairs, b.rest));
     x = lower_transpose(patch, x, b.rank, b.to_batched);
     batch = APPLY(patch, "Mul", batch, b.n_places);
-    lower_output(call, patch, 0, lower_reshape(patch, x, JOIN(patch, batch, grid, b.rest)));
-    return TENON_OK;
+    return lower_to(call, patch, lower_reshape(patch, x, JOIN(patch, batch, grid, b.rest)));
 }
 
 static TenonStatus batch_to_space_expand(TenonCall *call, TenonGraph *patch)
@@ -153,20 +153,20 @@ static TenonStatus batch_to_space_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *batch = APPLY(patch, "Div", lower_dims(patch, x, 0, 1), b.n_places);
     TenonOperand *grid = lower_dims(patch, x, 1, 1 + b.n_spatial);
     TenonOperand *space = APPLY(patch, "Mul", grid, b.block);
-    TenonOperand *const *crops = tflite_split(patch, b.margins, 2);
+    TenonOperand *const *crops = lower_split(patch, b.margins, -1, 2, NULL);
 
     x = lower_reshape(patch, x, JOIN(patch, b.block, batch, grid, b.rest));
     x = lower_transpose(patch, x, b.rank, to_image);
     x = lower_reshape(patch, x, JOIN(patch, batch, space, b.rest));
-    lower_output(call, patch, 0,
-                 APPLY(patch, "Slice", x, crops[0], APPLY(patch, "Sub", space, crops[1]), b.axes));
-    return TENON_OK;
+    return lower_to(
+        call, patch,
+        APPLY(patch, "Slice", x, crops[0], APPLY(patch, "Sub", space, crops[1]), b.axes));
 }
 
 static const TenonOp space_to_batch = {
     TFLITE_OP("SPACE_TO_BATCH_ND"),
     .signature = "x: T, block_shape: int32 value, paddings: int32 value -> y: T",
-    .dtypes = TENON_NUMBERS | TENON_DTYPES(TENON_BOOL),
+    .dtypes = TENON_NUMBERS | BOOLS,
     .traits = TENON_PURE,
     .infer = space_to_batch_infer,
     .expand = space_to_batch_expand,
@@ -175,7 +175,7 @@ static const TenonOp space_to_batch = {
 static const TenonOp batch_to_space = {
     TFLITE_OP("BATCH_TO_SPACE_ND"),
     .signature = "x: T, block_shape: int32 value, crops: int32 value -> y: T",
-    .dtypes = TENON_NUMBERS | TENON_DTYPES(TENON_BOOL),
+    .dtypes = TENON_NUMBERS | BOOLS,
     .traits = TENON_PURE,
     .infer = batch_to_space_infer,
     .expand = batch_to_space_expand,
@@ -241,15 +241,11 @@ static TenonStatus resize_expand(TenonCall *call, TenonGraph *patch)
                                              NULL, 2, node->inputs, 2, NULL);
     TenonOperand *y = node->inputs[X];
 
-    for (size_t i = 0; i < node->n_attrs; i++)
-        tenon_node_set_attr(places, node->attrs[i]->name, node->attrs[i]);
+    node_copy_attrs(places, node);
     /* Columns go first, so that it is whole rows that are repeated. */
-    for (int64_t axis = 2; axis >= 1; axis--) {
-        y = APPLY(patch, "Gather", y, places->outputs[axis - 1]);
-        tenon_node_set_int(y->producer, "axis", axis);
-    }
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    for (int64_t axis = 2; axis >= 1; axis--)
+        y = lower_gather(patch, y, places->outputs[axis - 1], axis);
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp resize_nearest_neighbor = {

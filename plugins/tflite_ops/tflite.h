@@ -16,11 +16,3 @@ extern const TenonOp *const tflite_lstm_ops[];
 extern const TenonOp *const tflite_random_ops[];
 extern const TenonOp *const tflite_rnn_ops[];
 extern const TenonOp *const tflite_spatial_ops[];
-
-/* Concatenates along @axis. */
-#define CONCAT(patch, axis, ...) tflite_concat(patch, axis, LIST(TenonOperand *, __VA_ARGS__))
-TenonOperand *tflite_concat(TenonGraph *patch, int64_t axis, size_t n_parts,
-                            TenonOperand *const *parts);
-
-/* Cuts the last axis of @x into equal parts. */
-TenonOperand *const *tflite_split(TenonGraph *patch, TenonOperand *x, size_t n_parts);

@@ -2,6 +2,8 @@
 #include <math.h>
 
 #include "common/convert.h"
+#include "common/nodes.h"
+#include "common/rules.h"
 #include "transforms/transforms.h"
 
 #define QUANTIZED_DTYPES TENON_DTYPES(TENON_U8, TENON_I8, TENON_U16, TENON_I16)
@@ -18,8 +20,7 @@ static bool is_quantized(const TenonOperand *end)
 
 static bool converts(const TenonOperand *real, const TenonOperand *quantized)
 {
-    return real->type->kind == TENON_TENSOR && real->type->dtype == TENON_F32 &&
-           is_quantized(quantized);
+    return operand_is_f32(real) && is_quantized(quantized);
 }
 
 TenonStatus edge_check_codes(const TenonGraph *graph, const TenonOperand *end)
@@ -146,20 +147,10 @@ static void fix_dims(Chain *chain, const TenonValue *given, const TenonValue *wa
     }
 }
 
-/* That of the graph's other nodes if it can be, so that they can be saved together. */
-static int choose_opset(const TenonGraph *graph, const TenonValue *type)
-{
-    int opset = type->kind == TENON_TENSOR ? TENSOR_OPSET : CONTAINER_OPSET;
-
-    for (size_t i = 0; i < graph->n_nodes; i++)
-        if (!strstr(graph->nodes[i]->opcode, "::"))
-            opset = MAX(opset, graph->nodes[i]->opset);
-    return opset;
-}
-
 void edge_build(TenonGraph *graph, TenonOperand *from, TenonOperand *to)
 {
-    Chain chain = {graph, choose_opset(graph, to->type), to->name, from};
+    int least_opset = to->type->kind == TENON_TENSOR ? TENSOR_OPSET : CONTAINER_OPSET;
+    Chain chain = {graph, nodes_latest_opset(graph, least_opset), to->name, from};
 
     if (converts(from, to))
         quantize(&chain, to);

@@ -1,4 +1,5 @@
 /* Putting nodes before a graph's inputs and after its outputs. */
+#include "common/nodes.h"
 #include "transforms/transforms.h"
 
 TenonStatus end_find(const TenonGraph *graph, bool is_input, const char *name, size_t *out_index)
@@ -51,19 +52,13 @@ void end_swap_output(TenonGraph *graph, size_t index, TenonOperand *output, cons
     pass_name(old, output, is_input_too ? "" : suffix);
 }
 
-static int find_opset(const TenonGraph *graph)
-{
-    for (size_t i = 0; i < graph->n_nodes; i++)
-        if (!strstr(graph->nodes[i]->opcode, "::"))
-            return graph->nodes[i]->opset;
-    return TENON_NEWEST_OPSET;
-}
-
 TenonNode *end_add_node(TenonGraph *graph, const char *opcode, TenonOperand *input,
                         TenonOperand *output)
 {
-    return tenon_graph_add_node(graph, opcode, find_opset(graph), NULL, 1, &input, 1,
-                                output ? &output : NULL);
+    int opset = nodes_latest_opset(graph, 0);
+
+    return tenon_graph_add_node(graph, opcode, opset > 0 ? opset : TENON_NEWEST_OPSET, NULL, 1,
+                                &input, 1, output ? &output : NULL);
 }
 
 TenonNode *end_move_channels(TenonGraph *graph, int rank, int first, bool to_end,

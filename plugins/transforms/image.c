@@ -1,6 +1,7 @@
 /* The `image` transform: a model's input becomes the bytes of an image of any size. */
 #include <math.h>
 
+#include "common/words.h"
 #include "common/yuv.h"
 #include "transforms/image_axis.h"
 #include "transforms/image_format.h"
@@ -31,14 +32,8 @@ typedef struct {
 static TenonStatus choose(const Recipe *recipe, const char *key, const char *choices,
                           const char *fallback, Choice *choice)
 {
-    g_auto(GStrv) words = g_strsplit(choices, "|", -1);
-
     choice->text = option_or(recipe->options, key, fallback);
-    for (choice->position = 0; words[choice->position]; choice->position++)
-        if (strcmp(words[choice->position], choice->text) == 0)
-            return TENON_OK;
-    return tenon_fail(recipe->graph, TENON_INVALID_ARGUMENT, "%s is '%s', but must be %s", key,
-                      choice->text, choices);
+    return word_choose(recipe->graph, key, choice->text, choices, &choice->position);
 }
 
 /* "0.5" or "1/255". */

@@ -95,7 +95,7 @@ static TenonStatus pixels_measure(const TenonCall *call, Source *out_source)
     int64_t n_channels = (int64_t)source_format(call)->n_channels;
     bool has_batch = x->rank == N_IMAGE_AXES + 1;
 
-    if (x->rank - has_batch != N_IMAGE_AXES || !dims_agree(x->dims[x->rank - 1], n_channels))
+    if (x->rank - has_batch != N_IMAGE_AXES || !dims_agree(last_dim(x), n_channels))
         return tenon_fail(call, TENON_SHAPE_MISMATCH,
                           "the image is %s, but must be [N,H,W,C] or [H,W,C] with %" PRId64
                           " channels",

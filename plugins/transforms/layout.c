@@ -1,4 +1,5 @@
 /* The `layout` transform: inputs and outputs with their channels where the host has them. */
+#include "common/words.h"
 #include "transforms/transforms.h"
 
 #define CHANNEL_AXIS 1
@@ -104,15 +105,13 @@ static TenonStatus turn_ends(TenonGraph *graph, const char *const *options, Requ
 
 static TenonStatus layout_apply(TenonGraph *graph, const char *const *options)
 {
-    const char *host = option_or(options, "host", "");
+    enum { NHWC, NCHW };
     size_t n_ends = graph->n_inputs + graph->n_outputs;
     g_autofree bool *is_chosen = g_new0(bool, n_ends);
+    int host;
 
-    if (strcmp(host, "nhwc") != 0 && strcmp(host, "nchw") != 0)
-        return tenon_fail(graph, TENON_INVALID_ARGUMENT, "host is '%s', but must be nhwc|nchw",
-                          host);
-    return turn_ends(graph, options,
-                     &(Request){strcmp(host, "nhwc") == 0, is_chosen, graph->n_inputs, n_ends});
+    TENON_TRY(word_choose(graph, "host", option_or(options, "host", ""), "nhwc|nchw", &host));
+    return turn_ends(graph, options, &(Request){host == NHWC, is_chosen, graph->n_inputs, n_ends});
 }
 
 const TenonTransform layout_transform = {

@@ -8,15 +8,6 @@ extern const TenonOp prepare_image_op, prepare_yuv_op;
 extern const TenonTransform float_ends_transform, image_transform, join_transform, layout_transform,
     stage_transform;
 
-/* The value of the last option with @key, or @fallback. */
-static inline const char *option_or(const char *const *options, const char *key,
-                                    const char *fallback)
-{
-    for (size_t i = 0; tenon_option(options, key, i); i++)
-        fallback = tenon_option(options, key, i);
-    return fallback;
-}
-
 static inline bool type_is_known(const TenonValue *type)
 {
     return type->kind != TENON_TENSOR || type->dtype != TENON_NO_DTYPE;

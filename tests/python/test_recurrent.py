@@ -1,5 +1,9 @@
 """RNN, GRU and LSTM, against ONNX Runtime and, where it lacks a form, onnx's reference."""
 
+import locale
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 from harness import (
@@ -102,6 +106,25 @@ def test_each_output_may_stand_alone(rng, kept):
 def test_attributes_match_onnxruntime(rng, opcode, attrs):
     inputs = operands(rng, opcode, "bidirectional")
     check(*layer(opcode, inputs, direction="bidirectional", **attrs))
+
+
+@pytest.fixture
+def turkish_locale(tmp_path, monkeypatch):
+    """Make the process one in which I is not the capital of i."""
+    command = ["localedef", "-i", "tr_TR", "-f", "ISO-8859-9", tmp_path / "tr_TR"]
+    if not shutil.which("localedef") or subprocess.run(command, check=False).returncode:
+        pytest.skip("the C library's locale sources are not installed")
+    monkeypatch.setenv("LOCPATH", str(tmp_path))
+    before = locale.setlocale(locale.LC_CTYPE)
+    locale.setlocale(locale.LC_CTYPE, "tr_TR")
+    yield
+    locale.setlocale(locale.LC_CTYPE, before)
+
+
+def test_activations_are_named_in_any_case_whatever_the_locale(rng, turkish_locale):
+    inputs = operands(rng, "RNN")
+    expected = run_onnxruntime(*layer("RNN", inputs, activations=["Sigmoid"]))
+    assert_same(run_tenon(*layer("RNN", inputs, activations=["SIGMOID"])), expected)
 
 
 @every_layer

@@ -39,15 +39,6 @@ size_t detection_limit(const TenonCall *call, const char *name)
     return limit < 0 ? SIZE_MAX : (size_t)limit;
 }
 
-int64_t detection_times(int64_t a, int64_t b)
-{
-    int64_t product;
-
-    if (a < 0 || b < 0)
-        return TENON_UNKNOWN;
-    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
-}
-
 TenonDType detection_index_dtype(const TenonCall *call, const char *name)
 {
     return tenon_attr(call, name)->i == 0 ? TENON_I64 : TENON_I32;

@@ -27,10 +27,6 @@ TENON_MUST_USE TenonStatus detection_require_positive(const TenonCall *call, con
 /* Int attribute @name as a limit, where a negative one means none. */
 size_t detection_limit(const TenonCall *call, const char *name);
 
-/* The product of two dims: unknown if either is. One that does not fit saturates, for
- * tenon_set_shape() or a comparison to refuse. */
-int64_t detection_times(int64_t a, int64_t b);
-
 /* The type that attribute @name, a choice of `i64|i32`, asks for. */
 TenonDType detection_index_dtype(const TenonCall *call, const char *name);
 

@@ -1,7 +1,7 @@
 /* DetectionOutput, the end of an SSD: it moves prior boxes by the network's offsets, and suppresses
  * each class. With five inputs, a first stage screens the priors and moves them beforehand. */
-#include <strings.h>
 
+#include "common/words.h"
 #include "openvino_ops/detection/forms.h"
 #include "openvino_ops/detection/lists.h"
 
@@ -24,9 +24,9 @@ static bool has_code_type(const TenonCall *call, const char *name)
 {
     const char *given = tenon_attr(call, "code_type")->s;
 
-    if (strncasecmp(given, CODE_TYPE_PREFIX, strlen(CODE_TYPE_PREFIX)) == 0)
+    if (starts_in_any_case(given, CODE_TYPE_PREFIX))
         given += strlen(CODE_TYPE_PREFIX);
-    return strcasecmp(given, name) == 0;
+    return equals_in_any_case(given, name);
 }
 
 static TenonStatus detection_output_infer_types(TenonCall *call)
@@ -75,24 +75,23 @@ static TenonStatus detection_output_infer(TenonCall *call)
 
     int64_t n_images = call->inputs[SCORES]->dims[0], n_prior_sets = call->inputs[PRIORS]->dims[0];
     int64_t n_priors = count_priors(call), n_classes = count_classes(call);
-    int64_t n_scores = detection_times(n_priors, n_classes);
-    int64_t n_offsets =
-        detection_times(tenon_attr(call, "share_location")->i ? n_priors : n_scores, 4);
+    int64_t n_scores = dims_times(n_priors, n_classes);
+    int64_t n_offsets = dims_times(tenon_attr(call, "share_location")->i ? n_priors : n_scores, 4);
     int64_t top_k = tenon_attr(call, "top_k")->i, n_rows = tenon_attr(call, "keep_top_k")->ints[0];
 
     TENON_TRY(require_shape(call, PRIORS, "proposals",
                             LIST(int64_t, n_prior_sets == 1 ? 1 : n_images,
                                  tenon_attr(call, "variance_encoded_in_target")->i ? 1 : 2,
-                                 detection_times(n_priors, prior_length(call)))));
+                                 dims_times(n_priors, prior_length(call)))));
     TENON_TRY(require_shape(call, SCORES, "class_preds", LIST(int64_t, n_images, n_scores)));
     TENON_TRY(require_shape(call, OFFSETS, "box_logits", LIST(int64_t, n_images, n_offsets)));
     TENON_TRY(require_shape(call, FIRST_SCORES, "aux_class_preds",
-                            LIST(int64_t, n_images, detection_times(n_priors, 2))));
+                            LIST(int64_t, n_images, dims_times(n_priors, 2))));
     TENON_TRY(
         require_shape(call, FIRST_OFFSETS, "aux_box_preds", LIST(int64_t, n_images, n_offsets)));
     if (n_rows <= 0)
-        n_rows = n_rows == -1 && top_k > 0 ? detection_times(top_k, n_classes) : n_scores;
-    return tenon_set_shape(call, 0, 4, (int64_t[]){1, 1, detection_times(n_images, n_rows), ROW});
+        n_rows = n_rows == -1 && top_k > 0 ? dims_times(top_k, n_classes) : n_scores;
+    return tenon_set_shape(call, 0, 4, (int64_t[]){1, 1, dims_times(n_images, n_rows), ROW});
 }
 
 static TenonStatus detection_output_prepare(TenonCall *call)

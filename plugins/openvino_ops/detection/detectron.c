@@ -142,7 +142,7 @@ static TenonStatus prior_grid_infer(TenonCall *call)
                               tenon_describe(call, call->inputs[FEATURES]));
     if (tenon_attr(call, "flatten")->i)
         return tenon_set_shape(call, 0, 2,
-                               (int64_t[]){detection_times(dims_product(map, 2, 4), n_priors), 4});
+                               (int64_t[]){dims_times(dims_product(map, 2, 4), n_priors), 4});
     return tenon_set_shape(call, 0, 4, (int64_t[]){map[2], map[3], n_priors, 4});
 }
 

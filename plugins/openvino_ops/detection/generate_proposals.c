@@ -39,7 +39,7 @@ static TenonStatus batched_infer(TenonCall *call)
 
     TENON_TRY(require_rank(call, SCORES, "scores", 4));
     TENON_TRY(require_shape(call, DELTAS, "deltas",
-                            LIST(int64_t, dims[0], detection_times(dims[1], 4), dims[2], dims[3])));
+                            LIST(int64_t, dims[0], dims_times(dims[1], 4), dims[2], dims[3])));
     TENON_TRY(require_shape(call, ANCHORS, "anchors", LIST(int64_t, dims[2], dims[3], dims[1], 4)));
     TENON_TRY(require_shape(call, IMAGE_INFO, "im_info",
                             LIST(int64_t, dims[0], info->rank == 2 && info->dims[1] == 4 ? 4 : 3)));
@@ -56,7 +56,7 @@ static TenonStatus single_infer(TenonCall *call)
     TENON_TRY(REQUIRE_COUNTS(call, 0, "pre_nms_count", "post_nms_count"));
     TENON_TRY(require_rank(call, SCORES, "scores", 3));
     TENON_TRY(require_shape(call, DELTAS, "deltas",
-                            LIST(int64_t, detection_times(dims[0], 4), dims[1], dims[2])));
+                            LIST(int64_t, dims_times(dims[0], 4), dims[1], dims[2])));
     TENON_TRY(require_shape(call, ANCHORS, "anchors", LIST(int64_t, dims_product(dims, 0, 3), 4)));
     TENON_TRY(require_shape(call, IMAGE_INFO, "im_info", LIST(int64_t, 3)));
     TENON_TRY(tenon_set_shape(call, ROIS, 2, (int64_t[]){n_rois, 4}));

@@ -9,8 +9,8 @@ typedef struct {
 
 TenonStatus lists_prepare(TenonCall *call, ListsShape shape)
 {
-    int64_t n_lists = detection_times((int64_t)shape.n_images, (int64_t)shape.n_classes);
-    int64_t n_scores = detection_times(n_lists, (int64_t)shape.n_boxes);
+    int64_t n_lists = dims_times((int64_t)shape.n_images, (int64_t)shape.n_classes);
+    int64_t n_scores = dims_times(n_lists, (int64_t)shape.n_boxes);
 
     if (shape.n_images > INT32_MAX || n_lists > INT32_MAX || n_scores > INT32_MAX)
         return tenon_fail(call, TENON_LIMIT_EXCEEDED,

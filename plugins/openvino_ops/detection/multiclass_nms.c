@@ -51,9 +51,8 @@ static TenonStatus nms_prepare(TenonCall *call)
 {
     const TenonTensor *scores = call->inputs[SCORES];
 
-    return lists_prepare(call,
-                         (ListsShape){count_images(call), scores->dims[scores->rank - 2],
-                                      scores->dims[scores->rank - 1], has_boxes_per_class(call)});
+    return lists_prepare(call, (ListsShape){count_images(call), scores->dims[scores->rank - 2],
+                                            last_dim(scores), has_boxes_per_class(call)});
 }
 
 /* Where the input has the boxes of a list. */

@@ -25,17 +25,9 @@ static TenonNode *add_layer(const TenonCall *call, TenonGraph *patch, const char
 static void pass_attrs(const TenonCall *call, TenonNode *layer, size_t n_unread,
                        const char *const *unread)
 {
-    for (size_t i = 0; i < call->node->n_attrs; i++)
-        tenon_node_set_attr(layer, call->node->attrs[i]->name, call->node->attrs[i]);
+    node_copy_attrs(layer, call->node);
     for (size_t i = 0; i < n_unread; i++)
         tenon_node_set_attr(layer, unread[i], &(TenonAttr){TENON_ATTR_INIT});
-}
-
-static TenonStatus pass_outputs(const TenonCall *call, TenonGraph *patch, const TenonNode *layer)
-{
-    for (size_t i = 0; i < call->n_outputs; i++)
-        lower_output(call, patch, i, layer->outputs[i]);
-    return TENON_OK;
 }
 
 /* For those that have their layer's inputs and attributes. */
@@ -46,7 +38,7 @@ static TenonStatus same_expand(TenonCall *call, TenonGraph *patch)
     pass_attrs(
         call, layer,
         LIST(const char *, "distribute_rois_between_levels", "preserve_rois_order", "image_id"));
-    return pass_outputs(call, patch, layer);
+    return lower_to_each(call, patch, layer->outputs);
 }
 
 static TenonStatus detection_output_expand(TenonCall *call, TenonGraph *patch)
@@ -56,7 +48,7 @@ static TenonStatus detection_output_expand(TenonCall *call, TenonGraph *patch)
     pass_attrs(call, layer, LIST(const char *, "eta"));
     tenon_node_set_ints(layer, "keep_top_k", 1, &tenon_attr(call, "keep_top_k")->i);
     tenon_node_set_attr(layer, "normalized", tenon_attr(call, "normalized"));
-    return pass_outputs(call, patch, layer);
+    return lower_to_each(call, patch, layer->outputs);
 }
 
 /* The inputs are the feature map and the image, and the output has a leading axis of 1. */
@@ -72,8 +64,7 @@ static TenonStatus lower_priors(TenonCall *call, TenonGraph *patch, size_t n_unr
 
     pass_attrs(call, priors->producer, n_unread, unread);
     tenon_node_set_attr(priors->producer, "clip", tenon_attr(call, "clip"));
-    lower_output(call, patch, 0, APPLY(patch, "Unsqueeze", priors, INTS(patch, 0)));
-    return TENON_OK;
+    return lower_to(call, patch, APPLY(patch, "Unsqueeze", priors, INTS(patch, 0)));
 }
 
 static TenonStatus prior_box_expand(TenonCall *call, TenonGraph *patch)
@@ -108,7 +99,7 @@ static TenonStatus generate_proposals_expand(TenonCall *call, TenonGraph *patch)
     tenon_node_set_attr(layer, "pre_nms_count", tenon_attr(call, "pre_nms_topN"));
     tenon_node_set_attr(layer, "post_nms_count", tenon_attr(call, "post_nms_topN"));
     tenon_node_set_int(layer, "normalized", !tenon_attr(call, "legacy_plus_one")->i);
-    return pass_outputs(call, patch, layer);
+    return lower_to_each(call, patch, layer->outputs);
 }
 
 static TenonStatus deformable_conv_expand(TenonCall *call, TenonGraph *patch)
@@ -128,7 +119,7 @@ static TenonStatus deformable_conv_expand(TenonCall *call, TenonGraph *patch)
     tenon_node_set_ints(layer, "pads_end", 2, pads->ints + pads->n_values - 2);
     tenon_node_set_string(layer, "auto_pad", paddings[tenon_attr(call, "auto_pad")->i]);
     tenon_node_set_attr(layer, "deformable_group", tenon_attr(call, "deformable_groups"));
-    return pass_outputs(call, patch, layer);
+    return lower_to_each(call, patch, layer->outputs);
 }
 
 /* With a constant beta, a rewrite makes one Swish of this. */
@@ -138,9 +129,8 @@ static TenonStatus swish_expand(TenonCall *call, TenonGraph *patch)
 
     TENON_TRY(require_scalar(call, 1, "beta"));
     if (beta)
-        gate = APPLY(patch, "Mul", x, lower_reshape(patch, beta, lower_ints(patch, 0, NULL)));
-    lower_output(call, patch, 0, APPLY(patch, "Mul", x, APPLY(patch, "Sigmoid", gate)));
-    return TENON_OK;
+        gate = APPLY(patch, "Mul", x, lower_as_scalar(patch, beta));
+    return lower_to(call, patch, APPLY(patch, "Mul", x, APPLY(patch, "Sigmoid", gate)));
 }
 
 static TenonStatus normalize_expand(TenonCall *call, TenonGraph *patch)
@@ -166,8 +156,7 @@ static TenonStatus normalize_expand(TenonCall *call, TenonGraph *patch)
     tenon_node_set_string(unit->producer, "eps_mode", "add");
     if (!tenon_attr(call, "channel_shared")->i)
         weights = APPLY(patch, "Reshape", weights, lower_ints(patch, data->rank - 1, dims));
-    lower_output(call, patch, 0, APPLY(patch, "Mul", unit, weights));
-    return TENON_OK;
+    return lower_to(call, patch, APPLY(patch, "Mul", unit, weights));
 }
 
 /* The scale and the bias may have further axes of 1. */
@@ -179,8 +168,7 @@ static TenonStatus group_norm_expand(TenonCall *call, TenonGraph *patch)
 
     tenon_node_set_attr(y->producer, "num_groups", tenon_attr(call, "num_groups"));
     tenon_node_set_attr(y->producer, "epsilon", tenon_attr(call, "eps"));
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 #define FORM(type, signature_text, attribute_text, lowering)                                       \

@@ -215,8 +215,7 @@ static TenonStatus priors_infer(TenonCall *call)
                           n_rows, n_columns);
     cell_fill(&cell, &priors);
     return tenon_set_shape(
-        call, 0, 2,
-        (int64_t[]){2, detection_times(detection_times(n_rows, n_columns), 4 * cell.n_boxes)});
+        call, 0, 2, (int64_t[]){2, dims_times(dims_times(n_rows, n_columns), 4 * cell.n_boxes)});
 }
 
 /* The cells' centres lie at (index + offset) * step. */

@@ -21,8 +21,8 @@ typedef struct {
 
 static int64_t count_anchors(const TenonCall *call)
 {
-    return detection_times((int64_t)tenon_attr(call, "ratio")->n_values,
-                           (int64_t)tenon_attr(call, "scale")->n_values);
+    return dims_times((int64_t)tenon_attr(call, "ratio")->n_values,
+                      (int64_t)tenon_attr(call, "scale")->n_values);
 }
 
 static TenonStatus proposal_infer_types(TenonCall *call)
@@ -44,16 +44,15 @@ static TenonStatus proposal_infer(TenonCall *call)
     const int64_t *dims = call->inputs[SCORES]->dims, n_anchors = count_anchors(call);
 
     TENON_TRY(require_shape(call, SCORES, "class_probs",
-                            LIST(int64_t, -1, detection_times(n_anchors, 2), -1, -1)));
-    TENON_TRY(
-        require_shape(call, DELTAS, "bbox_deltas",
-                      LIST(int64_t, dims[0], detection_times(n_anchors, 4), dims[2], dims[3])));
+                            LIST(int64_t, -1, dims_times(n_anchors, 2), -1, -1)));
+    TENON_TRY(require_shape(call, DELTAS, "bbox_deltas",
+                            LIST(int64_t, dims[0], dims_times(n_anchors, 4), dims[2], dims[3])));
     if (tenon_shape_is_known(info) && info->n_elements != 3 && info->n_elements != 4)
         return tenon_fail(call, TENON_SHAPE_MISMATCH,
                           "image_shape (input %d) must have 3 or 4 elements, but is %s", IMAGE_INFO,
                           tenon_describe(call, info));
 
-    int64_t n_rows = detection_times(dims[0], tenon_attr(call, "post_nms_topn")->i);
+    int64_t n_rows = dims_times(dims[0], tenon_attr(call, "post_nms_topn")->i);
 
     TENON_TRY(tenon_set_shape(call, ROIS, 2, (int64_t[]){n_rows, ROW}));
     return tenon_set_shape(call, ROI_SCORES, 1, &n_rows);

@@ -82,7 +82,7 @@ static TenonStatus psroi_infer(TenonCall *call)
                                         : side * side;
 
     TENON_TRY(require_shape(call, MAP, "features",
-                            LIST(int64_t, -1, detection_times(n_outputs, n_parts), -1, -1)));
+                            LIST(int64_t, -1, dims_times(n_outputs, n_parts), -1, -1)));
     TENON_TRY(require_shape(call, ROIS, "rois", LIST(int64_t, -1, ROI_ROW)));
     if (tenon_input(call, OFFSETS))
         TENON_TRY(check_offsets(call));

@@ -52,8 +52,7 @@ TenonStatus regions_lower(TenonCall *call, TenonGraph *patch, size_t first_map, 
             x = lower_transpose(patch, x, LIST(int64_t, 0, 2, 3, 1));
         tenon_node_set_input(work, i, x);
     }
-    for (size_t i = 0; i < call->node->n_attrs; i++)
-        tenon_node_set_attr(work, call->node->attrs[i]->name, call->node->attrs[i]);
+    node_copy_attrs(work, call->node);
 
     TenonOperand *y = lower_transpose(patch, work->outputs[0], LIST(int64_t, 0, 3, 1, 2));
 

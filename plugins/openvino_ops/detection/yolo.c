@@ -39,32 +39,23 @@ static TenonStatus region_expand(TenonCall *call, TenonGraph *patch)
     int64_t n_regions = count_regions(call), n_entries = n_coords + 1 + n_classes;
 
     TENON_TRY(require_shape(call, 0, "data",
-                            LIST(int64_t, -1, detection_times(n_regions, n_entries), -1, -1)));
+                            LIST(int64_t, -1, dims_times(n_regions, n_entries), -1, -1)));
     if (has_softmax)
         TENON_TRY(flattened_dims(call, patch, x, &dims));
 
-    TenonOperand *inputs[] = {
-        lower_reshape(patch, x,
-                      JOIN(patch, lower_dims(patch, x, 0, 1), INTS(patch, n_regions, n_entries),
-                           lower_dims(patch, x, 2, TENON_MAX_RANK))),
-        INTS(patch, 2, n_coords - 2, 1, n_classes),
-    };
-    TenonNode *split = tenon_graph_add_node(patch, "Split", TENON_NEWEST_OPSET, NULL,
-                                            N_ITEMS(inputs), inputs, N_PARTS, NULL);
+    TenonOperand *shape = JOIN(patch, lower_dims(patch, x, 0, 1), INTS(patch, n_regions, n_entries),
+                               lower_dims(patch, x, 2, TENON_MAX_RANK));
+    TenonOperand *const *raw = lower_split(patch, lower_reshape(patch, x, shape), 2, N_PARTS,
+                                           INTS(patch, 2, n_coords - 2, 1, n_classes));
 
-    tenon_node_set_int(split, "axis", 2);
-    parts[CENTRE] = APPLY(patch, "Sigmoid", split->outputs[CENTRE]);
-    parts[SIZE] = split->outputs[SIZE];
-    parts[OBJECTNESS] = APPLY(patch, "Sigmoid", split->outputs[OBJECTNESS]);
-    parts[CLASSES] = APPLY(patch, has_softmax ? "Softmax" : "Sigmoid", split->outputs[CLASSES]);
+    parts[CENTRE] = APPLY(patch, "Sigmoid", raw[CENTRE]);
+    parts[SIZE] = raw[SIZE];
+    parts[OBJECTNESS] = APPLY(patch, "Sigmoid", raw[OBJECTNESS]);
+    parts[CLASSES] = APPLY(patch, has_softmax ? "Softmax" : "Sigmoid", raw[CLASSES]);
     if (has_softmax)
         tenon_node_set_int(parts[CLASSES]->producer, "axis", 2);
-
-    TenonOperand *y = lower_apply(patch, "Concat", N_PARTS, parts);
-
-    tenon_node_set_int(y->producer, "axis", 2);
-    lower_output(call, patch, 0, lower_reshape(patch, y, dims));
-    return TENON_OK;
+    return lower_to(call, patch,
+                    lower_reshape(patch, lower_concat(patch, 2, N_PARTS, parts), dims));
 }
 
 static const TenonOp region_yolo = {
@@ -102,8 +93,7 @@ static TenonStatus reorg_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *y = APPLY(patch, "SpaceToDepth", lower_reshape(patch, x, wide));
 
     tenon_node_set_int(y->producer, "blocksize", stride);
-    lower_output(call, patch, 0, lower_reshape(patch, y, deep));
-    return TENON_OK;
+    return lower_to(call, patch, lower_reshape(patch, y, deep));
 }
 
 static const TenonOp reorg_yolo = {

@@ -7,8 +7,3 @@
  * INVALID_DATA. */
 TENON_MUST_USE TenonStatus ctc_blank_read(const TenonCall *call, size_t index, int64_t n_classes,
                                           int64_t *out_blank);
-
-/* In `run`: fails with INVALID_DATA unless the elements of input @index, called @what, lie from 0
- * to @most. */
-TENON_MUST_USE TenonStatus ctc_require_lengths(const TenonCall *call, size_t index,
-                                               const char *what, int64_t most);

@@ -32,19 +32,6 @@ TenonStatus ctc_blank_read(const TenonCall *call, size_t index, int64_t n_classe
     return TENON_OK;
 }
 
-TenonStatus ctc_require_lengths(const TenonCall *call, size_t index, const char *what, int64_t most)
-{
-    for (size_t i = 0; i < call->inputs[index]->n_elements; i++) {
-        int64_t length = tensor_int_at(call->inputs[index], i);
-
-        if (length < 0 || length > most)
-            return tenon_fail(call, TENON_INVALID_DATA,
-                              "%s[%zu] must be from 0 to %" PRId64 ", but is %" PRId64, what, i,
-                              most, length);
-    }
-    return TENON_OK;
-}
-
 static TenonStatus decoder_prepare(TenonCall *call)
 {
     const int64_t *dims = call->inputs[SCORES]->dims;
@@ -197,7 +184,7 @@ static TenonStatus seq_len_run(TenonCall *call)
 {
     Decoder decoder = decoder_of(call, false, "merge_repeated");
 
-    TENON_TRY(ctc_require_lengths(call, LENGTHS, "sequence_length", (int64_t)decoder.n_steps));
+    TENON_TRY(require_lengths(call, LENGTHS, "sequence_length", (int64_t)decoder.n_steps));
     for (size_t entry = 0; entry < decoder.batch; entry++)
         decoder.lengths[entry] = tensor_int_at(call->inputs[LENGTHS], entry);
     return decode(&decoder);

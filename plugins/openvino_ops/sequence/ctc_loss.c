@@ -6,6 +6,7 @@
 
 #include "common/convert.h"
 #include "common/lower.h"
+#include "common/reals.h"
 #include "common/shape.h"
 #include "openvino_ops/sequence/ctc.h"
 #include "openvino_ops/sequence/kernels.h"
@@ -132,9 +133,7 @@ static void states_advance(const Loss *loss, size_t row, bool merges, size_t beg
                              i >= 1 ? states[i - 1].log_probability : -INFINITY,
                              skips ? states[i - 2].log_probability : -INFINITY);
 
-        states[i].log_probability =
-            sum - total +
-            (is_double ? ((const double *)x)[class_id] : ((const float *)x)[class_id]);
+        states[i].log_probability = sum - total + real_read(is_double, x, class_id);
     }
 }
 
@@ -170,9 +169,8 @@ static TenonStatus loss_run(TenonCall *call)
     Loss loss = {call, dims[1], dims[2]};
 
     TENON_TRY(ctc_blank_read(call, BLANK, dims[2], &loss.blank));
-    TENON_TRY(ctc_require_lengths(call, LOGIT_LENGTHS, "logit_length", dims[1]));
-    TENON_TRY(
-        ctc_require_lengths(call, LABEL_LENGTHS, "label_length", call->inputs[LABELS]->dims[1]));
+    TENON_TRY(require_lengths(call, LOGIT_LENGTHS, "logit_length", dims[1]));
+    TENON_TRY(require_lengths(call, LABEL_LENGTHS, "label_length", call->inputs[LABELS]->dims[1]));
     return tenon_parallel_for(call, dims[0], grain_for(4 * loss.n_steps * loss.n_classes),
                               loss_task, &loss);
 }

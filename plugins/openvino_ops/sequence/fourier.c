@@ -149,8 +149,7 @@ static TenonStatus fourier_expand(TenonCall *call, TenonGraph *patch)
     if (form->is_real && form->is_inverse)
         y = APPLY(patch, "Squeeze", axis_transform(call, patch, y, n_axes - 1, true),
                   INTS(patch, -1));
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 #define FOURIER_FIELDS                                                                             \

@@ -3,6 +3,7 @@
  *
  * The body has been expanded, so the cell is a standard layer of one step between reshapes. */
 #include "common/lower.h"
+#include "common/rules.h"
 #include "common/shape.h"
 #include "openvino_ops/sequence/loop.h"
 
@@ -39,7 +40,7 @@ static size_t state_of(const Ports *ports, const TenonNode *cell, size_t index)
 
 static bool is_one_step(const TenonNode *node)
 {
-    if (!tenon_node_is(node, "LSTM") && !tenon_node_is(node, "GRU") && !tenon_node_is(node, "RNN"))
+    if (!node_is_among(node, "LSTM|GRU|RNN"))
         return false;
     for (size_t i = IN_W; i < node->n_inputs; i++)
         if (i != IN_HIDDEN && i != IN_MEMORY && node->inputs[i] && !node->inputs[i]->is_constant)
@@ -101,8 +102,7 @@ static TenonNode *layer_build(const TenonCall *call, TenonGraph *patch, const Po
     TenonOperand *x_shape = INTS(patch, 0, -1, cell->inputs[IN_W]->type->dims[2]);
     TenonOperand *state_shape = INTS(patch, 1, -1, cell->inputs[IN_R]->type->dims[2]);
 
-    for (size_t i = 0; i < cell->n_attrs; i++)
-        tenon_node_set_attr(layer, cell->attrs[i]->name, cell->attrs[i]);
+    node_copy_attrs(layer, cell);
     tenon_node_set_int(layer, "layout", 0);
     tenon_node_set_input(layer, IN_X, APPLY(patch, "Reshape", steps, x_shape));
     for (size_t i = IN_HIDDEN; i <= IN_MEMORY && tenon_node_input(cell, i); i++) {

@@ -50,7 +50,7 @@ static TenonOperand *part_positions(TenonGraph *patch, TenonOperand *x, const Po
 
 TenonOperand *parts_cut(TenonGraph *patch, const PortRule *rule, TenonOperand *x)
 {
-    return gather_along(patch, x, part_positions(patch, x, rule), rule->axis);
+    return lower_gather(patch, x, part_positions(patch, x, rule), rule->axis);
 }
 
 static TenonOperand *outer_input(const Builder *builder, const Feed *feed)
@@ -179,7 +179,7 @@ static void loop_inputs_build(const Builder *builder)
             TenonOperand *positions = part_positions(patch, x, &feed->rule);
 
             builder->feeds[i] =
-                gather_along(body, x, gather_along(body, positions, turn, 0), feed->rule.axis);
+                lower_gather(body, x, lower_gather(body, positions, turn, 0), feed->rule.axis);
             count =
                 APPLY(patch, "Min", count, APPLY(patch, "Squeeze", dim_of(patch, positions, 0)));
         }
@@ -269,7 +269,7 @@ static TenonStatus outputs_build(const Builder *builder)
         if (rule->part_size > 0)
             TENON_TRY(parts_join(call, patch, rule, result_type(ports, i), &y));
         else
-            y = gather_along(patch, y, integer(patch, -1), 0);
+            y = lower_gather(patch, y, integer(patch, -1), 0);
         lower_output(call, patch, i, y);
     }
     return TENON_OK;

@@ -102,7 +102,7 @@ static void floats_write(const Draw *draw, const uint32_t *words, size_t first, 
     TenonDType dtype = draw->y->dtype;
     int n_stored = dtype == TENON_F64 ? 52 : dtype == TENON_F16 ? 10 : 7;
     uint64_t n_steps = UINT64_C(1) << (n_stored + draw->is_pytorch);
-    double values[CONVERT_CHUNK], rounded[CONVERT_CHUNK], step = 1 / (double)n_steps;
+    double values[CONVERT_CHUNK], step = 1 / (double)n_steps;
     TenonDType step_type = draw->is_pytorch && dtype != TENON_F64 ? TENON_F32 : dtype;
 
     for (size_t i = 0; i < n; i++, words += draw->n_words) {
@@ -110,8 +110,7 @@ static void floats_write(const Draw *draw, const uint32_t *words, size_t first, 
 
         values[i] = (double)(int64_t)(bits & (n_steps - 1)) * step * draw->range;
     }
-    convert_from_doubles(step_type, rounded, 0, n, values, (ConvertMode){0});
-    convert_to_doubles(step_type, rounded, 0, n, values);
+    convert_round(step_type, n, values);
     for (size_t i = 0; i < n; i++)
         values[i] = step_type == TENON_F64 ? values[i] + draw->low : (float)(values[i] + draw->low);
     convert_from_doubles(dtype, draw->y->data, first, n, values, (ConvertMode){0});

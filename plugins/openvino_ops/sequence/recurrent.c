@@ -2,10 +2,10 @@
  *
  * A cell is a sequence of one step in one direction. The IR's layers have the batch first, one bias
  * where the standard has two, and another order of the LSTM's gates. */
-#include <strings.h>
 
 #include "common/lower.h"
 #include "common/shape.h"
+#include "common/words.h"
 #include "openvino_ops/sequence/sequence.h"
 
 #define MAX_GATES 4
@@ -77,8 +77,8 @@ static TenonStatus attributes_check(TenonCall *call)
     for (size_t i = 0; i < names->n_values; i++) {
         const char *name = names->strings[i].bytes;
 
-        if (strcasecmp(name, "sigmoid") != 0 && strcasecmp(name, "tanh") != 0 &&
-            strcasecmp(name, "relu") != 0 && strcasecmp(name, "hardsigmoid") != 0)
+        if (!equals_in_any_case(name, "sigmoid") && !equals_in_any_case(name, "tanh") &&
+            !equals_in_any_case(name, "relu") && !equals_in_any_case(name, "hardsigmoid"))
             return tenon_fail(call, TENON_INVALID_ATTRIBUTE,
                               "activation '%.100s' is not sigmoid, tanh, relu or hardsigmoid",
                               name);
@@ -108,7 +108,7 @@ static TenonStatus recurrent_infer(TenonCall *call)
 
     int64_t batch = x->rank < 0 ? TENON_UNKNOWN : x->dims[0];
     int64_t n_steps = x->rank < 0 ? TENON_UNKNOWN : x->dims[1];
-    int64_t n_features = x->rank < 0 ? TENON_UNKNOWN : x->dims[x->rank - 1];
+    int64_t n_features = x->rank < 0 ? TENON_UNKNOWN : last_dim(x);
     int64_t n_ways = count_directions(call), n_hidden = tenon_attr(call, "hidden_size")->i;
     int64_t n_sums = kinds[form->kind].n_gates * n_hidden;
 
@@ -145,23 +145,16 @@ static TenonOperand *gates_arrange(TenonGraph *patch, TenonOperand *x, TenonDTyp
     if (!x || strcmp(from, to) == 0)
         return x;
 
-    TenonNode *split =
-        tenon_graph_add_node(patch, "Split", TENON_NEWEST_OPSET, NULL, 1, &x, strlen(from), NULL);
+    TenonOperand *const *parts = lower_split(patch, x, 1, strlen(from), NULL);
 
-    tenon_node_set_int(split, "axis", 1);
-    tenon_node_set_int(split, "num_outputs", (int64_t)strlen(from));
     for (size_t i = 0; to[i]; i++) {
         const char *found = strchr(from, to[i]);
 
-        blocks[i] = found ? split->outputs[found - from]
+        blocks[i] = found ? parts[found - from]
                           : APPLY(patch, "Expand", lower_scalar(patch, dtype, 0),
-                                  APPLY(patch, "Shape", split->outputs[0]));
+                                  APPLY(patch, "Shape", parts[0]));
     }
-
-    TenonOperand *y = lower_apply(patch, "Concat", strlen(to), blocks);
-
-    tenon_node_set_int(y->producer, "axis", 1);
-    return y;
+    return lower_concat(patch, 1, strlen(to), blocks);
 }
 
 /* Sets W, R, B and P, which are inputs 1, 2, 3 and 7 of the standard operators. */
@@ -214,7 +207,7 @@ static void activations_set(const TenonCall *call, TenonNode *node)
         return;
     for (size_t i = 0; i < n_names; i++) {
         names[i] = given->strings[i % n_each];
-        if (strcasecmp(names[i].bytes, "hardsigmoid") != 0)
+        if (!equals_in_any_case(names[i].bytes, "hardsigmoid"))
             continue;
         alphas[list.n_values] = parameter_or(call, "activations_alpha", i % n_each, 0.2F);
         betas[list.n_values++] = parameter_or(call, "activations_beta", i % n_each, 0.5F);

@@ -80,8 +80,7 @@ static TenonStatus stft_expand(TenonCall *call, TenonGraph *patch)
 
     if (tenon_attr(call, "transpose_frames")->i)
         y = lower_transpose(patch, y, LIST(int64_t, 0, 2, 1, 3));
-    lower_output(call, patch, 0, has_batch ? y : APPLY(patch, "Squeeze", y, INTS(patch, 0)));
-    return TENON_OK;
+    return lower_to(call, patch, has_batch ? y : APPLY(patch, "Squeeze", y, INTS(patch, 0)));
 }
 
 #define FRAMING_PORTS "window: T, frame_size: int32|int64 value, frame_step: int32|int64 value"
@@ -132,8 +131,7 @@ static TenonStatus istft_expand(TenonCall *call, TenonGraph *patch)
     tenon_node_set_int(frames->producer, "onesided", 1);
     tenon_node_set_attr(y->producer, "center", tenon_attr(call, "center"));
     tenon_node_set_attr(y->producer, "normalized", tenon_attr(call, "normalized"));
-    lower_output(call, patch, 0, has_batch ? y : APPLY(patch, "Squeeze", y, INTS(patch, 0)));
-    return TENON_OK;
+    return lower_to(call, patch, has_batch ? y : APPLY(patch, "Squeeze", y, INTS(patch, 0)));
 }
 
 #define INVERSE_PORTS FRAMING_PORTS ", signal_length?: int32|int64 value -> signal: T"

@@ -29,8 +29,7 @@ static TenonOperand *with_parameters(const TenonCall *call, TenonGraph *patch, c
 /* Input @index, which must have one element, as a scalar of the type of input 0. */
 static TenonOperand *parameter(const TenonCall *call, TenonGraph *patch, size_t index)
 {
-    return APPLY(patch, "Reshape", input_as(call, patch, index, call->inputs[0]->dtype),
-                 lower_ints(patch, 0, NULL));
+    return lower_as_scalar(patch, input_as(call, patch, index, call->inputs[0]->dtype));
 }
 
 static TenonOperand *number(const TenonCall *call, TenonGraph *patch, double value)

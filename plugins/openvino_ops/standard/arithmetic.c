@@ -1,4 +1,5 @@
 /* Layers that combine tensors element by element, as their `auto_broadcast` lines them up. */
+#include "common/dtypes.h"
 #include "openvino_ops/standard/standard.h"
 
 typedef struct Binary Binary;

@@ -1,6 +1,7 @@
 /* ScaledDotProductAttention, in the pieces that std_ops recognises and fuses. */
 #include <math.h>
 
+#include "common/dtypes.h"
 #include "openvino_ops/standard/standard.h"
 
 enum { QUERY, KEY, VALUE, MASK, SCALE, SINK };
@@ -10,7 +11,7 @@ static TenonOperand *scale_of(const TenonCall *call, TenonGraph *patch)
     TenonOperand *query = call->node->inputs[QUERY];
 
     if (tenon_input(call, SCALE))
-        return APPLY(patch, "Reshape", call->node->inputs[SCALE], lower_ints(patch, 0, NULL));
+        return lower_as_scalar(patch, call->node->inputs[SCALE]);
 
     TenonOperand *size = APPLY(patch, "Squeeze", dim_of(patch, query, -1));
 
@@ -48,9 +49,8 @@ static TenonOperand *softmax_with_sink(TenonGraph *patch, TenonOperand *scores, 
     TenonOperand *last = INTS(patch, -1);
     TenonOperand *column =
         APPLY(patch, "Expand", sink, JOIN(patch, lower_dims(patch, scores, 0, -1), INTS(patch, 1)));
-    TenonOperand *all = APPLY(patch, "Concat", scores, column);
+    TenonOperand *all = CONCAT_ALONG(patch, -1, scores, column);
 
-    tenon_node_set_int(all->producer, "axis", -1);
     return APPLY(patch, "Slice", APPLY(patch, "Softmax", all), INTS(patch, 0), last, last);
 }
 

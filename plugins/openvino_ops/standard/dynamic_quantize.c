@@ -11,6 +11,7 @@
  *
  * The helpers pass a NULL on, so that a chain of them fails as a whole. */
 #include "common/convert.h"
+#include "common/rules.h"
 #include "openvino_ops/standard/standard.h"
 
 /* Input @index of the @opcode that makes @y. */
@@ -22,7 +23,7 @@ static TenonOperand *source(const TenonOperand *y, const char *opcode, size_t in
 /* The other input of the binary @opcode that makes @y, if input @index is the constant @number. */
 static TenonOperand *beside(const TenonOperand *y, const char *opcode, size_t index, float number)
 {
-    if (number_in(source(y, opcode, index)) != number || y->producer->n_inputs != 2)
+    if (operand_number(source(y, opcode, index)) != number || y->producer->n_inputs != 2)
         return NULL;
     return source(y, opcode, 1 - index);
 }
@@ -51,8 +52,8 @@ static TenonOperand *before_bytes(const TenonOperand *y)
 {
     const TenonOperand *clipped = source(y, "Cast", 0);
 
-    if (!clipped || y->type->dtype != TENON_U8 || number_in(source(clipped, "Clip", 1)) != 0 ||
-        number_in(source(clipped, "Clip", 2)) != UINT8_MAX)
+    if (!clipped || y->type->dtype != TENON_U8 || operand_number(source(clipped, "Clip", 1)) != 0 ||
+        operand_number(source(clipped, "Clip", 2)) != UINT8_MAX)
         return NULL;
     return source(clipped, "Clip", 0);
 }
@@ -86,7 +87,6 @@ static TenonStatus recognise_dynamic_quantize(const TenonNode *node, TenonGraph 
 }
 
 const TenonRule *const standard_rules[] = {
-    &(const TenonRule){TENON_RULE_INIT, .name = "recognise_dynamic_quantize", .opcode = "Cast",
-                       .phase = TENON_PHASE_SIMPLIFY, .apply = recognise_dynamic_quantize},
+    RULE(recognise_dynamic_quantize, "Cast", TENON_PHASE_SIMPLIFY),
     NULL,
 };

@@ -6,6 +6,7 @@
  */
 #include <math.h>
 
+#include "common/rules.h"
 #include "openvino_ops/standard/standard.h"
 #include "openvino_ops/standard/weights.h"
 
@@ -28,12 +29,6 @@ static int64_t last_level(const TenonCall *call)
     return tenon_attr(call, "levels")->i - 1;
 }
 
-static bool have_one_shape(const TenonTensor *a, const TenonTensor *b)
-{
-    return a->rank == b->rank &&
-           (a->rank == 0 || memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0);
-}
-
 /* Reads the range whose low bound is input @index. Declines unless it is constant, adds no axis to
  * the data, and has a zero point for each step. */
 static TenonStatus grid_read(TenonCall *call, size_t index, Grid *out_grid)
@@ -46,7 +41,7 @@ static TenonStatus grid_read(TenonCall *call, size_t index, Grid *out_grid)
         strcmp(tenon_attr(call, "auto_broadcast")->s, "numpy") != 0 ||
         MAX(low->rank, high->rank) > MAX(call->inputs[X]->rank, 0) ||
         MIN(low->n_elements, high->n_elements) == 0 ||
-        (low->n_elements != 1 && high->n_elements != 1 && !have_one_shape(low, high)))
+        (low->n_elements != 1 && high->n_elements != 1 && !shapes_equal(low, high)))
         return TENON_DECLINED;
     *out_grid = (Grid){like,
                        tenon_alloc(call, n, sizeof(float)),
@@ -148,12 +143,7 @@ static bool is_quantized_product(const TenonNode *node)
     const TenonOperand *w = tenon_node_input(node, 1);
 
     return w && w->producer && !tenon_node_is(w->producer, "openvino::Convert") &&
-           !tenon_node_is(w->producer, "Cast") &&
-           (tenon_node_is(node, "openvino::Convolution") ||
-            tenon_node_is(node, "openvino::GroupConvolution") ||
-            tenon_node_is(node, "openvino::ConvolutionBackpropData") ||
-            tenon_node_is(node, "openvino::GroupConvolutionBackpropData") ||
-            tenon_node_is(node, "openvino::MatMul"));
+           !tenon_node_is(w->producer, "Cast") && node_is_among(node, PRODUCT_LAYERS);
 }
 
 /* Looks at no more than *@n_looks of the nodes that follow @x. */
@@ -174,8 +164,8 @@ static TenonOperand *before_clamp(TenonOperand *x, const Grid *in)
 {
     const TenonNode *clamp = x->producer;
     bool is_idle = tenon_node_is(clamp, "Clip")
-                       ? number_in(tenon_node_input(clamp, 1)) <= in->least &&
-                             number_in(tenon_node_input(clamp, 2)) >= in->most
+                       ? operand_number(tenon_node_input(clamp, 1)) <= in->least &&
+                             operand_number(tenon_node_input(clamp, 2)) >= in->most
                        : tenon_node_is(clamp, "Relu") && in->least >= 0;
 
     return is_idle ? clamp->inputs[0] : x;

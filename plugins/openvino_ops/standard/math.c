@@ -1,6 +1,7 @@
 /* Functions of one number: Abs, Sin, IsNaN and their kin. */
 #include <math.h>
 
+#include "common/dtypes.h"
 #include "openvino_ops/standard/standard.h"
 
 /* What a function that ONNX has only for floats does to integers. */

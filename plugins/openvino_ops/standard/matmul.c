@@ -69,9 +69,8 @@ static TenonStatus grouped_matmul_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *last = INTS(patch, -1);
     TenonOperand *rows = APPLY(patch, "Unsqueeze", count_to(patch, dim_of(patch, a, 0)), last);
     TenonOperand *is_past = lower_cast(patch, APPLY(patch, "LessOrEqual", ends, rows), TENON_I64);
-    TenonOperand *places = APPLY(patch, "Concat", APPLY(patch, "ReduceSum", is_past, last), rows);
+    TenonOperand *places = CONCAT_ALONG(patch, 1, APPLY(patch, "ReduceSum", is_past, last), rows);
 
-    tenon_node_set_int(places->producer, "axis", 1);
     return lower_to(call, patch, APPLY(patch, "GatherND", y, places));
 }
 
@@ -85,14 +84,9 @@ static TenonStatus inverse_infer(TenonCall *call)
     return tenon_infer_like_input(call);
 }
 
-static size_t order_of(const TenonCall *call)
-{
-    return (size_t)call->inputs[0]->dims[call->inputs[0]->rank - 1];
-}
-
 static TenonStatus inverse_prepare(TenonCall *call)
 {
-    size_t n = order_of(call);
+    size_t n = last_dim(call->inputs[0]);
 
     return tenon_reserve_scratch(call, 2 * n * n, call->n_workers * sizeof(double), NULL);
 }
@@ -126,7 +120,7 @@ static void eliminate(size_t n, double *rows, size_t column)
 static TenonStatus inverse_task(void *context, size_t begin, size_t end, size_t worker)
 {
     const TenonCall *call = context;
-    size_t n = order_of(call);
+    size_t n = last_dim(call->inputs[0]);
     bool is_adjoint = tenon_attr(call, "adjoint")->i != 0;
     double *rows = (double *)call->scratch + worker * 2 * n * n;
 
@@ -152,7 +146,7 @@ static TenonStatus inverse_task(void *context, size_t begin, size_t end, size_t 
 
 static TenonStatus inverse_run(TenonCall *call)
 {
-    size_t n = order_of(call);
+    size_t n = last_dim(call->inputs[0]);
 
     return tenon_parallel_for(call, call->inputs[0]->n_elements / (n * n), grain_for(n * n * n),
                               inverse_task, call);

@@ -78,14 +78,8 @@ static const TenonOp transpose = {
 static TenonStatus split_into(const TenonCall *call, TenonGraph *patch, int64_t axis,
                               TenonOperand *lengths)
 {
-    TenonNode *split = tenon_graph_add_node(patch, "Split", TENON_NEWEST_OPSET, NULL,
-                                            LIST(TenonOperand *, call->node->inputs[0], lengths),
-                                            call->n_outputs, NULL);
-
-    tenon_node_set_int(split, "axis", axis);
-    for (size_t i = 0; i < call->n_outputs; i++)
-        lower_output(call, patch, i, split->outputs[i]);
-    return TENON_OK;
+    return lower_to_each(call, patch,
+                         lower_split(patch, call->node->inputs[0], axis, call->n_outputs, lengths));
 }
 
 /* Stating the lengths has Split fail where they cannot be equal. */

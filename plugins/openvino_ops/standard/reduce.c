@@ -1,4 +1,6 @@
 /* Reductions, CumSum and AvgPool. */
+#include "common/dtypes.h"
+#include "common/rules.h"
 #include "openvino_ops/standard/standard.h"
 
 /* OpenVINO's converter writes a global pooling as a mean, and poolings have kernels for bytes. */
@@ -34,12 +36,7 @@ static TenonStatus cum_sum_expand(TenonCall *call, TenonGraph *patch)
 
 static bool states_padding(const TenonCall *call, const char *name)
 {
-    const TenonAttr *pads = tenon_attr(call, name);
-    bool has_any = false;
-
-    for (size_t i = 0; i < pads->n_values; i++)
-        has_any |= pads->ints[i] != 0;
-    return has_any && strcmp(tenon_attr(call, "auto_pad")->s, "valid") != 0;
+    return !node_has_only(call->node, name, 0) && !node_has_string(call->node, "auto_pad", "valid");
 }
 
 /* Has @pool reach the windows of its ceil_mode by more padding instead, which then counts. */

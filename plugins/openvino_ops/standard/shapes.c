@@ -1,4 +1,5 @@
 /* Layers that read or change a shape, or make a tensor from one. */
+#include "common/dtypes.h"
 #include "openvino_ops/standard/standard.h"
 
 static TenonStatus output_type_infer(TenonCall *call)

@@ -43,16 +43,6 @@ bool input_is_number(const TenonCall *call, size_t index, double *out_value)
     return true;
 }
 
-double number_in(TenonOperand *x)
-{
-    const TenonTensor *value;
-
-    if (!x || !x->is_constant || x->type->n_elements != 1 ||
-        tenon_operand_value(x, &value) != TENON_OK)
-        return NAN;
-    return element_read(value->dtype, value->data, 0);
-}
-
 TenonStatus constant_axis_read(const TenonCall *call, size_t index, int64_t *out_axis)
 {
     int rank = call->inputs[0]->rank, axis;
@@ -78,10 +68,9 @@ TenonStatus list_length_read(const TenonCall *call, size_t index, const char *wh
 
 int64_t window_entry(const TenonNode *node, const char *name, size_t axis, int64_t fallback)
 {
-    const TenonAttr *list = tenon_node_attr(node, name);
+    int64_t entry = attr_int_or(tenon_node_attr(node, name), axis, fallback);
 
-    return axis < list->n_values ? MIN(MAX(list->ints[axis], -1), WINDOW_MAX_EXTENT + 1LL)
-                                 : fallback;
+    return MIN(MAX(entry, -1), WINDOW_MAX_EXTENT + 1LL);
 }
 
 TenonOperand *count_to(TenonGraph *patch, TenonOperand *length)

@@ -17,9 +17,6 @@
 FOR_EACH_STANDARD_FILE(DECLARE_STANDARD_FILE)
 extern const TenonRule *const standard_rules[];
 
-#define NARROW_FLOATS TENON_DTYPES(TENON_F16, TENON_BF16)
-#define BOOLS TENON_DTYPES(TENON_BOOL)
-
 /* A pure layer that @lowering expands. */
 #define LAYER(type, lowering, ...)                                                                 \
     (&(const TenonOp){OPENVINO_OP(type), .traits = TENON_PURE, .expand = (lowering), __VA_ARGS__})
@@ -46,9 +43,6 @@ TenonStatus twin_expand(TenonCall *call, TenonGraph *patch);
 
 /* Whether input @index is a constant of one element, which @out_value then gets. */
 bool input_is_number(const TenonCall *call, size_t index, double *out_value);
-
-/* The one element of the constant @x. NaN if it is anything else, or NULL. */
-double number_in(TenonOperand *x);
 
 /* The axis that input @index holds. Fails with UNSUPPORTED_OPERATOR unless it is a constant. */
 TENON_MUST_USE TenonStatus constant_axis_read(const TenonCall *call, size_t index,

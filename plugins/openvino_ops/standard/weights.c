@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "common/rules.h"
 #include "openvino_ops/standard/standard.h"
 
 #define HOLD "tenon::Hold"
@@ -25,32 +26,19 @@ static const TenonOp hold = {
 
 const TenonOp *const standard_weights_ops[] = {&hold, NULL};
 
-static bool is_any(const TenonNode *node, size_t n_opcodes, const char *const *opcodes)
-{
-    for (size_t i = 0; i < n_opcodes; i++)
-        if (tenon_node_is(node, opcodes[i]))
-            return true;
-    return false;
-}
-
-#define IS_ANY(node, ...) is_any(node, LIST(const char *, __VA_ARGS__))
-
 bool is_weights(const TenonOperand *x)
 {
     for (int n = 0; n < MAX_LAYERS && x && x->n_users == 1; n++) {
         const TenonNode *user = x->users[0];
 
         if (tenon_node_input(user, 0) != x || user->n_outputs != 1 ||
-            !IS_ANY(user, "openvino::Convert", "openvino::Subtract", "openvino::Multiply",
-                    "openvino::Reshape"))
+            !node_is_among(
+                user, "openvino::Convert|openvino::Subtract|openvino::Multiply|openvino::Reshape"))
             break;
         x = user->outputs[0];
     }
     for (size_t i = 0; x && i < x->n_users; i++)
-        if (tenon_node_input(x->users[i], 0) == x ||
-            !IS_ANY(x->users[i], "openvino::Convolution", "openvino::GroupConvolution",
-                    "openvino::ConvolutionBackpropData", "openvino::GroupConvolutionBackpropData",
-                    "openvino::MatMul"))
+        if (tenon_node_input(x->users[i], 0) == x || !node_is_among(x->users[i], PRODUCT_LAYERS))
             return false;
     return x != NULL;
 }
@@ -76,7 +64,7 @@ bool comes_from_codes(const TenonOperand *x)
 static bool is_held(const TenonOperand *x)
 {
     for (int n = 0; n < MAX_NODES; n++) {
-        if (!IS_ANY(x->producer, "Cast", "Identity", "Sub", "Mul", "Reshape"))
+        if (!node_is_among(x->producer, "Cast|Identity|Sub|Mul|Reshape"))
             break;
         x = x->producer->inputs[0];
     }
@@ -105,7 +93,7 @@ TenonOperand *weights_released(const TenonCall *call, TenonGraph *patch)
 static TenonOperand *before_casts(TenonOperand *x, bool may_reshape)
 {
     while (tenon_dtype_in(x->type->dtype, TENON_FLOATS) &&
-           (IS_ANY(x->producer, "Cast", "Identity") ||
+           (node_is_among(x->producer, "Cast|Identity") ||
             (may_reshape && tenon_node_is(x->producer, "Reshape"))))
         x = x->producer->inputs[0];
     return x;
@@ -226,7 +214,7 @@ TenonOperand *weights_dequantized(const TenonCall *call, TenonGraph *patch, cons
 
     if (depth % block != 0 || codes->rank == 0 ||
         (form->is_transposed && !varies_by_column(&coded, form, dims)) ||
-        (is_last && codes->dims[codes->rank - 1] != n_channels) ||
+        (is_last && last_dim(codes) != n_channels) ||
         !(is_integer || (form->takes_blocks && block % BLOCK_MULTIPLE == 0)))
         return NULL;
 

@@ -9,8 +9,12 @@
 
 #include "common/convert.h"
 
-#define BYTE_DTYPES TENON_DTYPES(TENON_U8, TENON_I8)
 #define CODE_DTYPES (BYTE_DTYPES | SUB_BYTE_INTEGERS)
+
+/* The layers that take weights, for node_is_among(). */
+#define PRODUCT_LAYERS                                                                             \
+    "openvino::Convolution|openvino::GroupConvolution|openvino::ConvolutionBackpropData|"          \
+    "openvino::GroupConvolutionBackpropData|openvino::MatMul"
 
 /* In a quantised model, a zero point this near to an integer is one: ranges stored as float16 miss
  * by up to 0.07. */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/convert.h"
+#include "common/rules.h"
 #include "openvino_ops/tensor/tensor.h"
 
 enum { IMAGE };
@@ -174,22 +175,14 @@ static TenonStatus interpolate_expand(TenonCall *call, TenonGraph *patch)
     return interpolation_lower(call, patch, &layer);
 }
 
-static bool all_are_zero(const TenonAttr *list)
-{
-    for (size_t i = 0; i < list->n_values; i++)
-        if (list->ints[i] != 0)
-            return false;
-    return true;
-}
-
 /* Opset 1 states no transform. OpenVINO takes pixels by their centres only for a linear mode
  * without pads, and then not for the two spatial axes of a 4-D image. */
 static const char *implied_transform(const TenonCall *call, Mode mode, uint32_t axes)
 {
     if (tenon_attr(call, "align_corners")->i)
         return "align_corners";
-    if ((mode != LINEAR && mode != LINEAR_ONNX) || !all_are_zero(tenon_attr(call, "pads_begin")) ||
-        !all_are_zero(tenon_attr(call, "pads_end")) ||
+    if ((mode != LINEAR && mode != LINEAR_ONNX) || !node_has_only(call->node, "pads_begin", 0) ||
+        !node_has_only(call->node, "pads_end", 0) ||
         (call->inputs[IMAGE]->rank == 4 && axes == (BIT(2) | BIT(3))))
         return "asymmetric";
     return "half_pixel";

@@ -1,5 +1,6 @@
 /* MaxPool, as the standard one with its indices renumbered. */
 #include "common/convert.h"
+#include "common/rules.h"
 #include "openvino_ops/tensor/tensor.h"
 
 enum { VALUES, INDICES };
@@ -9,11 +10,9 @@ static TenonStatus max_pool_infer_types(TenonCall *call)
     return element_type_set(call, INDICES, "index_element_type");
 }
 
-static double list_at(const TenonNode *node, const char *name, size_t index, double otherwise)
+static double list_at(const TenonNode *node, const char *name, size_t index, int64_t otherwise)
 {
-    const TenonAttr *list = tenon_node_attr(node, name);
-
-    return index < list->n_values ? (double)list->ints[index] : otherwise;
+    return (double)attr_int_or(tenon_node_attr(node, name), index, otherwise);
 }
 
 /* Whether a window of the standard @pool over @x may hold nothing but padding. */
@@ -74,7 +73,7 @@ static TenonStatus indices_renumber(TenonCall *call, TenonGraph *patch, TenonOpe
 static TenonStatus max_pool_expand(TenonCall *call, TenonGraph *patch)
 {
     const TenonTensor *x = call->inputs[0];
-    bool has_indices = output_is_read(call, INDICES);
+    bool has_indices = node_output_is_read(call->node, INDICES);
     TenonNode *pool = tenon_graph_add_node(patch, "MaxPool", TENON_NEWEST_OPSET, NULL, 1,
                                            call->node->inputs, 1 + has_indices, NULL);
 

@@ -20,23 +20,6 @@ static TenonOperand *reduce(TenonGraph *patch, const char *opcode, TenonOperand 
     return y;
 }
 
-/* How many of the last axes of @x are @axes; 0 if they are others. */
-static int count_last_axes(const IntList *axes, const TenonTensor *x)
-{
-    uint32_t from_end = 0;
-
-    for (int i = 0; i < axes->n; i++) {
-        int64_t axis = axes->at[i];
-
-        if (axis >= 0 && axis < x->rank)
-            axis -= x->rank;
-        if (axis >= 0 || axis < -TENON_MAX_RANK)
-            return 0;
-        from_end |= BIT(-1 - axis);
-    }
-    return axes->n <= TENON_MAX_RANK && from_end == BIT(axes->n) - 1 ? axes->n : 0;
-}
-
 /* The axes that the node states, unless only the run gives them. */
 static TenonStatus mvn_axes_read(const TenonCall *call, IntList *out_axes)
 {
@@ -79,7 +62,7 @@ static TenonStatus mvn_expand(TenonCall *call, TenonGraph *patch)
 
     TENON_TRY(mvn_axes_read(call, &axes));
 
-    int n_last_axes = count_last_axes(&axes, x->type);
+    int n_last_axes = axes_count_last(&axes, x->type->rank);
 
     if (n_last_axes > 0 && tenon_attr(call, "normalize_variance")->i &&
         !tenon_attr(call, "eps_mode")->i) {
@@ -111,7 +94,7 @@ static TenonStatus normalize_l2_expand(TenonCall *call, TenonGraph *patch)
     if (lower_widen(call, patch) != TENON_DECLINED)
         return TENON_OK;
 
-    int64_t n_axes = input_count(call, AXES);
+    int64_t n_axes = input_length(call, AXES);
     TenonOperand *x = call->node->inputs[DATA], *axes = input_as_indices(call, patch, AXES);
     TenonOperand *ones = lower_cast(patch, lower_cast(patch, x, TENON_BOOL), x->type->dtype);
     TenonOperand *y = over_length(patch, x, axes, tenon_attr(call, "eps_mode")->i ? "Max" : "Add",

@@ -40,7 +40,7 @@ static TenonStatus pad_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *end = input_as(call, patch, PADS_END, TENON_I64);
 
     /* Lists of unlike lengths must not pass for one of the right length. */
-    if (rank < 0 || input_count(call, PADS_BEGIN) < 0)
+    if (rank < 0 || input_length(call, PADS_BEGIN) < 0)
         begin = lower_reshape(patch, begin, APPLY(patch, "Shape", end));
 
     TenonOperand *pads = JOIN(patch, begin, end);

@@ -33,7 +33,7 @@ static TenonStatus shuffle_read(const TenonCall *call, int *out_axis, int64_t *o
 {
     const TenonTensor *x = call->inputs[0];
 
-    TENON_TRY(axis_resolve(call, tenon_attr(call, "axis")->i, x->rank, out_axis));
+    TENON_TRY(axis_read(call, out_axis));
     *out_n_groups = tenon_attr(call, "group")->i;
     if (*out_n_groups < 1 || MAX(x->dims[*out_axis], 0) % *out_n_groups != 0)
         return tenon_fail(call, TENON_INVALID_ATTRIBUTE,
@@ -115,10 +115,10 @@ enum { DATA, SHIFT, AXES };
 static TenonStatus roll_infer(TenonCall *call)
 {
     const TenonTensor *shift = call->inputs[SHIFT], *axes = call->inputs[AXES];
-    int64_t n_shifts = input_count(call, SHIFT);
+    int64_t n_shifts = input_length(call, SHIFT);
 
     if (shift->rank > 1 || axes->rank > 1 ||
-        (n_shifts != 1 && !dims_agree(n_shifts, input_count(call, AXES))))
+        (n_shifts != 1 && !dims_agree(n_shifts, input_length(call, AXES))))
         return tenon_fail(call, TENON_SHAPE_MISMATCH,
                           "needs one shift, or one for each axis, but shift is %s and axes is %s",
                           tenon_describe(call, shift), tenon_describe(call, axes));

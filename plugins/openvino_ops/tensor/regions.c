@@ -1,13 +1,12 @@
 /* Poolings whose regions follow from the output's size: AdaptiveAvgPool, AdaptiveMaxPool and
  * AvgPoolBackprop. Their private forms work channels-last between Transposes. */
 #include "common/perm.h"
+#include "common/rules.h"
 #include "openvino_ops/tensor/region_walk.h"
 #include "openvino_ops/tensor/tensor.h"
 
 enum { DATA, SIZES };
 enum { VALUES, INDICES };
-
-#define REAL_DTYPES TENON_DTYPES(TENON_F32, TENON_F64)
 
 /* Gives the outputs the dims of the channels-last data, but the spatial ones that input SIZES lists
  * after its first @n_skipped. */
@@ -64,7 +63,7 @@ static TenonStatus adaptive_prepare(TenonCall *call)
 /* Yields the rank of the data, which also shows in input SIZES: that has @n_missing dims fewer. */
 static TenonStatus rank_read(const TenonCall *call, int n_missing, int *out_rank)
 {
-    int64_t rank = call->inputs[DATA]->rank, n_sizes = input_count(call, SIZES);
+    int64_t rank = call->inputs[DATA]->rank, n_sizes = input_length(call, SIZES);
 
     TENON_TRY(require_known(call, rank >= 0 || n_sizes >= 0, "the rank of the data"));
     rank = rank >= 0 ? rank : MIN(n_sizes, TENON_MAX_RANK + 1) + n_missing;
@@ -84,7 +83,7 @@ static TenonNode *between_transposes(const TenonCall *call, TenonGraph *patch, c
     TenonOperand *inputs[] = {
         perm_apply(patch, call->node->inputs[DATA], perm_to_channels_last(rank)),
         call->node->inputs[SIZES]};
-    size_t n_outputs = 1 + output_is_read(call, INDICES);
+    size_t n_outputs = 1 + node_output_is_read(call->node, INDICES);
     TenonNode *node = tenon_graph_add_node(patch, opcode, TENON_NEWEST_OPSET, NULL, N_ITEMS(inputs),
                                            inputs, n_outputs, NULL);
 
@@ -102,7 +101,8 @@ static TenonOperand *even_pooling(const TenonCall *call, TenonGraph *patch, bool
     int64_t kernel[WINDOW_MAX_AXES];
     bool is_global = true, is_even = true;
 
-    if (!tenon_input_is_constant(call, SIZES) || x->rank < 0 || output_is_read(call, INDICES))
+    if (!tenon_input_is_constant(call, SIZES) || x->rank < 0 ||
+        node_output_is_read(call->node, INDICES))
         return NULL;
     for (size_t i = 0; i < sizes->n_elements; i++) {
         int64_t n_in = x->dims[i + 2], n_out = tensor_int_at(sizes, i);
@@ -176,7 +176,7 @@ static TenonStatus backprop_infer(TenonCall *call)
         return TENON_OK;
 
     int64_t stated[] = {tensor_int_at(shape, 0), tensor_int_at(shape, 1)};
-    int64_t found[] = {deltas->dims[0], deltas->dims[deltas->rank - 1]};
+    int64_t found[] = {deltas->dims[0], last_dim(deltas)};
 
     for (size_t i = 0; i < N_ITEMS(found); i++)
         if (found[i] >= 0 && found[i] != stated[i])
@@ -242,8 +242,9 @@ static TenonStatus backprop_expand(TenonCall *call, TenonGraph *patch)
 
 #define CHANNELS_LAST_OP(type, ...)                                                                \
     (&(const TenonOp){TENON_OP_INIT, .domain = "tenon", .name = type "ChannelsLast",               \
-                      .dtypes = REAL_DTYPES, .traits = TENON_PURE | TENON_PARTIAL_INPUTS,          \
-                      .run = regions_run, __VA_ARGS__})
+                      .dtypes = TENON_DTYPES(TENON_F32, TENON_F64),                                \
+                      .traits = TENON_PURE | TENON_PARTIAL_INPUTS, .run = regions_run,             \
+                      __VA_ARGS__})
 
 #define RESIZING "data: T, sizes: integers value -> values: T"
 

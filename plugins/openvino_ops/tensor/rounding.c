@@ -58,7 +58,7 @@ static const TenonOp round_op = {
     OPENVINO_OP("Round"),
     .since = 5,
     .attributes = "mode: half_to_even|half_away_from_zero = half_to_even",
-    .dtypes = TENON_NUMBERS | TENON_DTYPES(TENON_BOOL),
+    .dtypes = TENON_NUMBERS | BOOLS,
     .traits = TENON_PURE,
     .expand = round_expand,
 };

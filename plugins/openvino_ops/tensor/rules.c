@@ -1,4 +1,5 @@
 /* Rewrites that move a Transpose to channels-first past the layers that run as they are. */
+#include "common/rules.h"
 #include "common/perm.h"
 #include "openvino_ops/tensor/tensor.h"
 
@@ -6,8 +7,7 @@
  * copy, for its axes to be put right, or NULL. */
 static TenonNode *sink(const TenonNode *node, TenonGraph *patch, Perm *out_perm)
 {
-    if (!perm_of_input(node, 0, out_perm) || out_perm->rank < 3 ||
-        !perm_equal(*out_perm, perm_to_channels_first(out_perm->rank)))
+    if (!comes_from_channels_last(node, 0, out_perm) || out_perm->rank < 3)
         return NULL;
 
     TenonNode *copy = tenon_graph_copy_node(patch, node);
@@ -49,13 +49,9 @@ static TenonStatus sink_through_shuffle_channels(const TenonNode *node, TenonGra
     return TENON_OK;
 }
 
-#define SINK_RULE(function, type)                                                                  \
-    (&(const TenonRule){TENON_RULE_INIT, .name = #function, .opcode = "openvino::" type,           \
-                        .phase = TENON_PHASE_LAYOUT, .apply = (function)})
-
 const TenonRule *const tensor_rules[] = {
-    SINK_RULE(sink_through_bucketize, "Bucketize"),
-    SINK_RULE(sink_through_roll, "Roll"),
-    SINK_RULE(sink_through_shuffle_channels, "ShuffleChannels"),
+    RULE(sink_through_bucketize, "openvino::Bucketize", TENON_PHASE_LAYOUT),
+    RULE(sink_through_roll, "openvino::Roll", TENON_PHASE_LAYOUT),
+    RULE(sink_through_shuffle_channels, "openvino::ShuffleChannels", TENON_PHASE_LAYOUT),
     NULL,
 };

@@ -13,7 +13,7 @@ static TenonStatus flat_indices_infer(TenonCall *call)
 
     TENON_TRY(require_rank(call, INDICES, "indices", data->rank));
     TENON_TRY(require_shape(call, UPDATES, "updates", (size_t)indices->rank, indices->dims));
-    return tenon_set_shape(call, 0, LIST(int64_t, input_count(call, INDICES)));
+    return tenon_set_shape(call, 0, LIST(int64_t, input_length(call, INDICES)));
 }
 
 static TenonStatus flat_indices_run(TenonCall *call)

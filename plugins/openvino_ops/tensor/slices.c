@@ -117,7 +117,7 @@ static TenonOperand *masked_gather(const TenonCall *call, TenonGraph *patch, int
                                       lower_ints(patch, n_last_axes, last_axes));
 
     return APPLY(patch, "Where", is_in_range,
-                 gather_along(patch, call->node->inputs[DATA], clipped, axis),
+                 lower_gather(patch, call->node->inputs[DATA], clipped, axis),
                  lower_scalar(patch, data->dtype, 0));
 }
 
@@ -140,7 +140,7 @@ static TenonStatus gather_expand(TenonCall *call, TenonGraph *patch)
     TENON_TRY(axis_input_read(call, GATHER_AXIS, &axis));
     if (indices_are_in_range(call, data->dims[axis]))
         lower_output(call, patch, 0,
-                     gather_along(patch, call->node->inputs[DATA],
+                     lower_gather(patch, call->node->inputs[DATA],
                                   input_as_indices(call, patch, INDICES), axis));
     else if (is_quantized(call->node->inputs[DATA]) && data->dims[axis] > 0)
         lower_output(call, patch, 0, masked_gather(call, patch, axis));

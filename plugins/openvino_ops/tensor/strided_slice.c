@@ -33,7 +33,7 @@ static TenonStatus count_entries(const TenonCall *call, int *out_n_entries)
     for (size_t i = BEGIN; i <= STRIDE; i++) {
         TENON_TRY(require_shape(call, i, names[i], 1, &n));
         if (n < 0 && tenon_input(call, i))
-            n = input_count(call, i);
+            n = input_length(call, i);
     }
     TENON_TRY(require_known(call, n >= 0, "the length of begin, end or stride"));
     if (n > 2 * TENON_MAX_RANK)
@@ -108,7 +108,7 @@ static TenonOperand *entries_of(const TenonCall *call, TenonGraph *patch, const 
     TenonOperand *list = input_as(call, patch, index, TENON_I64);
     bool takes_all = indexing->entries.n == indexing->n_entries;
 
-    if (input_count(call, index) < 0)
+    if (input_length(call, index) < 0)
         list = lower_reshape(patch, list, INTS(patch, indexing->n_entries));
     return takes_all ? list : APPLY(patch, "Gather", list, list_operand(patch, &indexing->entries));
 }

@@ -2,6 +2,7 @@
  * they see, so the whole matrix of scores never exists. */
 #include <math.h>
 
+#include "common/reals.h"
 #include "common/util.h"
 #include "std_ops/attention/attend.h"
 #include "std_ops/dense/gemm.h"
@@ -73,11 +74,6 @@ TenonStatus attend_plan(TenonCall *call, AttendPlan *plan)
                                  &plan->tiles_offset);
 }
 
-static double real_at(const void *data, TenonDType dtype, size_t index)
-{
-    return dtype == TENON_F32 ? ((const float *)data)[index] : ((const double *)data)[index];
-}
-
 /* Neither end ever moves back from one query to the next. */
 static Range visible_keys(const Job *job, size_t batch, size_t token)
 {
@@ -140,7 +136,7 @@ static void take_step(const Job *job, const ScoreStep *step, Query query, Range 
     } else if (!step->is_per_query) {
         kernels->blend(n, 1, operand + keys.begin * job->element_size, 1, scores);
     } else {
-        double value = real_at(operand, job->dtype, 0);
+        double value = real_read(job->dtype == TENON_F64, operand, 0);
 
         if (step->kind == STEP_ADD)
             kernels->affine(n, 1, value, scores);
@@ -200,7 +196,7 @@ static void weigh(const Job *job, Query first, size_t n_rows, Range keys, Range 
         double total = totals[i];
 
         if (sinks)
-            total += exp(real_at(sinks->data, sinks->dtype, first.head) - tops[i]);
+            total += exp(real_read(sinks->dtype == TENON_F64, sinks->data, first.head) - tops[i]);
         out_factors[i] = 1 / total;
         if (scores.width == 0 || (total == 0 && plan->undefined != BLIND_GIVES_NAN) ||
             (isnan(total) && plan->undefined == NAN_GIVES_ZEROS)) {

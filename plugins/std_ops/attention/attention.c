@@ -32,18 +32,6 @@ static TenonOperand *convert(TenonGraph *patch, TenonOperand *x, TenonDType from
     return from == to ? x : lower_cast(patch, x, to);
 }
 
-static TenonOperand *working_input(const TenonCall *call, TenonGraph *patch, size_t index)
-{
-    return convert(patch, call->node->inputs[index], call->inputs[index]->dtype,
-                   working_dtype(call));
-}
-
-static void working_output(const TenonCall *call, TenonGraph *patch, size_t index, TenonOperand *y)
-{
-    lower_output(call, patch, index,
-                 convert(patch, y, working_dtype(call), call->outputs[index]->dtype));
-}
-
 /* All the keys, or all the values, in the working type. */
 static TenonOperand *with_past(const TenonCall *call, TenonGraph *patch, size_t input, size_t past,
                                size_t present)
@@ -62,10 +50,11 @@ static TenonStatus attention_expand(TenonCall *call, TenonGraph *patch)
 {
     TENON_TRY(require_both_or_neither(call, PAST_KEY, "past_key and past_value"));
 
+    TenonDType dtype = working_dtype(call);
     const TenonTensor *mask = tenon_input(call, MASK);
     TenonOperand *past = tenon_node_input(call->node, PAST_KEY);
     Attend attend = {
-        .query = working_input(call, patch, Q),
+        .query = input_as(call, patch, Q, dtype),
         .key = with_past(call, patch, K, PAST_KEY, PRESENT_KEY),
         .value = with_past(call, patch, V, PAST_VALUE, PRESENT_VALUE),
         .mask = tenon_node_input(call->node, MASK),
@@ -81,15 +70,15 @@ static TenonStatus attention_expand(TenonCall *call, TenonGraph *patch)
     };
 
     if (mask && mask->dtype != TENON_BOOL)
-        attend.mask = working_input(call, patch, MASK);
+        attend.mask = input_as(call, patch, MASK, dtype);
     if (tenon_attr(call, "is_causal")->i)
         attend.starts = past ? lower_dim(patch, past, -2) : INTS(patch, 0);
 
     TenonNode *node = lower_attend(patch, &attend);
 
-    working_output(call, patch, Y, node->outputs[0]);
+    output_from(call, patch, Y, node->outputs[0], dtype);
     if (attend.has_scores)
-        working_output(call, patch, SCORES, node->outputs[1]);
+        output_from(call, patch, SCORES, node->outputs[1], dtype);
     return TENON_OK;
 }
 
@@ -171,17 +160,6 @@ static TenonOperand *modify(const TenonCall *call, TenonGraph *patch, const char
     return convert(patch, x, modifier_dtype(call), working_dtype(call));
 }
 
-static TenonOperand *reshape(TenonGraph *patch, TenonOperand *x, size_t rank,
-                             TenonOperand *const *dims)
-{
-    TenonOperand *shape = lower_apply(patch, "Concat", rank, dims);
-    TenonOperand *y = APPLY(patch, "Reshape", x, shape);
-
-    tenon_node_set_int(shape->producer, "axis", 0);
-    tenon_node_set_int(y->producer, "allowzero", 1);
-    return y;
-}
-
 /* [batch, heads, m, k] times [batch, fewer heads, k, n], without repeating the latter. */
 static TenonOperand *grouped_product(TenonGraph *patch, TenonOperand *a, TenonOperand *b)
 {
@@ -189,10 +167,10 @@ static TenonOperand *grouped_product(TenonGraph *patch, TenonOperand *a, TenonOp
     TenonOperand *m = lower_dim(patch, a, 2), *n_groups = lower_dim(patch, b, 1);
     TenonOperand *rows = APPLY(patch, "Mul", APPLY(patch, "Div", n_heads, n_groups), m);
     TenonOperand *grouped =
-        reshape(patch, a, LIST(TenonOperand *, batch, n_groups, rows, lower_dim(patch, b, 2)));
+        lower_reshape(patch, a, JOIN(patch, batch, n_groups, rows, lower_dim(patch, b, 2)));
 
-    return reshape(patch, APPLY(patch, "MatMul", grouped, b),
-                   LIST(TenonOperand *, batch, n_heads, m, lower_dim(patch, b, 3)));
+    return lower_reshape(patch, APPLY(patch, "MatMul", grouped, b),
+                         JOIN(patch, batch, n_heads, m, lower_dim(patch, b, 3)));
 }
 
 static TenonOperand *attend_with_modifiers(const TenonCall *call, TenonGraph *patch,
@@ -216,15 +194,17 @@ static TenonOperand *attend_with_modifiers(const TenonCall *call, TenonGraph *pa
 
 static TenonStatus flex_expand(TenonCall *call, TenonGraph *patch)
 {
+    TenonDType dtype = working_dtype(call);
     const TenonAttr *scale = tenon_attr(call, "scale");
-    Attend attend = {working_input(call, patch, Q), working_input(call, patch, K),
-                     working_input(call, patch, V), .has_scale = scale->kind != TENON_ATTR_NONE,
+    Attend attend = {input_as(call, patch, Q, dtype), input_as(call, patch, K, dtype),
+                     input_as(call, patch, V, dtype), .has_scale = scale->kind != TENON_ATTR_NONE,
                      .scale = scale->f};
     bool is_modified = tenon_attr(call, "score_mod")->graph || tenon_attr(call, "prob_mod")->graph;
 
-    working_output(call, patch, Y,
-                   is_modified ? attend_with_modifiers(call, patch, &attend)
-                               : lower_attend(patch, &attend)->outputs[0]);
+    output_from(call, patch, Y,
+                is_modified ? attend_with_modifiers(call, patch, &attend)
+                            : lower_attend(patch, &attend)->outputs[0],
+                dtype);
     return TENON_OK;
 }
 

@@ -1,4 +1,5 @@
 /* CausalConvWithState: a depthwise filter over the past, which carries its last inputs onwards. */
+#include "common/dtypes.h"
 #include "common/lower.h"
 #include "common/shape.h"
 #include "std_ops/attention/heads.h"
@@ -91,7 +92,7 @@ static const TenonOp causal_conv_with_state = {
     .since = 27,
     .signature = "input: T, weight: T, bias?: T, past_state?: T -> output: T, present_state: T",
     .attributes = "activation: none|silu|swish = none",
-    .dtypes = HEADS_FLOATS,
+    .dtypes = FLOATS_UP_TO_F32,
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = causal_conv_infer,
     .prepare = causal_conv_prepare,

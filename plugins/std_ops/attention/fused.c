@@ -1,6 +1,7 @@
 /* The shapes, checks and descriptor of tenon::FusedAttention. */
 #include "std_ops/attention/fused.h"
 
+#include "common/perm.h"
 #include "common/shape.h"
 #include "std_ops/families.h"
 
@@ -20,14 +21,7 @@ typedef struct {
 
 bool fused_perm_fits(const TenonAttr *perm, int rank, int slack)
 {
-    uint32_t seen = 0;
-
-    if (rank < 2 || rank > FUSED_MAX_RANK || perm->n_values != (size_t)rank)
-        return false;
-    for (int i = 0; i < rank; i++)
-        if (perm->ints[i] >= 0 && perm->ints[i] < rank)
-            seen |= BIT(perm->ints[i]);
-    return seen == BIT(rank) - 1 &&
+    return rank >= 2 && rank <= FUSED_MAX_RANK && attr_is_perm(perm, rank) &&
            (perm->ints[rank - 1] == rank - 1 || perm->ints[rank - 1 - slack] == rank - 1);
 }
 

@@ -4,9 +4,6 @@
 
 #include <tenon/plugin.h>
 
-/* For operators whose schemas stop at float32. */
-#define HEADS_FLOATS TENON_DTYPES(TENON_F16, TENON_BF16, TENON_F32)
-
 /* A negative dim is unknown. The strides count elements, and hold only if no dim is unknown. */
 typedef struct {
     int64_t n_batches, n_heads, n_tokens, size;

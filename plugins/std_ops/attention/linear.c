@@ -1,6 +1,7 @@
 /* LinearAttention: each head keeps a matrix that tokens decay, write to and read from in turn. */
 #include <math.h>
 
+#include "common/dtypes.h"
 #include "common/lower.h"
 #include "common/shape.h"
 #include "std_ops/attention/heads.h"
@@ -188,7 +189,7 @@ static const TenonOp linear_attention = {
                  "beta?: T -> output: T, present_state: float16|bfloat16|float32",
     .attributes = "q_num_heads: int, kv_num_heads: int, scale: float = 0, chunk_size: int = 64, "
                   "update_rule: linear|gated|delta|gated_delta = gated_delta",
-    .dtypes = HEADS_FLOATS,
+    .dtypes = FLOATS_UP_TO_F32,
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer_types = linear_infer_types,
     .infer = linear_infer,

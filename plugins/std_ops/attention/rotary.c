@@ -1,4 +1,5 @@
 /* RotaryEmbedding: turns pairs of each head's elements by angles that depend on the position. */
+#include "common/dtypes.h"
 #include "common/lower.h"
 #include "common/shape.h"
 #include "std_ops/attention/heads.h"
@@ -141,7 +142,7 @@ static const TenonOp rotary_embedding = {
     .since = 23,
     .signature = "x: T, cos_cache: T, sin_cache: T, position_ids?: int64 -> y: T",
     .attributes = "interleaved: int = 0, num_heads: int = 0, rotary_embedding_dim: int = 0",
-    .dtypes = HEADS_FLOATS,
+    .dtypes = FLOATS_UP_TO_F32,
     .traits = TENON_PURE | TENON_IN_PLACE | TENON_PARTIAL_DIMS,
     .infer = rotary_infer,
     .prepare = rotary_prepare,

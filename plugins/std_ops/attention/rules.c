@@ -1,4 +1,5 @@
 /* Recognising attention in the pieces that exporters write, as a tenon::FusedAttention. */
+#include "common/rules.h"
 #include "std_ops/attention/fused.h"
 
 /* The steps are in the order of finding, which is from the last to the first. */
@@ -17,17 +18,12 @@ static bool has_rank(const TenonOperand *x, int least)
     return x->type->rank >= least && x->type->rank <= FUSED_MAX_RANK;
 }
 
-static bool is_single(const TenonOperand *x)
-{
-    return tenon_shape_is_known(x->type) && x->type->n_elements == 1;
-}
-
 /* Whether @operand is a float32 constant of one element that cannot raise the rank of @x. */
 static bool read_scalar(TenonOperand *operand, const TenonOperand *x, float *out_value)
 {
     const TenonValue *value;
 
-    if (!operand->is_constant || !is_single(operand) || operand->type->dtype != TENON_F32 ||
+    if (!operand->is_constant || !operand_is_single(operand) || operand->type->dtype != TENON_F32 ||
         operand->type->rank > x->type->rank || tenon_operand_value(operand, &value) != TENON_OK)
         return false;
     *out_value = *(const float *)value->data;
@@ -49,7 +45,7 @@ static bool add_scaling(Match *match, const TenonNode *node, size_t side)
 {
     bool divides = side == 0 && tenon_node_is(node, "Div");
 
-    return (divides || tenon_node_is(node, "Mul")) && is_single(node->inputs[1 - side]) &&
+    return (divides || tenon_node_is(node, "Mul")) && operand_is_single(node->inputs[1 - side]) &&
            node->inputs[1 - side]->type->rank <= node->inputs[side]->type->rank &&
            add_step(match, divides ? STEP_DIVIDE : STEP_MULTIPLY, node->inputs[1 - side], 0);
 }
@@ -107,11 +103,8 @@ static bool read_scores(Match *match, const TenonNode *node)
 
 static bool is_negation(const TenonNode *node)
 {
-    const TenonValue *flag;
-
-    return tenon_node_is(node, "Xor") && node->inputs[1]->is_constant &&
-           node->inputs[1]->type->rank == 0 &&
-           tenon_operand_value(node->inputs[1], &flag) == TENON_OK && *(const uint8_t *)flag->data;
+    return tenon_node_is(node, "Xor") && node->inputs[1]->type->rank == 0 &&
+           operand_number(node->inputs[1]) == 1;
 }
 
 /* The p of a @node that is Where(IsNaN(p), 0, p), if nothing else reads it; else NULL. */
@@ -199,10 +192,7 @@ static TenonStatus attention_absorbs_transpose(const TenonNode *node, TenonGraph
         !fused_perm_fits(perm, node->inputs[0]->type->rank, 0))
         return TENON_DECLINED;
 
-    TenonNode *copy = tenon_graph_copy_node(patch, fused);
-
-    tenon_node_set_attr(copy, "y_perm", perm);
-    tenon_graph_replace(patch, node->outputs[0], copy->outputs[0]);
+    tenon_node_set_attr(node_absorb(fused, node, patch), "y_perm", perm);
     return TENON_OK;
 }
 
@@ -245,13 +235,9 @@ static TenonStatus unflatten_key_transpose(const TenonNode *node, TenonGraph *pa
     return TENON_OK;
 }
 
-#define RULE(function, rule_opcode)                                                                \
-    (&(const TenonRule){TENON_RULE_INIT, .name = #function, .opcode = (rule_opcode),               \
-                        .apply = (function)})
-
 const TenonRule *const attention_rules[] = {
-    RULE(unflatten_key_transpose, "Reshape"),
-    RULE(fuse_attention, "MatMul"),
-    RULE(attention_absorbs_transpose, "Transpose"),
+    RULE(unflatten_key_transpose, "Reshape", TENON_PHASE_SIMPLIFY),
+    RULE(fuse_attention, "MatMul", TENON_PHASE_SIMPLIFY),
+    RULE(attention_absorbs_transpose, "Transpose", TENON_PHASE_SIMPLIFY),
     NULL,
 };

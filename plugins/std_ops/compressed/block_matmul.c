@@ -13,8 +13,7 @@ static TenonStatus product_read(const TenonCall *call, Product *out)
 
     TENON_TRY(blocks_read(call, FUSED_W, BLOCK_MATMUL_SCALE, &out->blocks));
     out->k_axis = tenon_attr(call, "transposed")->i != 0;
-    if (out->blocks.rank != 2 || x->rank == 0 ||
-        !dims_agree(x->dims[x->rank - 1], dims[out->k_axis]))
+    if (out->blocks.rank != 2 || x->rank == 0 || !dims_agree(last_dim(x), dims[out->k_axis]))
         return tenon_fail(call, TENON_SHAPE_MISMATCH, "cannot multiply %s by %sweights of %s",
                           tenon_describe(call, x), out->k_axis ? "transposed " : "",
                           dims_describe(call, (size_t)out->blocks.rank, dims));

@@ -2,22 +2,20 @@
  * An `expand` keeps them from being folded, and a rule then folds them into each user. */
 #include "common/lower.h"
 #include "common/perm.h"
+#include "common/rules.h"
 #include "std_ops/compressed/blocks.h"
 #include "std_ops/compressed/compressed.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
-#include "std_ops/layout/layout.h"
-
-#define REAL_DTYPES TENON_DTYPES(TENON_F32, TENON_F16, TENON_BF16)
 
 /* The most Casts and Transposes that may lie between weights and their user. */
 enum { MAX_STEPS = 4 };
 
-static bool is_real_cast(const TenonNode *node)
+static bool is_float_cast(const TenonNode *node)
 {
     int64_t to = tenon_node_is(node, "Cast") ? tenon_node_attr(node, "to")->i : 0;
 
-    return to > 0 && to < 64 && tenon_dtype_in((TenonDType)to, REAL_DTYPES);
+    return to > 0 && to < 64 && tenon_dtype_in((TenonDType)to, FLOATS_UP_TO_F32);
 }
 
 static bool has_constant_inputs(const TenonNode *node)
@@ -34,7 +32,7 @@ static bool can_stay_packed(const TenonOperand *x, int rank, int n_steps, bool i
     for (size_t i = 0; i < x->n_users; i++) {
         const TenonNode *user = x->users[i];
         bool transposes = rank == 2 && tenon_node_is(user, "Transpose");
-        bool is_step = transposes || is_real_cast(user);
+        bool is_step = transposes || is_float_cast(user);
         bool is_product = tenon_node_is(user, "MatMul") || tenon_node_is(user, "Gemm");
 
         if (is_step && n_steps < MAX_STEPS && user->n_outputs == 1 && user->outputs[0] &&
@@ -55,15 +53,14 @@ static TenonStatus hold(TenonCall *call, TenonGraph *patch, TenonNode **out_held
     const TenonNode *node = call->node;
     TenonDType dtype = call->outputs[0]->dtype;
 
-    if (!has_constant_inputs(node) || !tenon_dtype_in(dtype, REAL_DTYPES) ||
+    if (!has_constant_inputs(node) || !tenon_dtype_in(dtype, FLOATS_UP_TO_F32) ||
         !can_stay_packed(node->outputs[0], call->inputs[0]->rank, 0, false))
         return TENON_DECLINED;
 
     TenonOperand *y = lower_apply(patch, DEQUANTIZE_BLOCKS, node->n_inputs, node->inputs);
 
     *out_held = y->producer;
-    lower_output(call, patch, 0, dtype == TENON_F32 ? y : lower_cast(patch, y, dtype));
-    return TENON_OK;
+    return lower_to(call, patch, dtype == TENON_F32 ? y : lower_cast(patch, y, dtype));
 }
 
 TenonStatus blocks_hold_linear(TenonCall *call, TenonGraph *patch)
@@ -108,7 +105,7 @@ static const TenonNode *weights_behind(const TenonOperand *x, bool *is_transpose
     for (; source; source = source->inputs[0]->producer) {
         if (perm_of_node(source, &perm) && perm.rank == 2)
             *is_transposed ^= perm.at[0] == 1;
-        else if (!is_real_cast(source))
+        else if (!is_float_cast(source))
             break;
     }
     return tenon_node_is(source, DEQUANTIZE_BLOCKS) && has_constant_inputs(source) ? source : NULL;
@@ -119,8 +116,7 @@ static void take_weights(TenonNode *user, size_t scale, const TenonNode *weights
 {
     for (size_t i = DEQUANTIZE_BLOCKS_SCALE; i < weights->n_inputs; i++)
         tenon_node_set_input(user, scale + i - DEQUANTIZE_BLOCKS_SCALE, weights->inputs[i]);
-    for (size_t i = 0; i < weights->n_attrs; i++)
-        tenon_node_set_attr(user, weights->attrs[i]->name, weights->attrs[i]);
+    node_copy_attrs(user, weights);
 }
 
 static TenonStatus fuse_block_matmul(const TenonNode *node, TenonGraph *patch)
@@ -159,7 +155,7 @@ static TenonStatus fuse_block_gather(const TenonNode *node, TenonGraph *patch)
 {
     const TenonNode *weights = node->inputs[0]->producer;
 
-    for (int i = 0; i <= MAX_STEPS && is_real_cast(weights); i++)
+    for (int i = 0; i <= MAX_STEPS && is_float_cast(weights); i++)
         weights = weights->inputs[0]->producer;
     if (!tenon_node_is(weights, DEQUANTIZE_BLOCKS))
         return TENON_DECLINED;

@@ -24,7 +24,7 @@ static BlockPart part_of(const TenonTensor *tensor, TenonDType dtype, size_t pit
     part.data = tensor->data;
     part.dtype = dtype ? dtype : tensor->dtype;
     part.n_bytes = tenon_tensor_n_bytes(tensor);
-    if (tenon_dtype_in(part.dtype, SUB_BYTE_INTEGERS | TENON_DTYPES(TENON_U8, TENON_I8)))
+    if (tenon_dtype_in(part.dtype, SUB_BYTE_INTEGERS | BYTE_DTYPES))
         part.n_bits = (unsigned)tenon_dtype_info(part.dtype).n_bits;
     if (part.n_bits && tenon_dtype_in(part.dtype, TENON_DTYPES(TENON_I2, TENON_I4, TENON_I8)))
         part.sign_bit = BIT(part.n_bits - 1);

@@ -1,8 +1,8 @@
 /* The rewrite that lets a product look for zeros in its weights. */
+#include "common/rules.h"
 #include "std_ops/compressed/compressed.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
-#include "std_ops/layout/layout.h"
 
 /* Smaller weights gain too little to make up for transposing their input and output. */
 enum { MIN_WEIGHTS = 128 * 128 };

@@ -41,11 +41,6 @@ static const char *input_directions_name(const TenonCall *call)
     return is_batched(call) ? "directions" : "scan_input_directions";
 }
 
-static int64_t entry_or_zero(const TenonAttr *list, size_t index)
-{
-    return index < list->n_values ? list->ints[index] : 0;
-}
-
 /* Sets up @index of the body's inputs. Whether its dims fit the others' is for scan_measure(). */
 static TenonStatus feed_init(const TenonCall *call, const Scan *scan, size_t index)
 {
@@ -67,8 +62,8 @@ static TenonStatus feed_init(const TenonCall *call, const Scan *scan, size_t ind
     if (is_scanned) {
         size_t nth = index - scan->n_states;
 
-        feed->is_reversed = entry_or_zero(tenon_attr(call, input_directions_name(call)), nth);
-        TENON_TRY(axis_resolve(call, entry_or_zero(tenon_attr(call, "scan_input_axes"), nth),
+        feed->is_reversed = attr_int_or(tenon_attr(call, input_directions_name(call)), nth, 0);
+        TENON_TRY(axis_resolve(call, attr_int_or(tenon_attr(call, "scan_input_axes"), nth, 0),
                                whole->rank, &feed->axis));
     }
     feed->slice.rank = dims_splice(whole, feed->axis, feed->n_axes, 0, NULL, feed->dims);
@@ -135,7 +130,7 @@ static StackAxes stacked_axes(const Scan *scan, size_t output)
     if (scan->is_batched)
         return (StackAxes){0, 2, {scan->n_batches, scan->length}};
     return (StackAxes){
-        entry_or_zero(scan->output_axes, output - scan->n_states), 1, {scan->length}};
+        attr_int_or(scan->output_axes, output - scan->n_states, 0), 1, {scan->length}};
 }
 
 static TenonStatus require_list(const TenonCall *call, const char *name, size_t n_values,
@@ -239,7 +234,7 @@ static TenonStatus take_step(TenonCall *call, Scan *scan, Stacks *stacks, size_t
         scan->inputs[i] = scan->results[i];
     }
     for (size_t i = scan->n_states; i < call->n_outputs; i++) {
-        bool is_reversed = entry_or_zero(scan->output_directions, i - scan->n_states);
+        bool is_reversed = attr_int_or(scan->output_directions, i - scan->n_states, 0);
 
         TENON_TRY(stacks_put(stacks, i, is_reversed ? backward : forward, scan->results[i]));
     }

@@ -2,10 +2,10 @@
 #include "std_ops/dense/bf16.h"
 
 #include "common/convert.h"
+#include "common/rules.h"
 #include "common/util.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/elementwise/kernels.h"
-#include "std_ops/layout/layout.h"
 
 /* Shorter runs leave the tiles little to do between their loads and stores. */
 enum { MIN_DEPTH = 8 };
@@ -14,11 +14,6 @@ bool bf16_can_pair(const TenonCall *call, size_t depth)
 {
     return tenon_attr(call, "bf16")->i && depth % 2 == 0 && depth >= MIN_DEPTH &&
            gemm_can_pair(call->isa);
-}
-
-static size_t row_width(const TenonTensor *x)
-{
-    return (size_t)x->dims[x->rank - 1];
 }
 
 TenonStatus bf16_prepare(TenonCall *call, FusedPlan *plan)
@@ -30,7 +25,7 @@ TenonStatus bf16_prepare(TenonCall *call, FusedPlan *plan)
         return TENON_OK;
     if (plan->packing.is_paired)
         return tenon_reserve_scratch(call, x->n_elements, sizeof(uint16_t), &plan->x_offset);
-    return tenon_reserve_scratch(call, x->n_elements / row_width(x) * tenon_tensor_pitch(x),
+    return tenon_reserve_scratch(call, x->n_elements / last_dim(x) * tenon_tensor_pitch(x),
                                  sizeof(float), &plan->x_offset);
 }
 
@@ -50,7 +45,7 @@ static TenonStatus round_task(void *context, size_t begin, size_t end, size_t wo
     const FusedPlan *plan = call->plan;
     const CastKernels *casts = cast_kernels(call->isa);
     const TenonTensor *x = call->inputs[FUSED_X];
-    size_t width = row_width(x), pitch = tenon_tensor_pitch(x);
+    size_t width = last_dim(x), pitch = tenon_tensor_pitch(x);
     size_t n_together = pitch == width ? end - begin : 1;
     void *copy = tenon_scratch(call, plan->x_offset);
 
@@ -74,11 +69,11 @@ TenonStatus bf16_round_input(Operands *operands)
 
     operands->x = tenon_scratch(call, plan->x_offset);
     if (plan->packing.is_paired) {
-        operands->x_pitch = row_width(x) / 2;
+        operands->x_pitch = last_dim(x) / 2;
         operands->epilogue.scales = fused_input(call, FUSED_SCALE);
     }
-    return tenon_parallel_for(call, x->n_elements / row_width(x), grain_for(row_width(x)),
-                              round_task, (void *)call);
+    return tenon_parallel_for(call, x->n_elements / last_dim(x), grain_for(last_dim(x)), round_task,
+                              (void *)call);
 }
 
 /* What a Cast in @node's graph makes @y from, if that is of the type @from. Else NULL. */

@@ -1,5 +1,6 @@
 /* Conv and ConvTranspose as ONNX has them. Float32 expands to the private channels-last forms
  * between two Transposes, which the layout rules cancel; float64 runs here, in plain loops. */
+#include "common/dtypes.h"
 #include "common/lower.h"
 #include "common/perm.h"
 #include "common/shape.h"
@@ -39,10 +40,8 @@ static TenonStatus conv_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *y = APPLY(patch, form->is_transposed ? FUSED_CONV_TRANSPOSE : FUSED_CONV, x,
                             node->inputs[1], tenon_node_input(node, 2));
 
-    for (size_t i = 0; i < node->n_attrs; i++)
-        tenon_node_set_attr(y->producer, node->attrs[i]->name, node->attrs[i]);
-    lower_output(call, patch, 0, perm_apply(patch, y, perm_to_channels_first((int)rank)));
-    return TENON_OK;
+    node_copy_attrs(y->producer, node);
+    return lower_to(call, patch, perm_apply(patch, y, perm_to_channels_first((int)rank)));
 }
 
 static TenonStatus conv_prepare(TenonCall *call)
@@ -117,8 +116,7 @@ static const ConvForm forward = {.is_transposed = false}, backward = {.is_transp
 
 /* The weights are `packed` so that they stay in the file until the private form packs them. */
 #define EXPANDED                                                                                   \
-    .signature = "x: T, w: T packed, bias?: T -> y: T",                                            \
-    .dtypes = TENON_DTYPES(TENON_F32, TENON_F16, TENON_BF16),                                      \
+    .signature = "x: T, w: T packed, bias?: T -> y: T", .dtypes = FLOATS_UP_TO_F32,                \
     .traits = TENON_PURE | TENON_PARTIAL_DIMS, .infer = conv_infer, .expand = conv_expand
 #define PLAIN                                                                                      \
     .signature = "x: T, w: T, bias?: T -> y: T", .dtypes = TENON_DTYPES(TENON_F64),                \

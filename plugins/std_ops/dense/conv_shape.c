@@ -44,12 +44,12 @@ static TenonStatus transposed_axis_size(const TenonCall *call, AutoPad auto_pad,
 
     int64_t n_full = (axis->n_in - 1) * axis->stride + window_extent(axis) + n_extra;
 
-    if (n_wanted < 0 && (auto_pad == PAD_SAME_UPPER || auto_pad == PAD_SAME_LOWER))
+    if (n_wanted < 0 && auto_pad_is_same(auto_pad))
         n_wanted = axis->n_in * axis->stride;
     if (n_wanted >= 0) {
         int64_t total = MAX(n_full - n_wanted, 0);
 
-        axis->pad_begin = auto_pad == PAD_SAME_UPPER ? total / 2 : total - total / 2;
+        axis->pad_begin = auto_pad_begin(auto_pad, total);
         axis->pad_end = n_full - n_wanted - axis->pad_begin;
     }
     axis->n_out = n_full - axis->pad_begin - axis->pad_end;
@@ -75,7 +75,7 @@ static TenonStatus transposed_window_size(const TenonCall *call, Window *window)
         return tenon_fail(call, TENON_INVALID_ATTRIBUTE,
                           "output_shape has %zu values, but needs %zu", wanted->n_values, n_axes);
     for (size_t i = 0; i < n_axes; i++) {
-        int64_t n_extra = extra->n_values ? extra->ints[i] : 0;
+        int64_t n_extra = attr_int_or(extra, i, 0);
         int64_t n_wanted = wanted->n_values ? wanted->ints[wanted->n_values - n_axes + i] : -1;
 
         if (n_extra < 0 || n_extra > WINDOW_MAX_EXTENT)

@@ -5,25 +5,20 @@
 
 #include "common/lower.h"
 #include "common/perm.h"
+#include "common/rules.h"
 #include "std_ops/compressed/compressed.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
-#include "std_ops/layout/layout.h"
 
 /* A chain is copied for each operator that joins it. */
 enum { MAX_ACTIVATIONS = 16 };
 
 typedef enum { STEP_SCALE, STEP_BIAS, STEP_RESIDUAL, STEP_CLAMP, STEP_ACTIVATION } Step;
 
-static bool is_float32(const TenonOperand *x)
-{
-    return x && x->type->kind == TENON_TENSOR && x->type->dtype == TENON_F32;
-}
-
 bool is_float_matmul(const TenonNode *node)
 {
     return (tenon_node_is(node, "MatMul") || tenon_node_is(node, FUSED_MATMUL)) &&
-           is_float32(node->outputs[0]);
+           operand_is_f32(node->outputs[0]);
 }
 
 static bool can_take(const TenonNode *product, Step step)
@@ -86,7 +81,7 @@ static bool is_per_channel(const TenonOperand *x, int64_t n_channels, const Teno
         type->rank > MAX(y->type->rank, least_rank))
         return false;
     return type->n_elements == 1 ||
-           ((int64_t)type->n_elements == n_channels && type->dims[type->rank - 1] == n_channels);
+           ((int64_t)type->n_elements == n_channels && last_dim(type) == n_channels);
 }
 
 /* Declines unless all of @x, or all its reciprocals, are finite. An infinite weight would turn a
@@ -201,7 +196,7 @@ static TenonStatus fuse_residual(const TenonNode *node, TenonGraph *patch)
 /* Whether @node is a float32 function of input 0 alone, which keeps its shape. */
 static bool is_activation(const TenonNode *node)
 {
-    if (node->n_inputs == 0 || node->n_outputs != 1 || !is_float32(node->outputs[0]))
+    if (node->n_inputs == 0 || node->n_outputs != 1 || !operand_is_f32(node->outputs[0]))
         return false;
     for (size_t i = 1; i < node->n_inputs; i++)
         if (node->inputs[i] && !is_per_channel(node->inputs[i], 1, node->inputs[0], 0))
@@ -310,12 +305,12 @@ static bool has_constant_channels(const TenonNode *node)
 {
     const TenonValue *x = node->inputs[0]->type;
 
-    if (!is_float32(node->inputs[0]) || x->rank < 2)
+    if (!operand_is_f32(node->inputs[0]) || x->rank < 2)
         return false;
     for (size_t i = 1; i < node->n_inputs; i++) {
         const TenonOperand *parameter = node->inputs[i];
 
-        if (!is_float32(parameter) || !parameter->is_constant || parameter->type->rank != 1 ||
+        if (!operand_is_f32(parameter) || !parameter->is_constant || parameter->type->rank != 1 ||
             parameter->type->dims[0] != x->dims[1])
             return false;
     }
@@ -331,9 +326,7 @@ static TenonStatus split_batch_norm(const TenonNode *node, TenonGraph *patch)
     int64_t dims[TENON_MAX_RANK] = {-1};
     Perm perm;
 
-    if (!has_constant_channels(node) ||
-        (rank > 2 &&
-         !(perm_of_input(node, 0, &perm) && perm_equal(perm, perm_to_channels_first(rank)))))
+    if (!has_constant_channels(node) || (rank > 2 && !comes_from_channels_last(node, 0, &perm)))
         return TENON_DECLINED;
     for (int axis = 1; axis < rank; axis++)
         dims[axis] = 1;

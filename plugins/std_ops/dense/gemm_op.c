@@ -1,6 +1,7 @@
 /* Gemm, as a MatMul, a Mul and an Add that the rewrites fold into one node again. */
 #include <math.h>
 
+#include "common/dtypes.h"
 #include "common/lower.h"
 #include "common/shape.h"
 #include "std_ops/dense/dense.h"
@@ -61,7 +62,7 @@ static TenonStatus gemm_expand(TenonCall *call, TenonGraph *patch)
     float alpha = tenon_attr(call, "alpha")->f, beta = tenon_attr(call, "beta")->f;
     bool is_signed = tenon_dtype_in(dtype, TENON_SIGNED);
 
-    if (dtype == TENON_F16 || dtype == TENON_BF16)
+    if (tenon_dtype_in(dtype, NARROW_FLOATS))
         return lower_widen(call, patch);
     /* Integers stay exact unless a factor is not one of them. */
     if (tenon_dtype_in(dtype, TENON_INTEGERS) &&
@@ -72,8 +73,7 @@ static TenonStatus gemm_expand(TenonCall *call, TenonGraph *patch)
 
     if (c && beta != 0)
         y = APPLY(patch, "Add", y, times(patch, c, dtype, beta));
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp gemm = {

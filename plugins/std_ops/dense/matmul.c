@@ -211,7 +211,7 @@ static const TenonOp matmul = {
     TENON_OP_INIT,
     .name = "MatMul",
     .signature = "a: T, b: T packed -> y: T",
-    .dtypes = TENON_DTYPES(TENON_F32, TENON_F16, TENON_BF16),
+    .dtypes = FLOATS_UP_TO_F32,
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = matmul_infer,
     .create = fused_create,

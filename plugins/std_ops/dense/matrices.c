@@ -1,18 +1,10 @@
 /* The geometry of a MatMul, whose operands may be read transposed. */
 #include "std_ops/dense/matrices.h"
 
+#include "common/perm.h"
 #include "common/shape.h"
 #include "common/util.h"
 #include "std_ops/dense/fused.h"
-
-static bool is_permutation(const TenonAttr *perm, int rank)
-{
-    uint32_t seen = 0;
-
-    for (size_t i = 0; i < perm->n_values; i++)
-        seen |= perm->ints[i] >= 0 && perm->ints[i] < rank ? BIT(perm->ints[i]) : 0;
-    return perm->n_values == (size_t)rank && seen == BIT(rank) - 1;
-}
 
 /* A vector is one row as input 0, and one column as input 1. */
 static TenonStatus matrices_read(const TenonCall *call, size_t input, Matrices *out)
@@ -24,7 +16,7 @@ static TenonStatus matrices_read(const TenonCall *call, size_t input, Matrices *
     if (x->rank == 0)
         return tenon_fail(call, TENON_SHAPE_MISMATCH, "input %zu is %s, but needs an axis", input,
                           tenon_describe(call, x));
-    if (perm->kind && !is_permutation(perm, x->rank))
+    if (perm->kind && !attr_is_perm(perm, x->rank))
         return tenon_fail(call, TENON_SHAPE_MISMATCH, "input %zu is %s, but is transposed by %s",
                           input, tenon_describe(call, x),
                           dims_describe(call, perm->n_values, perm->ints));

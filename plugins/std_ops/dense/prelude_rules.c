@@ -1,22 +1,11 @@
 /* Rewrites that fold a node into the convolution after it. */
-#include "common/convert.h"
+#include "common/rules.h"
 #include "common/shape.h"
 #include "common/util.h"
 #include "common/window.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
 #include "std_ops/integer/integer.h"
-#include "std_ops/layout/layout.h"
-
-static bool all_are(const TenonNode *node, const char *name, int64_t value)
-{
-    const TenonAttr *attr = tenon_node_attr(node, name);
-
-    for (size_t i = 0; i < attr->n_values; i++)
-        if (attr->ints[i] != value)
-            return false;
-    return true;
-}
 
 /* The weights of @node if it is a two-dimensional Conv with constant ones, into which nothing has
  * been folded this way yet. Else NULL. */
@@ -36,7 +25,7 @@ const TenonValue *pointwise_weights(const TenonNode *node)
     const TenonValue *w = constant_weights(node);
 
     return w && w->dims[2] == 1 && w->dims[3] == 1 && tenon_node_attr(node, "group")->i == 1 &&
-                   all_are(node, "strides", 1) && all_are(node, "pads", 0)
+                   node_has_only(node, "strides", 1) && node_has_only(node, "pads", 0)
                ? w
                : NULL;
 }
@@ -103,19 +92,10 @@ static TenonStatus fuse_gate(const TenonNode *node, TenonGraph *patch)
     return TENON_DECLINED;
 }
 
-/* Declines unless @x is left out, which counts as 0, or is a constant of one element. */
-static TenonStatus scalar_read(TenonOperand *x, double *out_value)
+/* The constant @x, which counts as 0 if it is left out; else NaN, which equals nothing. */
+static double number_or_zero(TenonOperand *x)
 {
-    const TenonValue *value;
-
-    *out_value = 0;
-    if (!x)
-        return TENON_OK;
-    if (!x->is_constant || x->type->n_elements != 1)
-        return TENON_DECLINED;
-    TENON_TRY(tenon_operand_value(x, &value));
-    *out_value = element_read(value->dtype, value->data, 0);
-    return TENON_OK;
+    return x ? operand_number(x) : 0;
 }
 
 /* Adds to a convolution's @pads those of the Pad @node. Declines unless that only enlarges the
@@ -123,24 +103,23 @@ static TenonStatus scalar_read(TenonOperand *x, double *out_value)
 static TenonStatus pads_add(const TenonNode *node, int n_axes, int64_t *pads)
 {
     enum { PADS = 1, AXES = 3 };
-    TenonOperand *listed = tenon_node_input(node, AXES);
-    const TenonValue *amounts, *axes = NULL;
+    const TenonValue *amounts;
     size_t rank = (size_t)n_axes + 2;
+    IntList axes;
 
-    if (!node->inputs[PADS]->is_constant || (listed && !listed->is_constant))
+    if (!node->inputs[PADS]->is_constant)
         return TENON_DECLINED;
+    TENON_TRY(node_axes_read(node, AXES, &axes));
     TENON_TRY(tenon_operand_value(node->inputs[PADS], &amounts));
-    if (listed)
-        TENON_TRY(tenon_operand_value(listed, &axes));
 
-    size_t n = axes ? axes->n_elements : rank;
+    size_t n = axes.is_given ? (size_t)axes.n : rank;
 
     if (amounts->n_elements != 2 * n)
         return TENON_DECLINED;
     for (size_t i = 0; i < 2 * n; i++) {
         int64_t amount = tensor_int_at(amounts, i);
         size_t place = i < n ? i : i - n;
-        int64_t axis = axes ? tensor_int_at(axes, place) : (int64_t)place;
+        int64_t axis = axes.is_given ? axes.at[place] : (int64_t)place;
 
         axis += axis < 0 ? (int64_t)rank : 0;
         if (amount == 0)
@@ -168,27 +147,25 @@ static TenonStatus fuse_pad(const TenonNode *node, TenonGraph *patch)
         return TENON_DECLINED;
 
     const TenonAttr *own = tenon_node_attr(node, "pads");
-    int64_t auto_pad = tenon_node_attr(node, "auto_pad")->i, pads[2 * WINDOW_MAX_AXES] = {0};
+    AutoPad auto_pad = (AutoPad)tenon_node_attr(node, "auto_pad")->i;
+    int64_t pads[2 * WINDOW_MAX_AXES] = {0};
     int n_axes = pad->inputs[0]->type->rank - 2;
-    double value, zero;
 
-    if (n_axes < 1 || auto_pad == PAD_SAME_UPPER || auto_pad == PAD_SAME_LOWER ||
+    if (n_axes < 1 || auto_pad_is_same(auto_pad) ||
         (own->n_values != 0 && own->n_values != 2 * (size_t)n_axes))
         return TENON_DECLINED;
     for (size_t i = 0; auto_pad == PAD_NOTSET && i < own->n_values; i++)
         pads[i] = own->ints[i];
-    TENON_TRY(scalar_read(tenon_node_input(pad, PAD_VALUE), &value));
-    TENON_TRY(scalar_read(is_integer ? tenon_node_input(node, PRODUCT_X_ZERO) : NULL, &zero));
-    if (value != zero)
+    if (number_or_zero(tenon_node_input(pad, PAD_VALUE)) !=
+        number_or_zero(is_integer ? tenon_node_input(node, PRODUCT_X_ZERO) : NULL))
         return TENON_DECLINED;
     TENON_TRY(pads_add(pad, n_axes, pads));
 
-    TenonNode *fused = tenon_graph_copy_node(patch, node);
+    TenonNode *fused = node_absorb(node, node, patch);
 
     tenon_node_set_input(fused, 0, pad->inputs[0]);
     tenon_node_set_string(fused, "auto_pad", "NOTSET");
     tenon_node_set_ints(fused, "pads", 2 * (size_t)n_axes, pads);
-    tenon_graph_replace(patch, node->outputs[0], fused->outputs[0]);
     return TENON_OK;
 }
 

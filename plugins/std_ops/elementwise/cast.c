@@ -1,6 +1,7 @@
 /* Changing the element type: Cast and CastLike by value, BitCast by bits. */
 #include "common/convert.h"
 #include "common/lower.h"
+#include "common/rules.h"
 #include "std_ops/elementwise/cast_text.h"
 #include "std_ops/elementwise/elementwise.h"
 #include "std_ops/elementwise/kernels.h"
@@ -108,8 +109,7 @@ static TenonStatus expand_to_cast(TenonCall *call, TenonGraph *patch)
     for (size_t i = 0; i < call->node->n_attrs; i++)
         if (strcmp(call->node->attrs[i]->name, "to") != 0)
             tenon_node_set_attr(y->producer, call->node->attrs[i]->name, call->node->attrs[i]);
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp named_cast = {
@@ -186,7 +186,6 @@ static TenonStatus drop_idle_cast(const TenonNode *node, TenonGraph *patch)
 }
 
 const TenonRule *const cast_rules[] = {
-    &(const TenonRule){TENON_RULE_INIT, .name = "drop_idle_cast", .opcode = "Cast",
-                       .apply = drop_idle_cast},
+    RULE(drop_idle_cast, "Cast", TENON_PHASE_SIMPLIFY),
     NULL,
 };

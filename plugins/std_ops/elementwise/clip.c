@@ -77,7 +77,7 @@ static TenonOperand *lower_side(TenonCall *call, TenonGraph *patch, TenonOperand
     TenonDType dtype = call->inputs[0]->dtype;
 
     if (given && given->type->rank != 0)
-        given = APPLY(patch, "Reshape", given, lower_ints(patch, 0, &(int64_t){0}));
+        given = lower_as_scalar(patch, given);
     if (given)
         return APPLY(patch, opcode, x, given);
     /* An integer is within its type's range already, and a double may not hold that range's end. */

@@ -48,8 +48,7 @@ static TenonStatus is_nan_expand(TenonCall *call, TenonGraph *patch)
     TenonDType dtype;
     TenonOperand *x = comparable_input(call, patch, &dtype);
 
-    lower_output(call, patch, 0, APPLY(patch, "Not", APPLY(patch, "Equal", x, x)));
-    return TENON_OK;
+    return lower_to(call, patch, APPLY(patch, "Not", APPLY(patch, "Equal", x, x)));
 }
 
 static TenonStatus is_inf_expand(TenonCall *call, TenonGraph *patch)
@@ -63,8 +62,7 @@ static TenonStatus is_inf_expand(TenonCall *call, TenonGraph *patch)
 
     if (positive && negative)
         x = APPLY(patch, "Abs", x);
-    lower_output(call, patch, 0, APPLY(patch, "Equal", x, lower_scalar(patch, dtype, sought)));
-    return TENON_OK;
+    return lower_to(call, patch, APPLY(patch, "Equal", x, lower_scalar(patch, dtype, sought)));
 }
 
 #define COMPARISON_OP(opcode, first_opset, types, function)                                        \

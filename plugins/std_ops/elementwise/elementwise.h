@@ -4,7 +4,6 @@
 #include <tenon/plugin.h>
 
 #define ELEMENTWISE_TRAITS (TENON_PURE | TENON_ELEMENTWISE | TENON_PARTIAL_DIMS)
-#define BOOLS TENON_DTYPES(TENON_BOOL)
 
 extern const TenonOp *const activation_ops[];
 extern const TenonOp *const align_ops[];

@@ -4,8 +4,8 @@
  * ways, so the rule multiplies the arithmetic out and compares coefficients. */
 #include <math.h>
 
-#include "common/convert.h"
 #include "common/lower.h"
+#include "common/rules.h"
 #include "std_ops/elementwise/elementwise.h"
 
 enum { N_POWERS = 4, MAX_DEPTH = 6 };
@@ -85,19 +85,16 @@ static bool add_product(Polynomial *sum, const Polynomial *a, const Polynomial *
 static double scalar_input(Match *match, const TenonNode *node, size_t index)
 {
     TenonOperand *input = tenon_node_input(node, index);
-    const TenonValue *value;
+    double number = operand_number(input);
 
-    if (!input || !input->is_constant || input->type->n_elements != 1 ||
-        tenon_operand_value(input, &value) != TENON_OK)
-        return NAN;
-    match->constant_rank = MAX(match->constant_rank, value->rank);
-    return element_read(value->dtype, value->data, 0);
+    if (!isnan(number))
+        match->constant_rank = MAX(match->constant_rank, input->type->rank);
+    return number;
 }
 
 static bool is_arithmetic(const TenonNode *node)
 {
-    return tenon_node_is(node, "Mul") || tenon_node_is(node, "Add") || tenon_node_is(node, "Div") ||
-           tenon_node_is(node, "Pow");
+    return node_is_among(node, "Mul|Add|Div|Pow");
 }
 
 static bool read_node(Match *match, const TenonNode *node, int depth, Polynomial *out_p);
@@ -199,6 +196,6 @@ static TenonStatus recognise_gate(const TenonNode *node, TenonGraph *patch)
 }
 
 const TenonRule *const gate_rules[] = {
-    &(const TenonRule){TENON_RULE_INIT, .name = "recognise_gate", .apply = recognise_gate},
+    RULE(recognise_gate, NULL, TENON_PHASE_SIMPLIFY),
     NULL,
 };

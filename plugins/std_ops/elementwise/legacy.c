@@ -11,8 +11,7 @@ static TenonStatus legacy_expand(TenonCall *call, TenonGraph *patch)
 
     if (tenon_attr(call, "broadcast")->i && axis->kind != TENON_ATTR_NONE)
         b = lower_align(patch, b, a, axis->i);
-    lower_output(call, patch, 0, APPLY(patch, call->op->name, a, b));
-    return TENON_OK;
+    return lower_to(call, patch, APPLY(patch, call->op->name, a, b));
 }
 
 /* The slopes are one for each channel. */
@@ -21,8 +20,7 @@ static TenonStatus prelu_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *x = call->node->inputs[0];
     TenonOperand *slope = lower_align(patch, call->node->inputs[1], x, 1);
 
-    lower_output(call, patch, 0, APPLY(patch, "PRelu", x, slope));
-    return TENON_OK;
+    return lower_to(call, patch, APPLY(patch, "PRelu", x, slope));
 }
 
 static const TenonOp prelu = {

@@ -39,8 +39,7 @@ static TenonStatus not_expand(TenonCall *call, TenonGraph *patch)
 {
     TenonOperand *ones = lower_scalar(patch, call->inputs[0]->dtype, -1);
 
-    lower_output(call, patch, 0, APPLY(patch, call->op->data, call->node->inputs[0], ones));
-    return TENON_OK;
+    return lower_to(call, patch, APPLY(patch, call->op->data, call->node->inputs[0], ones));
 }
 
 #define LOGIC_OP(opcode, first_opset, types, function)                                             \

@@ -2,11 +2,12 @@
 #include <math.h>
 
 #include "common/lower.h"
+#include "common/rules.h"
 #include "std_ops/elementwise/binary.h"
 #include "std_ops/elementwise/elementwise.h"
 #include "std_ops/families.h"
 
-#define MUL_ADD "tenon::MulAdd"
+#define MUL_ADD PRIVATE_DOMAIN "::MulAdd"
 
 typedef struct {
     const TenonCall *call;
@@ -75,17 +76,12 @@ static TenonStatus mul_add_absorbs_relu(const TenonNode *node, TenonGraph *patch
     if (!tenon_node_is(source, MUL_ADD))
         return TENON_DECLINED;
 
-    TenonNode *copy = tenon_graph_copy_node(patch, source);
-
-    tenon_node_set_int(copy, "relu", 1);
-    tenon_graph_replace(patch, node->outputs[0], copy->outputs[0]);
+    tenon_node_set_int(node_absorb(source, node, patch), "relu", 1);
     return TENON_OK;
 }
 
 const TenonRule *const mul_add_rules[] = {
-    &(const TenonRule){TENON_RULE_INIT, .name = "fuse_mul_add", .opcode = "Add",
-                       .phase = TENON_PHASE_FUSE, .apply = fuse_mul_add},
-    &(const TenonRule){TENON_RULE_INIT, .name = "mul_add_absorbs_relu", .opcode = "Relu",
-                       .phase = TENON_PHASE_FUSE, .apply = mul_add_absorbs_relu},
+    RULE(fuse_mul_add, "Add", TENON_PHASE_FUSE),
+    RULE(mul_add_absorbs_relu, "Relu", TENON_PHASE_FUSE),
     NULL,
 };

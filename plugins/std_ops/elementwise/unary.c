@@ -82,6 +82,5 @@ TenonStatus unary_expand(TenonCall *call, TenonGraph *patch)
 
     if (!function->lower_integers || !dtype_is_integral(dtype))
         return lower_widen(call, patch);
-    lower_output(call, patch, 0, function->lower_integers(patch, call->node->inputs[0], dtype));
-    return TENON_OK;
+    return lower_to(call, patch, function->lower_integers(patch, call->node->inputs[0], dtype));
 }

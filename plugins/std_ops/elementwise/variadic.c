@@ -28,8 +28,7 @@ static TenonStatus extreme_expand(TenonCall *call, TenonGraph *patch)
 {
     if (call->n_inputs == 2)
         return lower_widen(call, patch);
-    lower_output(call, patch, 0, chain(call->node, patch, call->op->name));
-    return TENON_OK;
+    return lower_to(call, patch, chain(call->node, patch, call->op->name));
 }
 
 static TenonStatus sum_expand(TenonCall *call, TenonGraph *patch)

@@ -4,8 +4,8 @@
 
 #include "common/broadcast.h"
 #include "common/lower.h"
+#include "common/rules.h"
 #include "std_ops/integer/quantization.h"
-#include "std_ops/layout/layout.h"
 
 typedef struct {
     const MapKernels *kernels;

@@ -2,6 +2,7 @@
  */
 #include <math.h>
 
+#include "common/dtypes.h"
 #include "common/shape.h"
 #include "std_ops/dense/matrices.h"
 #include "std_ops/integer/product.h"

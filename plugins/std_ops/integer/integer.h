@@ -3,8 +3,6 @@
 
 #include "std_ops/families.h"
 
-#define BYTE_DTYPES TENON_DTYPES(TENON_U8, TENON_I8)
-
 /* A convolution with channels last, and a product with one matrix. Both make
  *
  *     sum = product(x - x_zero, w - w_zero) + offset

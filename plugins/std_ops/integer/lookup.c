@@ -1,9 +1,10 @@
 /* The private Lookup, and the rule that makes one of any elementwise function from bytes to bytes.
  * The table is that function's own nodes, applied to all 256 codes and folded. */
+#include "common/dtypes.h"
 #include "common/lower.h"
+#include "common/rules.h"
 #include "common/shape.h"
 #include "std_ops/integer/quantization.h"
-#include "std_ops/layout/layout.h"
 
 enum { N_CODES = 256, MAX_FUNCTION_NODES = 32 };
 
@@ -80,7 +81,7 @@ static bool function_add_input(Function *function, const TenonNode *node, size_t
         return x->type->n_elements == 1 && x->type->rank <= 1;
     }
     /* Arithmetic on integers may fail, for a code that never occurs. */
-    if (!tenon_dtype_in(x->type->dtype, BYTE_DTYPES | TENON_FLOATS | TENON_DTYPES(TENON_BOOL)))
+    if (!tenon_dtype_in(x->type->dtype, BYTE_DTYPES | TENON_FLOATS | BOOLS))
         return false;
     if (!tenon_dtype_in(x->type->dtype, BYTE_DTYPES) || tenon_node_is(source, LOOKUP))
         return source && function_add(function, source);

@@ -1,9 +1,9 @@
 /* The private SpreadPhases, which integer.h describes. */
+#include "common/dtypes.h"
 #include "common/shape.h"
 #include "common/util.h"
 #include "std_ops/integer/integer.h"
 #include "std_ops/integer/kernels.h"
-#include "std_ops/movement/movement.h"
 
 static TenonStatus spread_infer(TenonCall *call)
 {

@@ -1,11 +1,11 @@
 /* Max and average pooling of quantised bytes with channels last, and the rules that lead to it. */
 #include <math.h>
 
+#include "common/dtypes.h"
 #include "common/lower.h"
-#include "common/perm.h"
+#include "common/rules.h"
 #include "common/shape.h"
 #include "std_ops/integer/quantization.h"
-#include "std_ops/layout/layout.h"
 
 static TenonStatus pool_create(TenonCall *call)
 {
@@ -73,21 +73,6 @@ const TenonOp *const integer_pool_ops[] = {
     NULL,
 };
 
-/* Replaces @node by an @opcode with the attributes of @pool, on @x, between two Transposes. */
-static TenonNode *pool_between_transposes(const TenonNode *node, TenonGraph *patch,
-                                          const char *opcode, const TenonNode *pool,
-                                          TenonOperand *x)
-{
-    int rank = x->type->rank;
-    TenonOperand *y = APPLY(patch, opcode, perm_apply(patch, x, perm_to_channels_last(rank)));
-
-    for (size_t i = 0; i < pool->n_attrs; i++)
-        tenon_node_set_attr(y->producer, pool->attrs[i]->name, pool->attrs[i]);
-    tenon_graph_replace(patch, node->outputs[0],
-                        perm_apply(patch, y, perm_to_channels_first(rank)));
-    return y->producer;
-}
-
 /* A MaxPool of bytes has expanded to a float one between two Casts. */
 static TenonStatus integer_max_pool(const TenonNode *node, TenonGraph *patch)
 {
@@ -102,7 +87,8 @@ static TenonStatus integer_max_pool(const TenonNode *node, TenonGraph *patch)
     if (!tenon_dtype_in(x->type->dtype, BYTE_DTYPES) || x->type->rank < 3 ||
         x->type->dtype != node->outputs[0]->type->dtype)
         return TENON_DECLINED;
-    pool_between_transposes(node, patch, PRIVATE_DOMAIN "::IntegerMaxPool", pool, x);
+    node_replace_channels_last(node, patch, PRIVATE_DOMAIN "::IntegerMaxPool", pool, x,
+                               x->type->rank);
     return TENON_OK;
 }
 
@@ -133,27 +119,25 @@ static TenonStatus integer_average_pool(const TenonNode *node, TenonGraph *patch
     if (!is_global && !tenon_node_is(pool, "AveragePool"))
         return TENON_DECLINED;
     TENON_TRY(average_read(node, pool, &x, &y));
-    average_set(pool_between_transposes(
-                    node, patch, is_global ? INTEGER_GLOBAL_AVERAGE_POOL : INTEGER_AVERAGE_POOL,
-                    pool, node_source(pool, 0)->inputs[0]),
-                x, y);
+
+    TenonOperand *codes = node_source(pool, 0)->inputs[0];
+    const char *opcode = is_global ? INTEGER_GLOBAL_AVERAGE_POOL : INTEGER_AVERAGE_POOL;
+
+    average_set(node_replace_channels_last(node, patch, opcode, pool, codes, codes->type->rank), x,
+                y);
     return TENON_OK;
 }
 
 /* Declines unless the constant axes of @mean are those between the batch and the channels. */
 static TenonStatus require_spatial_axes(const TenonNode *mean)
 {
-    const TenonValue *x = mean->inputs[0]->type, *axes = NULL;
-    const TenonAttr *attr = tenon_node_attr(mean, "axes");
-    TenonOperand *input = tenon_node_input(mean, 1);
+    const TenonValue *x = mean->inputs[0]->type;
     uint32_t mask = 0;
+    IntList axes;
 
-    if (input && !input->is_constant)
-        return TENON_DECLINED;
-    if (input)
-        TENON_TRY(tenon_operand_value(input, &axes));
-    for (size_t i = 0; i < (axes ? axes->n_elements : attr->n_values); i++) {
-        int64_t axis = axes ? tensor_int_at(axes, i) : attr->ints[i];
+    TENON_TRY(node_axes_read(mean, 1, &axes));
+    for (int i = 0; i < axes.n; i++) {
+        int64_t axis = axes.at[i];
 
         if (axis < -x->rank || axis >= x->rank)
             return TENON_DECLINED;

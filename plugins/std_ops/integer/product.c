@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "common/dtypes.h"
 #include "common/shape.h"
 #include "std_ops/dense/conv_shape.h"
 #include "std_ops/integer/quantization.h"

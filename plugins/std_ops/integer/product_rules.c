@@ -1,12 +1,13 @@
 /* Rewrites that make a product of dequantised tensors an integer one, and fold into it what
  * follows, in the order that integer.h gives. */
+#include "common/dtypes.h"
 #include "common/lower.h"
 #include "common/perm.h"
+#include "common/rules.h"
 #include "common/shape.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
 #include "std_ops/integer/quantization.h"
-#include "std_ops/layout/layout.h"
 #include "std_ops/quantize/scales.h"
 
 static TenonStatus transpose_weights(const TenonNode *node, TenonGraph *patch)
@@ -196,7 +197,7 @@ static bool fits_channels(const TenonOperand *x, const TenonNode *product)
     if (!tenon_shape_is_known(type) || type->rank > MAX(product->outputs[0]->type->rank, 1))
         return false;
     return type->n_elements == 1 ||
-           ((int64_t)type->n_elements == n_channels && type->dims[type->rank - 1] == n_channels);
+           ((int64_t)type->n_elements == n_channels && last_dim(type) == n_channels);
 }
 
 /* Sets input @index of @product to `input OPCODE x`, or to @x if it is left out. */

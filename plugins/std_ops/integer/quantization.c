@@ -3,18 +3,19 @@
 
 #include <math.h>
 
+#include "common/dtypes.h"
 #include "common/shape.h"
 #include "std_ops/quantize/scales.h"
 
-static bool is_single(const TenonOperand *x)
+static bool is_one_or_none(const TenonOperand *x)
 {
     return !x || (x->type->n_elements == 1 && x->type->rank <= 1);
 }
 
 bool quantization_is_per_tensor(const TenonNode *node, const char *opcode)
 {
-    return tenon_node_is(node, opcode) && is_single(node->inputs[SCALE]) &&
-           is_single(tenon_node_input(node, ZERO_POINT)) &&
+    return tenon_node_is(node, opcode) && is_one_or_none(node->inputs[SCALE]) &&
+           is_one_or_none(tenon_node_input(node, ZERO_POINT)) &&
            tenon_node_attr(node, "block_size")->i == 0;
 }
 
@@ -57,22 +58,6 @@ int64_t scale_axis(const TenonNode *node)
     if (node->inputs[SCALE]->type->n_elements == 1)
         return -1;
     return axis < 0 ? axis + node->inputs[0]->type->rank : axis;
-}
-
-const TenonNode *node_source(const TenonNode *node, size_t index)
-{
-    const TenonOperand *input = tenon_node_input(node, index);
-
-    return input && input->producer && input->producer->graph == node->graph ? input->producer
-                                                                             : NULL;
-}
-
-TenonNode *node_absorb(const TenonNode *source, const TenonNode *node, TenonGraph *patch)
-{
-    TenonNode *copy = tenon_graph_copy_node(patch, source);
-
-    tenon_graph_replace(patch, node->outputs[0], copy->outputs[0]);
-    return copy;
 }
 
 void codes_set(TenonNode *node, Quantization quantization)

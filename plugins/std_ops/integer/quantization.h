@@ -25,12 +25,6 @@ bool dequantizes_bytes(const TenonNode *node);
 /* The axis along which the scales of a dequantisation lie, or -1 if it has only one. */
 int64_t scale_axis(const TenonNode *node);
 
-/* The node in @node's own graph that makes input @index, or NULL. */
-const TenonNode *node_source(const TenonNode *node, size_t index);
-
-/* Replaces @node by a copy of @source, and returns that to be changed. */
-TenonNode *node_absorb(const TenonNode *source, const TenonNode *node, TenonGraph *patch);
-
 /* For an operator that yields bytes. Without bounds, those of the type hold. */
 #define CODES_ATTRIBUTES "to: int, zero: int = 0, low?: int, high?: int"
 

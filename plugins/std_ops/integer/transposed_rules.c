@@ -3,13 +3,13 @@
  * Outputs that lie a stride apart, a phase, are an ordinary convolution with every stride-th tap.
  * So one IntegerConv makes all phases as its channels, and a SpreadPhases puts them in place. */
 #include "common/lower.h"
+#include "common/rules.h"
 #include "common/shape.h"
 #include "common/window.h"
 #include "std_ops/dense/dense.h"
 #include "std_ops/dense/fused.h"
 #include "std_ops/integer/panels.h"
 #include "std_ops/integer/quantization.h"
-#include "std_ops/layout/layout.h"
 #include "std_ops/quantize/scales.h"
 
 enum {
@@ -25,36 +25,30 @@ typedef struct {
     int64_t pads[2 * WINDOW_MAX_AXES], crops[2 * WINDOW_MAX_AXES];
 } Phases;
 
-static int64_t entry_of(const TenonNode *node, const char *name, size_t index, int64_t absent)
-{
-    const TenonAttr *attr = tenon_node_attr(node, name);
-
-    return index < attr->n_values ? attr->ints[index] : absent;
-}
-
 /* Adds axis @i of @node, whose attributes are checked. False if its pads depend on an open dim. */
 static bool phases_add_axis(Phases *phases, const TenonNode *node, size_t i)
 {
-    int64_t stride = phases->strides[i] = entry_of(node, "strides", i, 1);
-    int64_t dilation = phases->dilations[i] = entry_of(node, "dilations", i, 1);
+    int64_t stride = phases->strides[i] = attr_int_or(tenon_node_attr(node, "strides"), i, 1);
+    int64_t dilation = phases->dilations[i] = attr_int_or(tenon_node_attr(node, "dilations"), i, 1);
     int64_t extent = (node->inputs[FUSED_W]->type->dims[2 + i] - 1) * dilation + 1;
     int64_t n_in = node->inputs[FUSED_X]->type->dims[1 + i];
-    int64_t auto_pad = tenon_node_attr(node, "auto_pad")->i;
+    AutoPad auto_pad = (AutoPad)tenon_node_attr(node, "auto_pad")->i;
     bool has_shape = tenon_node_attr(node, "output_shape")->n_values > 0;
     /* How far the output reaches beyond n_in * stride, and where it begins. */
-    int64_t excess = extent + entry_of(node, "output_padding", i, 0) - stride, begin = 0;
+    int64_t excess = extent + attr_int_or(tenon_node_attr(node, "output_padding"), i, 0) - stride,
+            begin = 0;
 
     if (has_shape && n_in < 0)
         return false;
-    if (has_shape || auto_pad == PAD_SAME_UPPER || auto_pad == PAD_SAME_LOWER) {
+    if (has_shape || auto_pad_is_same(auto_pad)) {
         int64_t growth = has_shape ? node->outputs[0]->type->dims[1 + i] - n_in * stride : 0;
         int64_t total = MAX(excess - growth, 0);
 
-        begin = auto_pad == PAD_SAME_UPPER ? total / 2 : total - total / 2;
+        begin = auto_pad_begin(auto_pad, total);
         excess = begin + growth;
     } else if (auto_pad == PAD_NOTSET) {
-        begin = entry_of(node, "pads", i, 0);
-        excess -= entry_of(node, "pads", phases->n_axes + i, 0);
+        begin = attr_int_or(tenon_node_attr(node, "pads"), i, 0);
+        excess -= attr_int_or(tenon_node_attr(node, "pads"), phases->n_axes + i, 0);
     }
 
     int64_t n_taps = phases->kernel[i] = (extent - 1) / stride + 1;
@@ -110,12 +104,10 @@ static TenonOperand *phases_weights(const Phases *phases, TenonGraph *patch, Ten
         zero ? APPLY(patch, "Reshape", zero, INTS(patch, -1, 1)) : lower_scalar(patch, w->dtype, 0);
 
     TenonOperand *y =
-        APPLY(patch, "Concat", APPLY(patch, "Reshape", codes, INTS(patch, 0, 0, n_taps)),
-              APPLY(patch, "Expand", zero, INTS(patch, w->dims[0], n_out, 1)));
+        CONCAT_ALONG(patch, 2, APPLY(patch, "Reshape", codes, INTS(patch, 0, 0, n_taps)),
+                     APPLY(patch, "Expand", zero, INTS(patch, w->dims[0], n_out, 1)));
 
-    tenon_node_set_int(y->producer, "axis", 2);
-    y = APPLY(patch, "Gather", y, lower_ints(patch, (size_t)n_all, taps));
-    tenon_node_set_int(y->producer, "axis", 2);
+    y = lower_gather(patch, y, lower_ints(patch, (size_t)n_all, taps), 2);
     y = APPLY(patch, "Reshape", y, INTS(patch, n_groups, n_in, n_out, -1, phases->n_taps));
     y = lower_transpose(patch, y, LIST(int64_t, 0, 3, 2, 1, 4));
     return APPLY(
@@ -189,16 +181,15 @@ static TenonStatus integer_transposed_product(const TenonNode *node, TenonGraph 
 /* Whether @node applies to its input 0 a constant that is one value, or one for each channel. */
 static bool works_by_channel(const TenonNode *node)
 {
-    if (!(tenon_node_is(node, "Add") || tenon_node_is(node, "Mul") || tenon_node_is(node, "Max") ||
-          tenon_node_is(node, "Min")) ||
-        node->n_inputs != 2 || !node->inputs[1]->is_constant)
+    if (!node_is_among(node, "Add|Mul|Max|Min") || node->n_inputs != 2 ||
+        !node->inputs[1]->is_constant)
         return false;
 
     const TenonValue *x = node->inputs[0]->type, *values = node->inputs[1]->type;
 
-    return x->rank > 0 && values->rank <= x->rank && x->dims[x->rank - 1] > 0 &&
-           (values->n_elements == 1 || ((int64_t)values->n_elements == x->dims[x->rank - 1] &&
-                                        values->dims[values->rank - 1] == x->dims[x->rank - 1]));
+    return x->rank > 0 && values->rank <= x->rank && last_dim(x) > 0 &&
+           (values->n_elements == 1 ||
+            ((int64_t)values->n_elements == last_dim(x) && last_dim(values) == last_dim(x)));
 }
 
 /* Brings next to the convolution what can be folded into it. */

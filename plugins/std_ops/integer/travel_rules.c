@@ -2,8 +2,8 @@
  * between them works on bytes, and that let Transposes sink through both. None changes a value. */
 #include "common/lower.h"
 #include "common/perm.h"
+#include "common/rules.h"
 #include "std_ops/integer/quantization.h"
-#include "std_ops/layout/layout.h"
 #include "std_ops/quantize/scales.h"
 
 /* A copy of @like, applied to @x. */
@@ -15,26 +15,15 @@ static TenonOperand *convert_like(const TenonNode *like, TenonGraph *patch, Teno
     return copy->outputs[0];
 }
 
-static bool has_string(const TenonNode *node, const char *name, const char *value)
-{
-    const TenonAttr *attr = tenon_node_attr(node, name);
-
-    return attr->s && strcmp(attr->s, value) == 0;
-}
-
 /* Whether each element of @node's outputs is one of input 0's, chosen by place or by order. */
 static bool only_picks(const TenonNode *node)
 {
-    static const char *const opcodes[] = {"Transpose",    "Reshape",     "Flatten", "Squeeze",
-                                          "Unsqueeze",    "Slice",       "Split",   "Gather",
-                                          "DepthToSpace", "SpaceToDepth"};
-
-    for (size_t i = 0; i < N_ITEMS(opcodes); i++)
-        if (tenon_node_is(node, opcodes[i]))
-            return true;
+    if (node_is_among(node, "Transpose|Reshape|Flatten|Squeeze|Unsqueeze|Slice|Split|Gather|"
+                            "DepthToSpace|SpaceToDepth"))
+        return true;
     if (tenon_node_is(node, "Resize"))
-        return has_string(node, "mode", "nearest") &&
-               !has_string(node, "coordinate_transformation_mode", "tf_crop_and_resize");
+        return node_has_string(node, "mode", "nearest") &&
+               !node_has_string(node, "coordinate_transformation_mode", "tf_crop_and_resize");
     return tenon_node_is(node, "MaxPool") && node->n_outputs == 1;
 }
 
@@ -133,8 +122,7 @@ static bool can_yield_bytes(const TenonOperand *x)
     for (size_t i = 0; i < node->n_inputs; i++)
         if (!tenon_node_is(node_source(node, i), "DequantizeLinear"))
             return false;
-    return tenon_node_is(node, "Add") || tenon_node_is(node, "Sub") || tenon_node_is(node, "Mul") ||
-           tenon_node_is(node, "AveragePool") || tenon_node_is(node, "MatMul");
+    return node_is_among(node, "Add|Sub|Mul|AveragePool|MatMul");
 }
 
 static TenonStatus hasten_quantize(const TenonNode *node, TenonGraph *patch)
@@ -143,8 +131,7 @@ static TenonStatus hasten_quantize(const TenonNode *node, TenonGraph *patch)
     Quantization quantization;
 
     TENON_TRY(quantization_of(node, "QuantizeLinear", &quantization));
-    if (tenon_node_is(source, "Concat") || tenon_node_is(source, "Transpose") ||
-        tenon_node_is(source, "Flatten")) {
+    if (node_is_among(source, "Concat|Transpose|Flatten")) {
         TenonNode *copy = node_absorb(source, node, patch);
 
         for (size_t i = 0; i < source->n_inputs; i++)
@@ -166,8 +153,7 @@ static TenonStatus sink_through_quantization(const TenonNode *node, TenonGraph *
         !quantization_is_per_tensor(node, "DequantizeLinear") &&
         !tenon_node_is(node, "DynamicQuantizeLinear") && !tenon_node_is(node, LOOKUP))
         return TENON_DECLINED;
-    if (!perm_of_input(node, 0, &perm) || perm.rank < 3 ||
-        !perm_equal(perm, perm_to_channels_first(perm.rank)))
+    if (!comes_from_channels_last(node, 0, &perm) || perm.rank < 3)
         return TENON_DECLINED;
 
     TenonNode *copy = convert_like(node, patch, node->inputs[0]->producer->inputs[0])->producer;

@@ -27,7 +27,7 @@ static TenonStatus group_norm_infer(TenonCall *call)
     const TenonTensor *x = call->inputs[X];
     int64_t n_groups = tenon_attr(call, "num_groups")->i;
 
-    if (x->rank < 3 || n_groups < 1 || MAX(x->dims[x->rank - 1], 0) % n_groups != 0)
+    if (x->rank < 3 || n_groups < 1 || MAX(last_dim(x), 0) % n_groups != 0)
         return tenon_fail(call, TENON_SHAPE_MISMATCH,
                           "%s is no image whose channels make %" PRId64 " groups",
                           tenon_describe(call, x), n_groups);
@@ -46,7 +46,7 @@ static TenonStatus group_norm_prepare(TenonCall *call)
     *plan = (Plan){
         .n_images = (size_t)x->dims[0],
         .n_pixels = (size_t)dims_product(x->dims, 1, x->rank - 1),
-        .n_channels = (size_t)x->dims[x->rank - 1],
+        .n_channels = (size_t)last_dim(x),
         .n_groups = (size_t)tenon_attr(call, "num_groups")->i,
         .epsilon = tenon_attr(call, "epsilon")->f,
     };

@@ -18,10 +18,3 @@ bool reshape_is_fixed(const TenonNode *node);
 
 /* Whether such a Reshape, between ranks above 0, provably keeps the first axis. */
 bool reshape_keeps_batch(const TenonNode *node);
-
-/* A rule that has the name of its function. */
-#define RULE(function, shown, when)                                                                \
-    &(const TenonRule)                                                                             \
-    {                                                                                              \
-        TENON_RULE_INIT, .name = #function, .opcode = (shown), .phase = (when), .apply = function  \
-    }

@@ -1,6 +1,6 @@
 /* Float32 LRN with channels last, and the rule that leads to it. */
-#include "common/lower.h"
-#include "common/perm.h"
+#include "common/rules.h"
+#include "common/util.h"
 #include "std_ops/families.h"
 #include "std_ops/layout/layout.h"
 #include "std_ops/layout/lrn_kernels.h"
@@ -36,11 +36,6 @@ static TenonStatus lrn_create(TenonCall *call)
     return TENON_OK;
 }
 
-static size_t channels_of(const TenonTensor *x)
-{
-    return x->rank > 0 ? (size_t)x->dims[x->rank - 1] : 1;
-}
-
 /* The items are pixels. */
 static TenonStatus lrn_task(void *context, size_t begin, size_t end, size_t worker)
 {
@@ -50,7 +45,7 @@ static TenonStatus lrn_task(void *context, size_t begin, size_t end, size_t work
 
     (void)worker;
     for (size_t pixel = begin; pixel < end; pixel++)
-        kernels->normalize(call->state, channels_of(x),
+        kernels->normalize(call->state, last_dim(x),
                            (const float *)x->data + pixel * tenon_tensor_pitch(x),
                            (float *)y->data + pixel * tenon_tensor_pitch(y));
     return TENON_OK;
@@ -60,8 +55,8 @@ static TenonStatus lrn_run(TenonCall *call)
 {
     const TenonTensor *x = call->inputs[0];
 
-    return tenon_parallel_for(call, x->n_elements / channels_of(x), grain_for(channels_of(x)),
-                              lrn_task, call);
+    return tenon_parallel_for(call, x->n_elements / last_dim(x), grain_for(last_dim(x)), lrn_task,
+                              call);
 }
 
 static const TenonOp lrn = {
@@ -87,14 +82,8 @@ static TenonStatus lrn_channels_last(const TenonNode *node, TenonGraph *patch)
     if (x->dtype != TENON_F32 || x->rank < 2 || (x->dims[1] >= 0 && x->dims[1] < LEAST_CHANNELS) ||
         !formula_read(node, &formula))
         return TENON_DECLINED;
-
-    TenonOperand *y = APPLY(patch, PRIVATE_DOMAIN "::LRNChannelsLast",
-                            perm_apply(patch, node->inputs[0], perm_to_channels_last(x->rank)));
-
-    for (size_t i = 0; i < node->n_attrs; i++)
-        tenon_node_set_attr(y->producer, node->attrs[i]->name, node->attrs[i]);
-    tenon_graph_replace(patch, node->outputs[0],
-                        perm_apply(patch, y, perm_to_channels_first(x->rank)));
+    node_replace_channels_last(node, patch, PRIVATE_DOMAIN "::LRNChannelsLast", node,
+                               node->inputs[0], x->rank);
     return TENON_OK;
 }
 

@@ -1,6 +1,7 @@
 /* Rewrites that keep the norms among convolutions channels-last, and off copies of their input. */
 #include "common/lower.h"
 #include "common/perm.h"
+#include "common/rules.h"
 #include "std_ops/families.h"
 #include "std_ops/layout/layout.h"
 
@@ -34,9 +35,9 @@ static TenonStatus sink_norm(const TenonNode *norm, const TenonNode *reader, int
     const TenonTensor *image = reader->inputs[0]->type;
     Perm perm;
 
-    if (!perm_of_input(reader, 0, &perm) || image->rank < 3 || image->dtype != TENON_F32 ||
-        !perm_equal(perm, perm_to_channels_first(image->rank)) || !has_list(norm, 1) ||
-        !has_list(norm, 2) || n_groups < 1 || image->dims[1] < 1 || image->dims[1] % n_groups != 0)
+    if (!comes_from_channels_last(reader, 0, &perm) || image->rank < 3 ||
+        image->dtype != TENON_F32 || !has_list(norm, 1) || !has_list(norm, 2) || n_groups < 1 ||
+        image->dims[1] < 1 || image->dims[1] % n_groups != 0)
         return TENON_DECLINED;
 
     TenonOperand *last = APPLY(patch, GROUP_NORM, reader->inputs[0]->producer->inputs[0],
@@ -64,13 +65,6 @@ static TenonStatus sink_through_group_norm(const TenonNode *node, TenonGraph *pa
     return sink_norm(node, node, tenon_node_attr(node, "num_groups")->i, node->outputs[0], patch);
 }
 
-static bool comes_from_channels_last(const TenonNode *node)
-{
-    Perm perm;
-
-    return perm_of_input(node, 0, &perm) && perm_equal(perm, perm_to_channels_first(perm.rank));
-}
-
 /* Formats that have one norm for all purposes write an instance norm, or a group norm of one group,
  * as a layer norm without weights. Among convolutions, the rules here are to see it as such. */
 static TenonStatus layer_norm_as_group_norm(const TenonNode *node, TenonGraph *patch)
@@ -82,7 +76,7 @@ static TenonStatus layer_norm_as_group_norm(const TenonNode *node, TenonGraph *p
     axis += axis < 0 ? x->type->rank : 0;
     if (node->n_outputs != 1 || tenon_node_input(node, 2) || scale->type->rank != 0 ||
         x->type->rank < 3 || (axis != 1 && axis != 2) || n_channels < 1 ||
-        x->type->dtype != TENON_F32 || !comes_from_channels_last(reader))
+        x->type->dtype != TENON_F32 || !comes_from_channels_last(reader, 0, &(Perm){0}))
         return TENON_DECLINED;
 
     TenonOperand *length = INTS(patch, n_channels);
@@ -149,8 +143,8 @@ static bool is_for_channels(const TenonOperand *list, const TenonOperand *x)
     const TenonTensor *type = list->type;
 
     return list->is_constant && type->rank >= 1 && type->rank <= x->type->rank &&
-           type->n_elements > 0 && type->dims[type->rank - 1] == (int64_t)type->n_elements &&
-           type->dims[type->rank - 1] == x->type->dims[x->type->rank - 1];
+           type->n_elements > 0 && last_dim(type) == (int64_t)type->n_elements &&
+           last_dim(type) == last_dim(x->type);
 }
 
 /* Folds a Mul or an Add by a constant for each channel into the norm before it. */
@@ -168,13 +162,12 @@ static TenonStatus group_norm_absorbs_affine(const TenonNode *node, TenonGraph *
     if (!tenon_node_is(norm, GROUP_NORM) || !is_for_channels(list, norm->outputs[0]))
         return TENON_DECLINED;
 
-    TenonNode *copy = tenon_graph_copy_node(patch, norm);
+    TenonNode *copy = node_absorb(norm, node, patch);
 
     list = APPLY(patch, "Reshape", list, INTS(patch, -1));
     if (scales)
         tenon_node_set_input(copy, 1, APPLY(patch, "Mul", norm->inputs[1], list));
     tenon_node_set_input(copy, 2, APPLY(patch, node->opcode, norm->inputs[2], list));
-    tenon_graph_replace(patch, node->outputs[0], copy->outputs[0]);
     return TENON_OK;
 }
 

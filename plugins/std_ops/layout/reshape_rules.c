@@ -1,6 +1,7 @@
 /* Rewrites that move a Transpose to channels-first past Reshapes. */
 #include "common/lower.h"
 #include "common/perm.h"
+#include "common/rules.h"
 #include "common/shape.h"
 #include "std_ops/families.h"
 #include "std_ops/layout/layout.h"
@@ -66,8 +67,7 @@ static TenonStatus sink_through_shuffle(const TenonNode *node, TenonGraph *patch
 
     const TenonNode *grouping = tenon_node_sole_source(swap, 0);
 
-    if (!reshape_is_fixed(grouping) || !perm_of_input(grouping, 0, &perm) ||
-        !perm_equal(perm, perm_to_channels_first(perm.rank)))
+    if (!reshape_is_fixed(grouping) || !comes_from_channels_last(grouping, 0, &perm))
         return TENON_DECLINED;
 
     const TenonTensor *grouped = swap->inputs[0]->type;
@@ -79,17 +79,10 @@ static TenonStatus sink_through_shuffle(const TenonNode *node, TenonGraph *patch
 
     TenonOperand *x = grouping->inputs[0]->producer->inputs[0];
     size_t n_groups = (size_t)grouped->dims[1];
-    TenonOperand *groups[MAX_GROUPS];
+    TenonOperand *const *groups = joins_groups(x->producer, n_groups, grouped->dims[2], perm.rank)
+                                      ? x->producer->inputs
+                                      : lower_split(patch, x, -1, n_groups, NULL);
 
-    if (joins_groups(x->producer, n_groups, grouped->dims[2], perm.rank)) {
-        memcpy(groups, x->producer->inputs, n_groups * sizeof(TenonOperand *));
-    } else {
-        TenonNode *split = tenon_graph_add_node(patch, "Split", 13, NULL, 1, &x, n_groups, NULL);
-
-        tenon_node_set_int(split, "axis", -1);
-        for (size_t i = 0; i < split->n_outputs; i++)
-            groups[i] = split->outputs[i];
-    }
     x = lower_apply(patch, PRIVATE_DOMAIN "::Interleave", n_groups, groups);
     tenon_graph_replace(patch, node->outputs[0], perm_apply(patch, x, perm));
     return TENON_OK;
@@ -115,9 +108,8 @@ static TenonStatus sink_through_reshape(const TenonNode *node, TenonGraph *patch
     int n_unknown = 0;
     Perm perm;
 
-    if (!reshape_is_fixed(node) || !perm_of_input(node, 0, &perm) || x->rank < 3 || y->rank < 3 ||
-        !perm_equal(perm, perm_to_channels_first(x->rank)) || x->dims[1] <= 0 ||
-        x->dims[1] != y->dims[1] || !reshape_keeps_batch(node))
+    if (!reshape_is_fixed(node) || !comes_from_channels_last(node, 0, &perm) || x->rank < 3 ||
+        y->rank < 3 || x->dims[1] <= 0 || x->dims[1] != y->dims[1] || !reshape_keeps_batch(node))
         return TENON_DECLINED;
     for (int axis = 2; axis < y->rank; axis++) {
         dims[axis - 1] = MAX(y->dims[axis], -1);

@@ -4,15 +4,10 @@
  * No other order sinks, so the Transposes that these rules put on a node's other inputs stay. */
 #include "common/lower.h"
 #include "common/perm.h"
+#include "common/rules.h"
 #include "common/shape.h"
 #include "std_ops/families.h"
 #include "std_ops/layout/layout.h"
-
-/* Whether one value stands for all of @x, so that its layout is of no account. */
-static bool is_uniform(const TenonOperand *x)
-{
-    return tenon_shape_is_known(x->type) && x->type->n_elements == 1;
-}
 
 /* @x's dims as broadcasting sees them at @rank. */
 static void dims_pad(const TenonOperand *x, int rank, int64_t *out_dims)
@@ -27,7 +22,7 @@ static bool is_sinking(const TenonNode *node, size_t input, int rank)
 {
     Perm perm;
 
-    return perm_of_input(node, input, &perm) && perm_equal(perm, perm_to_channels_first(rank));
+    return comes_from_channels_last(node, input, &perm) && perm.rank == rank;
 }
 
 /* Finds a Transpose to sink among the first @n_data inputs, if all can go channels-last. */
@@ -74,7 +69,7 @@ static TenonOperand *input_to_channels_last(const TenonNode *node, size_t input,
 
     if (is_sinking(node, input, rank))
         return x->producer->inputs[0];
-    if (is_uniform(x))
+    if (operand_is_single(x))
         return x;
     dims_pad(x, rank, dims);
     for (int axis = 0; axis < n_new; axis++)
@@ -151,26 +146,13 @@ static TenonStatus sink_through_split(const TenonNode *node, TenonGraph *patch)
  * Declines unless they are constant and in range. */
 static TenonStatus axes_before(const TenonNode *node, size_t input, Perm perm, IntList *out_axes)
 {
-    TenonOperand *operand = tenon_node_input(node, input);
-    const TenonAttr *listed = tenon_node_attr(node, "axes");
-    const TenonValue *tensor = NULL;
-
-    if (operand && !operand->is_constant)
+    TENON_TRY(node_axes_read(node, input, out_axes));
+    if (out_axes->n > perm.rank)
         return TENON_DECLINED;
-    if (operand)
-        TENON_TRY(tenon_operand_value(operand, &tensor));
-
-    size_t n = tensor ? tensor->n_elements : listed->n_values;
-
-    if (n > (size_t)perm.rank)
-        return TENON_DECLINED;
-    *out_axes = (IntList){.n = (int)n, .is_given = tensor || listed->kind};
-    for (size_t i = 0; i < n; i++) {
-        int64_t axis = tensor ? tensor_int_at(tensor, i) : listed->ints[i];
-
-        if (!is_axis(axis, perm.rank))
+    for (int i = 0; i < out_axes->n; i++) {
+        if (!is_axis(out_axes->at[i], perm.rank))
             return TENON_DECLINED;
-        out_axes->at[i] = axis_before(perm, axis);
+        out_axes->at[i] = axis_before(perm, out_axes->at[i]);
     }
     return TENON_OK;
 }
@@ -335,8 +317,7 @@ static TenonStatus sink_through_blocks(const TenonNode *node, TenonGraph *patch)
         APPLY(patch, widens ? PRIVATE_DOMAIN "::DepthToSpace" : PRIVATE_DOMAIN "::SpaceToDepth",
               node->inputs[0]->producer->inputs[0]);
 
-    for (size_t i = 0; i < node->n_attrs; i++)
-        tenon_node_set_attr(y->producer, node->attrs[i]->name, node->attrs[i]);
+    node_copy_attrs(y->producer, node);
     tenon_node_set_int(y->producer, "channels_last", 1);
     tenon_graph_replace(patch, node->outputs[0], perm_apply(patch, y, perm));
     return TENON_OK;
@@ -358,17 +339,11 @@ static Perm perm_without(Perm perm, const IntList *axes)
 
 static TenonStatus sink_through_reduction(const TenonNode *node, TenonGraph *patch)
 {
-    static const char *const opcodes[] = {"ReduceMean", "ReduceSum", "ReduceMax",
-                                          "ReduceMin",  "ReduceL2",  "ReduceSumSquare"};
-    bool is_reduction = false;
     IntList axes;
     Perm perm;
 
-    if (node->n_inputs == 0 || !sink_find(node, 1, &perm))
-        return TENON_DECLINED;
-    for (size_t i = 0; i < N_ITEMS(opcodes); i++)
-        is_reduction |= tenon_node_is(node, opcodes[i]);
-    if (!is_reduction)
+    if (!node_is_among(node, "ReduceMean|ReduceSum|ReduceMax|ReduceMin|ReduceL2|ReduceSumSquare") ||
+        !sink_find(node, 1, &perm))
         return TENON_DECLINED;
     TENON_TRY(axes_before(node, 1, perm, &axes));
     if (axes.n == 0)

@@ -1,6 +1,7 @@
 /* Rewrites that do away with a Transpose. */
 #include "common/lower.h"
 #include "common/perm.h"
+#include "common/rules.h"
 #include "std_ops/layout/layout.h"
 
 static TenonStatus merge_transposes(const TenonNode *node, TenonGraph *patch)

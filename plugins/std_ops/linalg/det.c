@@ -17,16 +17,9 @@ static TenonStatus det_infer(TenonCall *call)
     return tenon_set_shape(call, 0, x->rank - 2, x->dims);
 }
 
-static size_t det_side(const TenonCall *call)
-{
-    const TenonTensor *x = tenon_input(call, 0);
-
-    return x->dims[x->rank - 1];
-}
-
 static TenonStatus det_prepare(TenonCall *call)
 {
-    size_t n = det_side(call);
+    size_t n = last_dim(call->inputs[0]);
 
     return tenon_reserve_scratch(call, n * n, call->n_workers * sizeof(double), NULL);
 }
@@ -75,7 +68,7 @@ static TenonStatus det_task(void *context, size_t begin, size_t end, size_t work
 {
     const TenonCall *call = context;
     const TenonTensor *x = tenon_input(call, 0), *y = tenon_output(call, 0);
-    const size_t n = det_side(call);
+    const size_t n = last_dim(call->inputs[0]);
     double *matrix = (double *)call->scratch + worker * n * n;
 
     for (size_t i = begin; i < end; i++) {
@@ -87,7 +80,7 @@ static TenonStatus det_task(void *context, size_t begin, size_t end, size_t work
 
 static TenonStatus det_run(TenonCall *call)
 {
-    size_t n = det_side(call);
+    size_t n = last_dim(call->inputs[0]);
 
     return tenon_parallel_for(call, tenon_output(call, 0)->n_elements, grain_for(n * n * n),
                               det_task, call);

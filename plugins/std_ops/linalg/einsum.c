@@ -82,9 +82,8 @@ static TenonOperand *product_unfold(TenonOperand *matrices, const Term *left, co
     if (roles->rows.n == 1 && roles->columns.n == 1)
         return matrices;
 
-    ShapeParts shape = {1, {APPLY(left->patch, "Shape", matrices)}};
+    ShapeParts shape = {1, {lower_dims(left->patch, matrices, 0, -2)}};
 
-    tenon_node_set_int(shape.parts[0]->producer, "end", -2);
     shape_add_dims(&shape, left, rows_end - roles->rows.n, rows_end);
     shape_add_dims(&shape, right, right->labels.n - roles->columns.n, right->labels.n);
     return shape_apply(left->patch, "Reshape", matrices, &shape);
@@ -158,8 +157,7 @@ static TenonStatus einsum_expand(TenonCall *call, TenonGraph *patch)
     term_sum(&result, labels_set(&equation->output));
     labels_append(&order, &equation->output, labels_set(&result.labels));
     term_arrange(&result, &order);
-    lower_output(call, patch, 0, result.operand);
-    return TENON_OK;
+    return lower_to(call, patch, result.operand);
 }
 
 static const TenonOp einsum = {

@@ -25,12 +25,8 @@ static int term_axis(const Term *term, int position)
 static TenonOperand *shape_join(TenonGraph *patch, const ShapeParts *shape)
 {
     if (shape->n_parts == 0)
-        return lower_ints(patch, 0, (const int64_t[]){0});
-
-    TenonOperand *joined = lower_apply(patch, "Concat", shape->n_parts, shape->parts);
-
-    tenon_node_set_int(joined->producer, "axis", 0);
-    return joined;
+        return lower_ints(patch, 0, NULL);
+    return lower_concat(patch, 0, shape->n_parts, shape->parts);
 }
 
 TenonOperand *shape_apply(TenonGraph *patch, const char *opcode, TenonOperand *x,
@@ -80,8 +76,7 @@ static void term_require_rank(Term *term)
     TenonOperand *x = term->operand, *dims = APPLY(patch, "Shape", x);
 
     if (term_rank(term) >= 0) {
-        dims = APPLY(patch, "Reshape", dims, INTS(patch, term->labels.n));
-        tenon_node_set_int(dims->producer, "allowzero", 1);
+        dims = lower_reshape(patch, dims, INTS(patch, term->labels.n));
     } else {
         /* With an ellipsis there can only be too few, which Flatten refuses. */
         x = APPLY(patch, "Flatten", x);

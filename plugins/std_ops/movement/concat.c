@@ -210,9 +210,7 @@ static TenonStatus split_1_expand(TenonCall *call, TenonGraph *patch)
     tenon_node_set_attr(node, "split", tenon_attr(call, "split"));
     if (tenon_input(call, 1))
         tenon_node_set_input(node, 1, lower_cast(patch, call->node->inputs[1], TENON_I64));
-    for (size_t i = 0; i < call->n_outputs; i++)
-        lower_output(call, patch, i, node->outputs[i]);
-    return TENON_OK;
+    return lower_to_each(call, patch, node->outputs);
 }
 
 /* Its sizes are floats. */

@@ -1,6 +1,8 @@
 /* Operators that make a tensor from a few numbers: Constant, ConstantOfShape and Range. */
 #include <math.h>
 
+#include "common/dtypes.h"
+#include "common/reals.h"
 #include "std_ops/movement/movement.h"
 
 /* The tensor that an attribute stands for, with room for what it points to. */
@@ -134,8 +136,7 @@ static const TenonOp constant_of_shape = {
 
 static double real_of(const TenonTensor *scalar)
 {
-    return scalar->dtype == TENON_F32 ? *(const float *)scalar->data
-                                      : *(const double *)scalar->data;
+    return real_read(scalar->dtype == TENON_F64, scalar->data, 0);
 }
 
 static TenonStatus range_count_reals(const TenonCall *call, int64_t *out_count)
@@ -170,7 +171,7 @@ static TenonStatus range_infer(TenonCall *call)
 {
     static const char *const names[] = {"start", "limit", "delta"};
     TenonDType dtype = call->inputs[0]->dtype;
-    bool is_readable = dtype != TENON_F16 && dtype != TENON_BF16;
+    bool is_readable = !tenon_dtype_in(dtype, NARROW_FLOATS);
     int64_t count = TENON_UNKNOWN;
 
     for (size_t i = 0; i < N_ITEMS(names); i++) {

@@ -188,7 +188,7 @@ static TenonStatus tuples_infer(const TenonCall *call, IntList *out_dims)
     const TenonTensor *data = call->inputs[DATA], *indices = call->inputs[INDICES];
     int64_t n_batch_axes = tenon_attr(call, "batch_dims")->i;
     bool fits = n_batch_axes >= 0 && n_batch_axes < MIN(data->rank, indices->rank);
-    int64_t depth = fits ? indices->dims[indices->rank - 1] : 0;
+    int64_t depth = fits ? last_dim(indices) : 0;
 
     for (int axis = 0; fits && axis < n_batch_axes; axis++)
         fits = dims_agree(data->dims[axis], indices->dims[axis]);
@@ -208,7 +208,7 @@ static TenonStatus tuples_resolve(const TenonCall *call, const IndexMap *map, si
                                   size_t n, size_t *out_offsets)
 {
     const TenonTensor *indices = call->inputs[INDICES];
-    int depth = (int)indices->dims[indices->rank - 1];
+    int depth = (int)last_dim(indices);
 
     for (size_t i = 0, at = first * (size_t)depth; i < n; i++) {
         out_offsets[i] = map->axis > 0

@@ -1,7 +1,9 @@
 /* The private Interleave, which deals the channels of its inputs out in turns: with n inputs,
  * channel c of input i becomes channel c * n + i. Channels are last. */
+#include "common/shape.h"
+#include "common/strided.h"
+#include "common/util.h"
 #include "std_ops/families.h"
-#include "std_ops/movement/movement.h"
 #include "std_ops/movement/transpose_kernels.h"
 
 static TenonStatus interleave_infer(TenonCall *call)
@@ -18,17 +20,12 @@ static TenonStatus interleave_infer(TenonCall *call)
     return tenon_set_shape(call, 0, first->rank, dims);
 }
 
-static size_t channels_of(const TenonTensor *tensor)
-{
-    return (size_t)tensor->dims[tensor->rank - 1];
-}
-
 /* The items are pixels. */
 static TenonStatus interleave_task(void *context, size_t begin, size_t end, size_t worker)
 {
     const TenonCall *call = context;
     const TransposeKernels *kernels = transpose_kernels(call->isa);
-    size_t n_parts = call->n_inputs, n_channels = channels_of(call->inputs[0]);
+    size_t n_parts = call->n_inputs, n_channels = last_dim(call->inputs[0]);
     size_t size = tenon_dtype_size(call->outputs[0]->dtype);
     bool zips = size == sizeof(float) && is_zipped(n_parts);
     const float *rows[MAX_ZIPPED];
@@ -58,7 +55,7 @@ static TenonStatus interleave_run(TenonCall *call)
 {
     const TenonTensor *y = call->outputs[0];
 
-    return tenon_parallel_for(call, y->n_elements / channels_of(y), grain_for(channels_of(y)),
+    return tenon_parallel_for(call, y->n_elements / last_dim(y), grain_for(last_dim(y)),
                               interleave_task, call);
 }
 

@@ -45,34 +45,6 @@ TenonStatus output_open_axes(TenonCall *call, size_t index)
     return tenon_set_shape(call, 0, x->rank, dims);
 }
 
-int64_t input_length(const TenonCall *call, size_t index)
-{
-    const TenonTensor *input = call->inputs[index];
-
-    return input->rank < 0 ? TENON_UNKNOWN : dims_product(input->dims, 0, input->rank);
-}
-
-TenonStatus dims_read(const TenonCall *call, size_t index, const char *name, IntList *out_dims)
-{
-    TENON_TRY(int_list_read(call, index, name, out_dims));
-    for (int i = 0; i < out_dims->n; i++)
-        if (out_dims->at[i] < 0)
-            return tenon_fail(call, TENON_INVALID_DATA,
-                              "%s[%d] is %" PRId64 ", but cannot be negative", name, i,
-                              out_dims->at[i]);
-    return TENON_OK;
-}
-
-TenonStatus dim_multiply(const TenonCall *call, int64_t dim, int64_t factor, int64_t *out_dim)
-{
-    if (dim < 0)
-        *out_dim = factor == 1 ? dim : TENON_UNKNOWN;
-    else if (__builtin_mul_overflow(dim, factor, out_dim))
-        return tenon_fail(call, TENON_OVERFLOW, "a dim of %" PRId64 " times %" PRId64 " overflows",
-                          dim, factor);
-    return TENON_OK;
-}
-
 TenonStatus axes_read(const TenonCall *call, size_t index, int n_default, IntList *out_axes)
 {
     uint32_t mask;
@@ -82,11 +54,6 @@ TenonStatus axes_read(const TenonCall *call, size_t index, int n_default, IntLis
         for (; out_axes->n < n_default; out_axes->n++)
             out_axes->at[out_axes->n] = out_axes->n;
     return axes_resolve(call, out_axes, call->inputs[0]->rank, &mask);
-}
-
-TenonStatus axis_read(const TenonCall *call, int *out_axis)
-{
-    return axis_resolve(call, tenon_attr(call, "axis")->i, call->inputs[0]->rank, out_axis);
 }
 
 AxisSplit axis_split(const TenonTensor *tensor, int axis)

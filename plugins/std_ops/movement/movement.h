@@ -41,24 +41,10 @@ TENON_MUST_USE TenonStatus output_set_rank(TenonCall *call, int64_t rank);
  * axes_read() finds in input @index, by default all. */
 TENON_MUST_USE TenonStatus output_open_axes(TenonCall *call, size_t index);
 
-/* The number of elements of input @index, or TENON_UNKNOWN. */
-int64_t input_length(const TenonCall *call, size_t index);
-
-/* Reads input @index, or else attribute @name, as dims. Fails if one is negative. */
-TENON_MUST_USE TenonStatus dims_read(const TenonCall *call, size_t index, const char *name,
-                                     IntList *out_dims);
-
-/* @dim, which may be unknown, times @factor. Fails with OVERFLOW. */
-TENON_MUST_USE TenonStatus dim_multiply(const TenonCall *call, int64_t dim, int64_t factor,
-                                        int64_t *out_dim);
-
 /* Reads and resolves the axes in input @index or attribute "axes". They default to the first
  * @n_default. */
 TENON_MUST_USE TenonStatus axes_read(const TenonCall *call, size_t index, int n_default,
                                      IntList *out_axes);
-
-/* Attribute "axis", resolved for input 0. */
-TENON_MUST_USE TenonStatus axis_read(const TenonCall *call, int *out_axis);
 
 /* A tensor seen from one axis: @n_outer blocks of @n slices of @n_inner elements. */
 typedef struct {

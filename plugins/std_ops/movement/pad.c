@@ -233,8 +233,7 @@ static TenonStatus pad_1_expand(TenonCall *call, TenonGraph *patch)
     if (value != 0)
         tenon_node_set_input(y->producer, VALUE,
                              lower_scalar(patch, call->inputs[DATA]->dtype, value));
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 /* It has attributes for inputs. */

@@ -84,7 +84,7 @@ static const TenonOp tile = {
     .expand = lower_unpack,
 };
 
-static TenonOperand *lower_to_list(TenonGraph *patch, TenonOperand *scalar)
+static TenonOperand *as_list(TenonGraph *patch, TenonOperand *scalar)
 {
     return APPLY(patch, "Reshape", lower_cast(patch, scalar, TENON_I64), INTS(patch, 1));
 }
@@ -94,11 +94,10 @@ static TenonStatus tile_1_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *const *inputs = call->node->inputs;
     TenonOperand *rank = APPLY(patch, "Shape", APPLY(patch, "Shape", inputs[0]));
     TenonOperand *ones = APPLY(patch, "Expand", INTS(patch, 1), rank);
-    TenonOperand *repeats = APPLY(patch, "ScatterElements", ones, lower_to_list(patch, inputs[2]),
-                                  lower_to_list(patch, inputs[1]));
+    TenonOperand *repeats =
+        APPLY(patch, "ScatterElements", ones, as_list(patch, inputs[2]), as_list(patch, inputs[1]));
 
-    lower_output(call, patch, 0, APPLY(patch, "Tile", inputs[0], repeats));
-    return TENON_OK;
+    return lower_to(call, patch, APPLY(patch, "Tile", inputs[0], repeats));
 }
 
 /* It repeats along one axis. */

@@ -1,7 +1,8 @@
 /* Tracing the entries of a list back to constants and dims. */
 #include "std_ops/movement/shape_lists.h"
 
-#include "std_ops/movement/movement.h"
+#include "common/lower.h"
+#include "common/rules.h"
 
 /* Exporters' chains are far shorter. */
 enum { MAX_HOPS = 32 };
@@ -57,8 +58,7 @@ static Entry entry_before(const TenonNode *node, int64_t at)
     if (tenon_node_is(node, "Slice") && constant_read(tenon_node_input(node, 1), 0, &index) &&
         (!steps || constant_read(steps, 0, &step)) && step == 1 && index < length)
         return (Entry){list, at + (index < 0 ? MAX(index + length, 0) : index)};
-    if (tenon_node_is(node, "Cast") || tenon_node_is(node, "Unsqueeze") ||
-        tenon_node_is(node, "Squeeze") || tenon_node_is(node, "Reshape"))
+    if (node_is_among(node, "Cast|Unsqueeze|Squeeze|Reshape"))
         return (Entry){list, at};
     return (Entry){0};
 }
@@ -129,8 +129,7 @@ TenonStatus expand_known_dims(TenonCall *call, TenonGraph *patch)
     TenonTensor known = {TENON_VALUE_INIT, .dtype = TENON_I64, .rank = y->type->rank,
                          .dims = y->type->dims, .data = values};
 
-    lower_output(call, patch, 0, tenon_graph_add_constant(patch, NULL, &known));
-    return TENON_OK;
+    return lower_to(call, patch, tenon_graph_add_constant(patch, NULL, &known));
 }
 
 TenonStatus expand_fixed_reshape(TenonCall *call, TenonGraph *patch)
@@ -148,7 +147,6 @@ TenonStatus expand_fixed_reshape(TenonCall *call, TenonGraph *patch)
             return TENON_DECLINED;
         values[at] = dim.operand ? 0 : values[at];
     }
-    lower_output(call, patch, 0,
-                 APPLY(patch, "Reshape", x, lower_ints(patch, (size_t)length, values)));
-    return TENON_OK;
+    return lower_to(call, patch,
+                    APPLY(patch, "Reshape", x, lower_ints(patch, (size_t)length, values)));
 }

@@ -1,6 +1,7 @@
 /* Rules that drop a node whose output is provably one of its inputs, or whose user can do without.
  *
  * Two unknown dims that share a name may still differ, so names prove nothing. */
+#include "common/rules.h"
 #include "std_ops/families.h"
 #include "std_ops/movement/movement.h"
 
@@ -52,7 +53,7 @@ static TenonStatus drop_identity(const TenonNode *node, TenonGraph *patch)
 }
 
 /* The number of elements is kept, which settles one unknown dim unless another is 0. */
-static TenonStatus drop_reshape(const TenonNode *node, TenonGraph *patch)
+static TenonStatus drop_idle_reshape(const TenonNode *node, TenonGraph *patch)
 {
     const TenonTensor *x = node->inputs[0]->type;
     int n_open = 1;
@@ -64,14 +65,14 @@ static TenonStatus drop_reshape(const TenonNode *node, TenonGraph *patch)
 }
 
 /* For Expand and Tile alike. */
-static TenonStatus drop_repeat(const TenonNode *node, TenonGraph *patch)
+static TenonStatus drop_idle_repeat(const TenonNode *node, TenonGraph *patch)
 {
     bool is_idle = keeps_shape(node, input_is_all(node, 1, 1) ? TENON_MAX_RANK : 0);
 
     return bypass_if(is_idle, node, 0, patch);
 }
 
-static TenonStatus drop_slice(const TenonNode *node, TenonGraph *patch)
+static TenonStatus drop_idle_slice(const TenonNode *node, TenonGraph *patch)
 {
     bool is_forwards = !tenon_node_input(node, 4) || input_is_all(node, 4, 1);
     bool is_unbounded = input_is_all(node, 1, 0) && input_is_all(node, 2, INT64_MAX);
@@ -80,12 +81,12 @@ static TenonStatus drop_slice(const TenonNode *node, TenonGraph *patch)
                      patch);
 }
 
-static TenonStatus drop_pad(const TenonNode *node, TenonGraph *patch)
+static TenonStatus drop_idle_pad(const TenonNode *node, TenonGraph *patch)
 {
     return bypass_if(input_is_all(node, 1, 0) && keeps_shape(node, TENON_MAX_RANK), node, 0, patch);
 }
 
-static TenonStatus drop_concat(const TenonNode *node, TenonGraph *patch)
+static TenonStatus drop_idle_concat(const TenonNode *node, TenonGraph *patch)
 {
     int64_t axis = tenon_node_attr(node, "axis")->i;
     size_t n_filled = 0, filled = 0;
@@ -124,27 +125,20 @@ static TenonStatus drop_index_expansion(const TenonNode *node, TenonGraph *patch
                 : APPLY(patch, PRIVATE_DOMAIN "::ScatterElementsExpanded", data, indices,
                         node->inputs[2], shape);
 
-    for (size_t i = 0; i < node->n_attrs; i++)
-        tenon_node_set_attr(y->producer, node->attrs[i]->name, node->attrs[i]);
+    node_copy_attrs(y->producer, node);
     tenon_graph_replace(patch, node->outputs[0], y);
     return TENON_OK;
 }
 
-#define RULE(rule_name, rule_opcode, function)                                                     \
-    &(const TenonRule)                                                                             \
-    {                                                                                              \
-        TENON_RULE_INIT, .name = (rule_name), .opcode = (rule_opcode), .apply = (function)         \
-    }
-
 const TenonRule *const movement_rules[] = {
-    RULE("drop_identity", "Identity", drop_identity),
-    RULE("drop_idle_reshape", "Reshape", drop_reshape),
-    RULE("drop_idle_flatten", "Flatten", drop_reshape),
-    RULE("drop_idle_expand", "Expand", drop_repeat),
-    RULE("drop_idle_tile", "Tile", drop_repeat),
-    RULE("drop_idle_slice", "Slice", drop_slice),
-    RULE("drop_idle_pad", "Pad", drop_pad),
-    RULE("drop_idle_concat", "Concat", drop_concat),
-    RULE("drop_index_expansion", NULL, drop_index_expansion),
+    RULE(drop_identity, "Identity", TENON_PHASE_SIMPLIFY),
+    RULE(drop_idle_reshape, "Reshape", TENON_PHASE_SIMPLIFY),
+    NAMED_RULE("drop_idle_flatten", drop_idle_reshape, "Flatten", TENON_PHASE_SIMPLIFY),
+    NAMED_RULE("drop_idle_expand", drop_idle_repeat, "Expand", TENON_PHASE_SIMPLIFY),
+    NAMED_RULE("drop_idle_tile", drop_idle_repeat, "Tile", TENON_PHASE_SIMPLIFY),
+    RULE(drop_idle_slice, "Slice", TENON_PHASE_SIMPLIFY),
+    RULE(drop_idle_pad, "Pad", TENON_PHASE_SIMPLIFY),
+    RULE(drop_idle_concat, "Concat", TENON_PHASE_SIMPLIFY),
+    RULE(drop_index_expansion, NULL, TENON_PHASE_SIMPLIFY),
     NULL,
 };

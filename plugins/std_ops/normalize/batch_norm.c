@@ -125,10 +125,8 @@ static TenonOperand *lower_batch_axes(const TenonCall *call, TenonGraph *patch)
     TenonOperand *rank = APPLY(patch, "Size", APPLY(patch, "Shape", call->node->inputs[IN_X]));
     TenonOperand *spatial = APPLY(patch, "Range", lower_scalar(patch, TENON_I64, 2), rank,
                                   lower_scalar(patch, TENON_I64, 1));
-    TenonOperand *axes = APPLY(patch, "Concat", INTS(patch, 0), spatial);
 
-    tenon_node_set_int(axes->producer, "axis", 0);
-    return axes;
+    return JOIN(patch, INTS(patch, 0), spatial);
 }
 
 static TenonOperand *lower_running(const TenonCall *call, TenonGraph *patch, size_t input,
@@ -151,14 +149,11 @@ static void lower_training(const TenonCall *call, TenonGraph *patch)
     TenonOperand *deviation = APPLY(patch, "Sub", inputs[IN_X], centre);
     TenonOperand *squares = APPLY(patch, "Mul", deviation, deviation);
     TenonOperand *shape = APPLY(patch, "Shape", inputs[IN_MEAN]);
-    TenonOperand *mean = APPLY(patch, "Reshape", centre, shape);
-    TenonOperand *variance =
-        APPLY(patch, "Reshape", APPLY(patch, "ReduceMean", squares, axes), shape);
+    TenonOperand *mean = lower_reshape(patch, centre, shape);
+    TenonOperand *variance = lower_reshape(patch, APPLY(patch, "ReduceMean", squares, axes), shape);
     TenonOperand *y = APPLY(patch, "BatchNormalization", inputs[IN_X], inputs[IN_SCALE],
                             inputs[IN_BIAS], mean, variance);
 
-    tenon_node_set_int(mean->producer, "allowzero", 1);
-    tenon_node_set_int(variance->producer, "allowzero", 1);
     tenon_node_set_attr(y->producer, "epsilon", tenon_attr(call, "epsilon"));
     tenon_node_set_int(y->producer, "spatial", tenon_attr(call, "spatial")->i);
     lower_output(call, patch, OUT_Y, y);

@@ -52,7 +52,7 @@ static TenonStatus layer_norm_infer(TenonCall *call)
     int64_t dims[TENON_MAX_RANK];
     int axis;
 
-    TENON_TRY(axis_resolve(call, tenon_attr(call, "axis")->i, x->rank, &axis));
+    TENON_TRY(axis_read(call, &axis));
     TENON_TRY(require_broadcast_to_x(call, IN_SCALE, "scale"));
     TENON_TRY(require_broadcast_to_x(call, IN_BIAS, "B"));
     for (int i = 0; i < x->rank; i++)
@@ -92,7 +92,7 @@ static TenonStatus layer_norm_prepare(TenonCall *call)
 
     if (!plan)
         return TENON_OUT_OF_MEMORY;
-    TENON_TRY(axis_resolve(call, tenon_attr(call, "axis")->i, x->rank, &axis));
+    TENON_TRY(axis_read(call, &axis));
     plan->lines = lines_along(x, axis, x->rank);
     plan->epsilon = tenon_attr(call, "epsilon")->f;
     for (size_t i = IN_SCALE; i < N_INPUTS; i++)

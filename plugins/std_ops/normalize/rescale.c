@@ -1,7 +1,6 @@
 /* The normalisations without learnt parameters: LpNormalization, LRN and
  * MeanVarianceNormalization. */
 #include "common/lower.h"
-#include "common/shape.h"
 #include "std_ops/normalize/normalize.h"
 
 static TenonStatus lp_norm_infer_types(TenonCall *call)
@@ -117,8 +116,7 @@ static TenonStatus mean_variance_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *spread = APPLY(patch, "Sqrt", APPLY(patch, "ReduceMean", squares, axes));
     TenonOperand *divisor = APPLY(patch, "Add", spread, lower_scalar(patch, x->type->dtype, 1e-9));
 
-    lower_output(call, patch, 0, APPLY(patch, "Div", deviation, divisor));
-    return TENON_OK;
+    return lower_to(call, patch, APPLY(patch, "Div", deviation, divisor));
 }
 
 static const TenonOp mean_variance_norm = {

@@ -2,6 +2,7 @@
  *
  * x / sqrt(mean(x^2) + epsilon) becomes an RMSNormalization with a scale of 1. That of
  * x - mean(x) becomes a LayerNormalization. Either then takes in a Mul, and the latter an Add. */
+#include "common/rules.h"
 #include "common/lower.h"
 #include "common/shape.h"
 #include "std_ops/normalize/normalize.h"
@@ -17,44 +18,18 @@ static TenonNode *source_if(const TenonNode *node, size_t index, const char *opc
 /* The value of a constant that has one element and cannot widen @x's shape; else NaN. */
 static double scalar_beside(TenonOperand *operand, const TenonOperand *x)
 {
-    const TenonValue *value;
-
-    if (!operand->is_constant || operand->type->n_elements != 1 ||
-        operand->type->rank > MAX(x->type->rank, 1) ||
-        tenon_operand_value(operand, &value) != TENON_OK)
-        return NAN;
-    return element_read(value->dtype, value->data, 0);
+    return operand->type->rank <= MAX(x->type->rank, 1) ? operand_number(operand) : NAN;
 }
 
 /* Over how many of the last axes @mean, a ReduceMean or NULL, averages; 0 if it does other work. */
 static int count_last_axes(const TenonNode *mean)
 {
-    if (!mean || !tenon_node_attr(mean, "keepdims")->i)
+    IntList axes;
+
+    if (!mean || !tenon_node_attr(mean, "keepdims")->i ||
+        node_axes_read(mean, 1, &axes) != TENON_OK)
         return 0;
-
-    const TenonAttr *listed = tenon_node_attr(mean, "axes");
-    TenonOperand *input = tenon_node_input(mean, 1);
-    const TenonValue *axes = NULL;
-
-    if (input && (!input->is_constant || tenon_operand_value(input, &axes) != TENON_OK))
-        return 0;
-
-    size_t n_axes = axes ? axes->n_elements : listed->n_values;
-    int rank = mean->inputs[0]->type->rank;
-    uint32_t from_end = 0;
-
-    if (n_axes > TENON_MAX_RANK)
-        return 0;
-    for (size_t i = 0; i < n_axes; i++) {
-        int64_t axis = axes ? tensor_int_at(axes, i) : listed->ints[i];
-
-        if (axis >= 0 && axis < rank)
-            axis -= rank;
-        if (axis >= 0 || axis < -TENON_MAX_RANK)
-            return 0;
-        from_end |= BIT(-1 - axis);
-    }
-    return from_end == BIT(n_axes) - 1 ? (int)n_axes : 0;
+    return axes_count_last(&axes, mean->inputs[0]->type->rank);
 }
 
 static bool is_square_of(const TenonNode *node, const TenonOperand *x)
@@ -89,12 +64,12 @@ static TenonStatus recognise_rms(const TenonNode *node, TenonOperand *x, const T
     return TENON_DECLINED;
 }
 
-static TenonStatus rms_from_div(const TenonNode *node, TenonGraph *patch)
+static TenonStatus rms_norm_from_div(const TenonNode *node, TenonGraph *patch)
 {
     return recognise_rms(node, node->inputs[0], source_if(node, 1, "Sqrt"), patch);
 }
 
-static TenonStatus rms_from_mul(const TenonNode *node, TenonGraph *patch)
+static TenonStatus rms_norm_from_mul(const TenonNode *node, TenonGraph *patch)
 {
     for (size_t side = 0; side < 2; side++) {
         TenonOperand *x = node->inputs[1 - side];
@@ -120,7 +95,7 @@ static int count_normalised_axes(const TenonNode *norm)
     return (int)(axis < 0 ? -axis : rank - axis);
 }
 
-static TenonStatus layer_norm_from_rms(const TenonNode *node, TenonGraph *patch)
+static TenonStatus layer_norm_from_rms_norm(const TenonNode *node, TenonGraph *patch)
 {
     const TenonNode *sub = source_if(node, 0, "Sub"), *mean = source_if(sub, 1, "ReduceMean");
     int n_axes = count_last_axes(mean);
@@ -162,40 +137,29 @@ static TenonStatus absorb(const TenonNode *node, const char *opcode, size_t slot
             !is_one_row(values->type, norm))
             continue;
 
-        TenonNode *copy = tenon_graph_copy_node(patch, norm);
-
-        tenon_node_set_input(copy, slot, values);
-        tenon_graph_replace(patch, node->outputs[0], copy->outputs[0]);
+        tenon_node_set_input(node_absorb(norm, node, patch), slot, values);
         return TENON_OK;
     }
     return TENON_DECLINED;
 }
 
-static TenonStatus absorb_scale(const TenonNode *node, TenonGraph *patch)
+static TenonStatus norm_absorbs_scale(const TenonNode *node, TenonGraph *patch)
 {
     TenonStatus status = absorb(node, "LayerNormalization", 1, patch);
 
     return status == TENON_DECLINED ? absorb(node, "RMSNormalization", 1, patch) : status;
 }
 
-static TenonStatus absorb_bias(const TenonNode *node, TenonGraph *patch)
+static TenonStatus norm_absorbs_bias(const TenonNode *node, TenonGraph *patch)
 {
     return absorb(node, "LayerNormalization", 2, patch);
 }
 
-#define RULE(rule_name, rule_opcode, function)                                                     \
-    (&(const TenonRule){                                                                           \
-        TENON_RULE_INIT,                                                                           \
-        .name = rule_name,                                                                         \
-        .opcode = rule_opcode,                                                                     \
-        .apply = function,                                                                         \
-    })
-
 const TenonRule *const normalize_rules[] = {
-    RULE("rms_norm_from_div", "Div", rms_from_div),
-    RULE("rms_norm_from_mul", "Mul", rms_from_mul),
-    RULE("layer_norm_from_rms_norm", "RMSNormalization", layer_norm_from_rms),
-    RULE("norm_absorbs_scale", "Mul", absorb_scale),
-    RULE("norm_absorbs_bias", "Add", absorb_bias),
+    RULE(rms_norm_from_div, "Div", TENON_PHASE_SIMPLIFY),
+    RULE(rms_norm_from_mul, "Mul", TENON_PHASE_SIMPLIFY),
+    RULE(layer_norm_from_rms_norm, "RMSNormalization", TENON_PHASE_SIMPLIFY),
+    RULE(norm_absorbs_scale, "Mul", TENON_PHASE_SIMPLIFY),
+    RULE(norm_absorbs_bias, "Add", TENON_PHASE_SIMPLIFY),
     NULL,
 };

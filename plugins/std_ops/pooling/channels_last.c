@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "common/lower.h"
+#include "common/rules.h"
 #include "std_ops/families.h"
 #include "std_ops/pooling/pool_kernels.h"
 
@@ -67,33 +68,15 @@ const TenonOp *const pool_channels_last_ops[] = {
     NULL,
 };
 
-/* The permutation that moves axis @from to the place @to. */
-static void perm_moving(size_t rank, size_t from, size_t to, int64_t *out_perm)
-{
-    for (size_t i = 0, next = 0; i < rank; i++) {
-        next += next == from;
-        out_perm[i] = (int64_t)(i == to ? from : next++);
-    }
-}
-
 static TenonStatus pool_between_transposes(const TenonNode *node, TenonGraph *patch, size_t rank)
 {
-    bool has_indices = node->n_outputs > 1 && node->outputs[1] && node->outputs[1]->n_users > 0;
-    int64_t perm[TENON_MAX_RANK];
     char opcode[64];
 
-    if (node->inputs[0]->type->dtype != TENON_F32 || has_indices || rank < 3 ||
+    if (node->inputs[0]->type->dtype != TENON_F32 || node_output_is_read(node, 1) || rank < 3 ||
         rank > TENON_MAX_RANK)
         return TENON_DECLINED;
     snprintf(opcode, sizeof opcode, PRIVATE_DOMAIN "::%sChannelsLast", node->opcode);
-    perm_moving(rank, 1, rank - 1, perm);
-
-    TenonOperand *y = APPLY(patch, opcode, lower_transpose(patch, node->inputs[0], rank, perm));
-
-    for (size_t i = 0; i < node->n_attrs; i++)
-        tenon_node_set_attr(y->producer, node->attrs[i]->name, node->attrs[i]);
-    perm_moving(rank, rank - 1, 1, perm);
-    tenon_graph_replace(patch, node->outputs[0], lower_transpose(patch, y, rank, perm));
+    node_replace_channels_last(node, patch, opcode, node, node->inputs[0], (int)rank);
     return TENON_OK;
 }
 
@@ -106,21 +89,11 @@ static TenonStatus move_windowed(const TenonNode *node, TenonGraph *patch)
 /* A global pooling reads each element once, so it moves only if that undoes a Transpose. */
 static TenonStatus move_global(const TenonNode *node, TenonGraph *patch)
 {
-    const TenonNode *source = node->inputs[0]->producer;
-    int64_t to_first[TENON_MAX_RANK];
+    Perm perm;
 
-    if (!tenon_node_is(source, "Transpose"))
+    if (!comes_from_channels_last(node, 0, &perm))
         return TENON_DECLINED;
-
-    const TenonAttr *perm = tenon_node_attr(source, "perm");
-    size_t rank = perm->n_values;
-
-    if (rank < 3 || rank > TENON_MAX_RANK)
-        return TENON_DECLINED;
-    perm_moving(rank, rank - 1, 1, to_first);
-    if (memcmp(perm->ints, to_first, rank * sizeof *to_first) != 0)
-        return TENON_DECLINED;
-    return pool_between_transposes(node, patch, rank);
+    return pool_between_transposes(node, patch, (size_t)perm.rank);
 }
 
 /* One that stays channels-first is a reduction over trailing axes, which has its own kernels. */
@@ -140,16 +113,13 @@ static TenonStatus reduce_global(const TenonNode *node, TenonGraph *patch)
     return TENON_OK;
 }
 
-#define RULE(rule_name, pooling, rule_phase, function)                                             \
-    (&(const TenonRule){TENON_RULE_INIT, .name = rule_name, .opcode = pooling,                     \
-                        .phase = rule_phase, .apply = function})
-
 const TenonRule *const pool_rules[] = {
-    RULE("max_pool_channels_last", "MaxPool", TENON_PHASE_LAYOUT, move_windowed),
-    RULE("average_pool_channels_last", "AveragePool", TENON_PHASE_LAYOUT, move_windowed),
-    RULE("global_max_channels_last", "GlobalMaxPool", TENON_PHASE_LAYOUT, move_global),
-    RULE("global_average_channels_last", "GlobalAveragePool", TENON_PHASE_LAYOUT, move_global),
-    RULE("global_max_as_reduction", "GlobalMaxPool", TENON_PHASE_FUSE, reduce_global),
-    RULE("global_average_as_reduction", "GlobalAveragePool", TENON_PHASE_FUSE, reduce_global),
+    NAMED_RULE("max_pool_channels_last", move_windowed, "MaxPool", TENON_PHASE_LAYOUT),
+    NAMED_RULE("average_pool_channels_last", move_windowed, "AveragePool", TENON_PHASE_LAYOUT),
+    NAMED_RULE("global_max_channels_last", move_global, "GlobalMaxPool", TENON_PHASE_LAYOUT),
+    NAMED_RULE("global_average_channels_last", move_global, "GlobalAveragePool",
+               TENON_PHASE_LAYOUT),
+    NAMED_RULE("global_max_as_reduction", reduce_global, "GlobalMaxPool", TENON_PHASE_FUSE),
+    NAMED_RULE("global_average_as_reduction", reduce_global, "GlobalAveragePool", TENON_PHASE_FUSE),
     NULL,
 };

@@ -1,7 +1,6 @@
 /* What the poolings share: the output's shape, and which input pixels each output pixel covers. */
 #include "std_ops/pooling/plan.h"
 
-#include "common/shape.h"
 #include "common/util.h"
 
 static TenonStatus read_window(const TenonCall *call, Window *out_window)

@@ -2,6 +2,7 @@
  * The float32 nodes that matter for speed are rewritten in channels_last.c. */
 #include <math.h>
 
+#include "common/dtypes.h"
 #include "common/lower.h"
 #include "common/reals.h"
 #include "std_ops/pooling/plan.h"
@@ -123,8 +124,8 @@ static TenonStatus pool_expand(TenonCall *call, TenonGraph *patch)
 
 const TenonOp *const pool_ops[] = {
     POOL_OP("MaxPool", .signature = "X: T -> Y: T, Indices?: int64",
-            .attributes = MAX_POOL_ATTRIBUTES,
-            .dtypes = TENON_FLOATS | TENON_DTYPES(TENON_I8, TENON_U8), .data = POOL_FORM(POOL_MAX)),
+            .attributes = MAX_POOL_ATTRIBUTES, .dtypes = TENON_FLOATS | BYTE_DTYPES,
+            .data = POOL_FORM(POOL_MAX)),
     POOL_OP("AveragePool", .attributes = AVERAGE_POOL_ATTRIBUTES, .dtypes = TENON_FLOATS,
             .data = POOL_FORM(POOL_AVERAGE)),
     POOL_OP("GlobalMaxPool", .dtypes = TENON_FLOATS, .data = POOL_FORM(POOL_MAX, true)),

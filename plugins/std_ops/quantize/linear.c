@@ -4,6 +4,7 @@
 #include "common/convert.h"
 #include "common/dtypes.h"
 #include "common/lower.h"
+#include "common/rules.h"
 #include "std_ops/compressed/compressed.h"
 #include "std_ops/integer/integer.h"
 #include "std_ops/quantize/kernels.h"
@@ -118,26 +119,15 @@ static TenonStatus quantize_create(TenonCall *call)
     return TENON_OK;
 }
 
-static void round_to(TenonDType dtype, size_t n, double *values)
-{
-    union {
-        double wide[CONVERT_CHUNK];
-        float narrow[CONVERT_CHUNK];
-    } rounded;
-
-    convert_from_doubles(dtype, &rounded, 0, n, values, (ConvertMode){0});
-    convert_to_doubles(dtype, &rounded, 0, n, values);
-}
-
 static void quantize_chunk(const QuantizeState *state, bool is_integral, Chunk *chunk)
 {
     if (state->operands) {
-        round_to(state->operands, chunk->n, chunk->x);
-        round_to(state->operands, chunk->n, chunk->scale);
+        convert_round(state->operands, chunk->n, chunk->x);
+        convert_round(state->operands, chunk->n, chunk->scale);
     }
     for (size_t i = 0; i < chunk->n; i++)
         chunk->x[i] /= chunk->scale[i];
-    round_to(state->quotient, chunk->n, chunk->x);
+    convert_round(state->quotient, chunk->n, chunk->x);
     for (size_t i = 0; i < chunk->n; i++) {
         double steps = (is_integral ? rint(chunk->x[i]) : chunk->x[i]) + chunk->zero[i];
 
@@ -227,9 +217,7 @@ static bool is_weights(const TenonOperand *x)
     for (size_t i = 0; i < x->n_users; i++) {
         const TenonNode *user = x->users[i];
 
-        if (tenon_node_input(user, 1) == x &&
-            (tenon_node_is(user, "Conv") || tenon_node_is(user, "MatMul") ||
-             tenon_node_is(user, "Gemm") || tenon_node_is(user, "ConvTranspose")))
+        if (tenon_node_input(user, 1) == x && node_is_among(user, "Conv|MatMul|Gemm|ConvTranspose"))
             return true;
     }
     return false;
@@ -251,8 +239,7 @@ static TenonStatus dequantize_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *y = lower_apply(patch, DEQUANTIZE_WEIGHTS, node->n_inputs, node->inputs);
 
     tenon_node_set_int(y->producer, "axis", tenon_attr(call, "axis")->i);
-    lower_output(call, patch, 0, y);
-    return TENON_OK;
+    return lower_to(call, patch, y);
 }
 
 static const TenonOp dequantize = {

@@ -45,8 +45,7 @@ static TenonOperand *convolve(const TenonNode *node, TenonGraph *patch, TenonOpe
 
     if (bias)
         tenon_node_set_input(y->producer, 2, lower_cast(patch, bias, TENON_F64));
-    for (size_t i = 0; i < node->n_attrs; i++)
-        tenon_node_set_attr(y->producer, node->attrs[i]->name, node->attrs[i]);
+    node_copy_attrs(y->producer, node);
     return lower_cast(patch, y, TENON_I32);
 }
 
@@ -77,8 +76,7 @@ static void expand_to_private(TenonCall *call, TenonGraph *patch, bool is_conv,
 
     TenonOperand *y = lower_apply(patch, is_conv ? INTEGER_CONV : INTEGER_MATMUL, n_inputs, inputs);
 
-    for (size_t i = 0; i < node->n_attrs; i++)
-        tenon_node_set_attr(y->producer, node->attrs[i]->name, node->attrs[i]);
+    node_copy_attrs(y->producer, node);
     tenon_node_set_int(y->producer, "to", y_zero ? TENON_F32 : TENON_I32);
     if (y_zero)
         y = APPLY(patch, "QuantizeLinear", y, lower_scalar(patch, TENON_F32, 1), y_zero);
@@ -133,7 +131,7 @@ static bool qlinear_to_private(TenonCall *call, TenonGraph *patch, bool is_conv)
 /* The fastest type that holds the sums of bytes along the rows of @a. */
 static TenonDType exact_dtype(const TenonTensor *a)
 {
-    int64_t depth = a->rank > 0 ? a->dims[a->rank - 1] : TENON_UNKNOWN;
+    int64_t depth = a->rank > 0 ? last_dim(a) : TENON_UNKNOWN;
 
     return depth >= 0 && depth <= (1 << FLT_MANT_DIG) / (UINT8_MAX * UINT8_MAX) ? TENON_F32
                                                                                 : TENON_I32;
@@ -147,8 +145,7 @@ static TenonStatus conv_integer_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *x = centred(call->node, patch, 0, 2, CHANNELS, TENON_F64);
     TenonOperand *w = centred(call->node, patch, 1, 3, FILTERS, TENON_F64);
 
-    lower_output(call, patch, 0, convolve(call->node, patch, x, w, NULL));
-    return TENON_OK;
+    return lower_to(call, patch, convolve(call->node, patch, x, w, NULL));
 }
 
 static TenonStatus matmul_integer_expand(TenonCall *call, TenonGraph *patch)
@@ -160,8 +157,7 @@ static TenonStatus matmul_integer_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *a = centred(call->node, patch, 0, 2, ROWS, dtype);
     TenonOperand *b = centred(call->node, patch, 1, 3, COLUMNS, dtype);
 
-    lower_output(call, patch, 0, lower_cast(patch, APPLY(patch, "MatMul", a, b), TENON_I32));
-    return TENON_OK;
+    return lower_to(call, patch, lower_cast(patch, APPLY(patch, "MatMul", a, b), TENON_I32));
 }
 
 static TenonStatus qlinear_conv_expand(TenonCall *call, TenonGraph *patch)
@@ -175,8 +171,7 @@ static TenonStatus qlinear_conv_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *sums = convolve(node, patch, x, w, tenon_node_input(node, BIAS));
 
     TENON_TRY(require_scalar(call, A_SCALE, "the input's scale"));
-    lower_output(call, patch, 0, requantize(node, patch, sums, CHANNELS, CHANNELS));
-    return TENON_OK;
+    return lower_to(call, patch, requantize(node, patch, sums, CHANNELS, CHANNELS));
 }
 
 static TenonStatus qlinear_matmul_expand(TenonCall *call, TenonGraph *patch)
@@ -196,9 +191,8 @@ static TenonStatus qlinear_matmul_expand(TenonCall *call, TenonGraph *patch)
         TENON_TRY(require_scalar(call, A_SCALE, "a scale in a product with a vector"));
         TENON_TRY(require_scalar(call, B_SCALE, "a scale in a product with a vector"));
     }
-    lower_output(call, patch, 0,
-                 requantize(node, patch, APPLY(patch, "MatMul", a, b), ROWS, COLUMNS));
-    return TENON_OK;
+    return lower_to(call, patch,
+                    requantize(node, patch, APPLY(patch, "MatMul", a, b), ROWS, COLUMNS));
 }
 
 #define BYTES "int8|uint8"

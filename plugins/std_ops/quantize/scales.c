@@ -29,7 +29,7 @@ static TenonStatus check_scale(const TenonCall *call)
     int64_t dims[TENON_MAX_RANK];
     int axis;
 
-    TENON_TRY(axis_resolve(call, tenon_attr(call, "axis")->i, x->rank, &axis));
+    TENON_TRY(axis_read(call, &axis));
     if (block_size == 0)
         return require_shape(call, SCALE, "a scale for each slice", 1, &x->dims[axis]);
     memcpy(dims, x->dims, (size_t)x->rank * sizeof *dims);
@@ -69,7 +69,7 @@ TenonStatus scales_prepare(TenonCall *call)
         *layout = (Layout){.n_along = 1, .n_inner = x->n_elements};
         return TENON_OK;
     }
-    TENON_TRY(axis_resolve(call, tenon_attr(call, "axis")->i, x->rank, &axis));
+    TENON_TRY(axis_read(call, &axis));
     *layout = (Layout){(size_t)x->dims[axis], (size_t)dims_product(x->dims, axis + 1, x->rank),
                        (size_t)tenon_attr(call, "block_size")->i};
     return TENON_OK;

@@ -19,15 +19,14 @@ static TenonStatus sample_infer(TenonCall *call)
 static void uniform(const TenonCall *call, size_t first, size_t n, double *values)
 {
     double low = tenon_attr(call, "low")->f, high = tenon_attr(call, "high")->f;
-    double rounded[CONVERT_CHUNK], narrow[CONVERT_CHUNK];
+    double rounded[CONVERT_CHUNK];
     TenonDType dtype = call->outputs[0]->dtype;
 
     (void)first;
     for (size_t i = 0; i < n; i++)
-        values[i] = low + (high - low) * values[i];
+        rounded[i] = values[i] = low + (high - low) * values[i];
     /* `high` is excluded, so what rounds up to it wraps round to `low`. */
-    convert_from_doubles(dtype, narrow, 0, n, values, (ConvertMode){0});
-    convert_to_doubles(dtype, narrow, 0, n, rounded);
+    convert_round(dtype, n, rounded);
     for (size_t i = 0; i < n; i++)
         if (low < high && rounded[i] >= high)
             values[i] = low;

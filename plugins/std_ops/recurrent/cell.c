@@ -2,9 +2,10 @@
 #include "std_ops/recurrent/cell.h"
 
 #include <math.h>
-#include <strings.h>
 
+#include "common/reals.h"
 #include "common/util.h"
+#include "common/words.h"
 
 static double clamp(double x, double low, double high)
 {
@@ -40,7 +41,7 @@ const ActivationInfo *activation_find(const char *name)
     static const ActivationInfo table[] = {FOR_EACH_ACTIVATION(LIST_ACTIVATION)};
 
     for (size_t i = 0; i < N_ITEMS(table); i++)
-        if (strcasecmp(name, table[i].name) == 0)
+        if (equals_in_any_case(name, table[i].name))
             return &table[i];
     return NULL;
 }
@@ -48,16 +49,12 @@ const ActivationInfo *activation_find(const char *name)
 /* Element @i of part @part of one of @cell's arrays. */
 static double load(const Cell *cell, const void *array, size_t part, size_t i)
 {
-    i += part * cell->n;
-    return cell->is_float64 ? ((const double *)array)[i] : ((const float *)array)[i];
+    return real_read(cell->is_float64, array, part * cell->n + i);
 }
 
 static void store(const Cell *cell, void *array, size_t i, double value)
 {
-    if (cell->is_float64)
-        ((double *)array)[i] = value;
-    else
-        ((float *)array)[i] = (float)value;
+    real_write(cell->is_float64, array, i, value);
 }
 
 static double activate(const Activation *activation, double x)

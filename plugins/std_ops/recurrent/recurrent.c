@@ -121,21 +121,18 @@ static TenonStatus hidden_size_read(const TenonCall *call, int64_t *out_size)
     return TENON_OK;
 }
 
-static int64_t dim_times(int64_t dim, size_t factor)
-{
-    return dim < 0 ? TENON_UNKNOWN : dim * (int64_t)factor;
-}
-
 static TenonStatus require_weights(const TenonCall *call, const Layer *layer, int64_t hidden)
 {
-    int64_t n_directions = layer->n_directions, n_sums = dim_times(hidden, layer->n_gates);
+    int64_t n_directions = layer->n_directions,
+            n_sums = dims_times(hidden, (int64_t)layer->n_gates);
     int64_t n_features = dim_or_unknown(call->inputs[IN_X], 2);
 
     TENON_TRY(require_shape(call, IN_W, "W", LIST(int64_t, n_directions, n_sums, n_features)));
     TENON_TRY(require_shape(call, IN_R, "R", LIST(int64_t, n_directions, n_sums, hidden)));
-    TENON_TRY(require_shape(call, IN_BIAS, "B", LIST(int64_t, n_directions, dim_times(n_sums, 2))));
+    TENON_TRY(
+        require_shape(call, IN_BIAS, "B", LIST(int64_t, n_directions, dims_times(n_sums, 2))));
     return require_shape(call, IN_PEEPHOLES, "P",
-                         LIST(int64_t, n_directions, dim_times(hidden, 3)));
+                         LIST(int64_t, n_directions, dims_times(hidden, 3)));
 }
 
 static TenonStatus recurrent_infer(TenonCall *call)

@@ -284,27 +284,12 @@ static TenonStatus sweep_task(void *context, size_t begin, size_t end, size_t wo
     return TENON_OK;
 }
 
-static TenonStatus require_valid_lengths(const TenonCall *call, size_t n_steps)
-{
-    const TenonTensor *lengths = tenon_input(call, IN_LENGTHS);
-
-    for (size_t i = 0; lengths && i < lengths->n_elements; i++) {
-        int64_t length = tensor_int_at(lengths, i);
-
-        if (length < 0 || (size_t)length > n_steps)
-            return tenon_fail(call, TENON_INVALID_DATA,
-                              "sequence_lens[%zu] must be from 0 to %zu, but is %" PRId64, i,
-                              n_steps, length);
-    }
-    return TENON_OK;
-}
-
 TenonStatus sweep_run(TenonCall *call)
 {
     const Layer *layer = call->state;
     const Plan *plan = call->plan;
 
-    TENON_TRY(require_valid_lengths(call, plan->n_steps));
+    TENON_TRY(require_lengths(call, IN_LENGTHS, "sequence_lens", (int64_t)plan->n_steps));
     weights_refresh(call, &plan->w);
     weights_refresh(call, &plan->r);
     if (layer->kind == LAYER_GRU)

@@ -7,13 +7,6 @@ typedef struct {
     bool is_product, is_exclusive, is_reversed;
 } Plan;
 
-static TenonStatus cumulative_axis(const TenonCall *call, int *out_axis)
-{
-    TENON_TRY(require_scalar(call, 1, "axis"));
-    return axis_resolve(call, tensor_int_at(tenon_input(call, 1), 0), tenon_input(call, 0)->rank,
-                        out_axis);
-}
-
 static TenonStatus cumulative_infer(TenonCall *call)
 {
     const TenonTensor *x = tenon_input(call, 0);
@@ -22,7 +15,7 @@ static TenonStatus cumulative_infer(TenonCall *call)
     if (x->rank < 0)
         return TENON_OK;
     if (tenon_input(call, 1)->data)
-        TENON_TRY(cumulative_axis(call, &axis));
+        TENON_TRY(axis_input_read(call, 1, &axis));
     return tenon_infer_like_input(call);
 }
 
@@ -33,7 +26,7 @@ static TenonStatus cumulative_prepare(TenonCall *call)
 
     if (!plan)
         return TENON_OUT_OF_MEMORY;
-    TENON_TRY(cumulative_axis(call, &axis));
+    TENON_TRY(axis_input_read(call, 1, &axis));
     *plan = (Plan){lines_along(tenon_input(call, 0), axis, axis + 1), *(const bool *)call->op->data,
                    tenon_attr(call, "exclusive")->i, tenon_attr(call, "reverse")->i};
     call->plan = plan;

@@ -17,7 +17,7 @@ TenonStatus lines_of_axis(const TenonCall *call, Lines *out_lines)
     const TenonTensor *x = tenon_input(call, 0);
     int axis;
 
-    TENON_TRY(axis_resolve(call, tenon_attr(call, "axis")->i, x->rank, &axis));
+    TENON_TRY(axis_read(call, &axis));
     *out_lines = lines_along(x, axis, axis + 1);
     return TENON_OK;
 }
@@ -26,7 +26,7 @@ TenonStatus lines_infer_like_input(TenonCall *call)
 {
     int axis;
 
-    TENON_TRY(axis_resolve(call, tenon_attr(call, "axis")->i, tenon_input(call, 0)->rank, &axis));
+    TENON_TRY(axis_read(call, &axis));
     return tenon_infer_like_input(call);
 }
 

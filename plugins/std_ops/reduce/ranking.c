@@ -54,10 +54,9 @@ void ranking_find(const TenonCall *call, const Strip *strip, bool wants_smallest
 
 static TenonStatus arg_infer(TenonCall *call)
 {
-    const TenonTensor *x = tenon_input(call, 0);
     int axis;
 
-    TENON_TRY(axis_resolve(call, tenon_attr(call, "axis")->i, x->rank, &axis));
+    TENON_TRY(axis_read(call, &axis));
     return reduce_set_shape(call, BIT(axis));
 }
 
@@ -87,7 +86,7 @@ static TenonStatus arg_run(TenonCall *call)
         .name = op_name,                                                                           \
         .signature = "data: T -> reduced: int64",                                                  \
         .attributes = "axis: int = 0, keepdims: int = 1, select_last_index: int = 0",              \
-        .dtypes = TENON_NUMBERS | TENON_DTYPES(TENON_BOOL),                                        \
+        .dtypes = TENON_NUMBERS | BOOLS,                                                           \
         .traits = TENON_PURE | TENON_PARTIAL_DIMS,                                                 \
         .data = &(const bool){wants_smallest},                                                     \
         .infer = arg_infer,                                                                        \
@@ -109,7 +108,7 @@ static TenonStatus top_k_read(const TenonCall *call, int *out_axis, int64_t *out
 {
     const TenonTensor *x = tenon_input(call, 0), *k = tenon_input(call, 1);
 
-    TENON_TRY(axis_resolve(call, tenon_attr(call, "axis")->i, x->rank, out_axis));
+    TENON_TRY(axis_read(call, out_axis));
     TENON_TRY(require_scalar(call, 1, "K"));
     if (!k && tenon_attr(call, "k")->kind == TENON_ATTR_NONE)
         return tenon_fail(call, TENON_INVALID_GRAPH, "neither input K nor attribute k is given");

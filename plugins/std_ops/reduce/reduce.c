@@ -69,8 +69,7 @@ static TenonStatus reduce_expand_to_reals(TenonCall *call, TenonGraph *patch)
     TenonNode *copy = tenon_graph_copy_node(patch, call->node);
 
     tenon_node_set_input(copy, 0, lower_cast(patch, copy->inputs[0], TENON_F64));
-    lower_output(call, patch, 0, lower_cast(patch, copy->outputs[0], dtype));
-    return TENON_OK;
+    return lower_to(call, patch, lower_cast(patch, copy->outputs[0], dtype));
 }
 
 #define REDUCE_OP(op_name, op_dtypes, fold, finish, op_expand)                                     \
@@ -88,7 +87,7 @@ static TenonStatus reduce_expand_to_reals(TenonCall *call, TenonGraph *patch)
         .expand = op_expand,                                                                       \
     })
 
-#define ORDERED (TENON_NUMBERS | TENON_DTYPES(TENON_BOOL))
+#define ORDERED (TENON_NUMBERS | BOOLS)
 
 const TenonOp *const reduce_ops[] = {
     REDUCE_OP("ReduceSum", TENON_NUMBERS, FOLD_SUM, FINISH_NOTHING, lower_widen),

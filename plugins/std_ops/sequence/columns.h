@@ -21,11 +21,3 @@ void columns_copy(TenonDType dtype, size_t n_rows, size_t n_columns, Columns fro
  * returns their number. */
 int dims_splice(const TenonTensor *x, int axis, int n_removed, int n_inserted,
                 const int64_t *inserted, int64_t *out_dims);
-
-static inline bool shapes_equal(const TenonTensor *a, const TenonTensor *b)
-{
-    for (int axis = 0; a->rank == b->rank && axis < a->rank; axis++)
-        if (a->dims[axis] != b->dims[axis])
-            return false;
-    return a->rank == b->rank;
-}

@@ -37,8 +37,7 @@ static TenonStatus get_element_expand(TenonCall *call, TenonGraph *patch)
 {
     if (call->inputs[0]->kind == TENON_OPTIONAL)
         return TENON_DECLINED;
-    lower_output(call, patch, 0, call->node->inputs[0]);
-    return TENON_OK;
+    return lower_to(call, patch, call->node->inputs[0]);
 }
 
 static TenonStatus get_element_run(TenonCall *call)

@@ -203,7 +203,7 @@ static TenonStatus check_samples(const TenonCall *call)
 {
     const TenonTensor *x = call->inputs[0];
 
-    if (x->rank < 2 || x->dims[x->rank - 1] == 0 || x->dims[x->rank - 1] > 2)
+    if (x->rank < 2 || last_dim(x) == 0 || last_dim(x) > 2)
         return tenon_fail(call, TENON_SHAPE_MISMATCH,
                           "input 0 is %s, but needs a signal axis and a last axis of 1 or 2",
                           tenon_describe(call, x));
@@ -254,7 +254,7 @@ static Signals signals_along(const TenonTensor *tensor, int axis)
     size_t n_inner = (size_t)dims_product(tensor->dims, axis + 1, tensor->rank - 1);
     size_t length = (size_t)tensor->dims[axis];
 
-    return (Signals){length * n_inner, 1, n_inner, length, (size_t)tensor->dims[tensor->rank - 1]};
+    return (Signals){length * n_inner, 1, n_inner, length, (size_t)last_dim(tensor)};
 }
 
 static TenonStatus dft_prepare(TenonCall *call)

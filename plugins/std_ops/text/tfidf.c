@@ -192,11 +192,6 @@ static void count_from(const Vectorizer *vectorizer, const TenonTensor *x, size_
     }
 }
 
-static size_t last_dim(const TenonTensor *x)
-{
-    return x->rank == 0 ? 1 : x->dims[x->rank - 1];
-}
-
 static TenonStatus tfidf_task(void *context, size_t begin, size_t end, size_t worker)
 {
     const TenonCall *call = context;

@@ -90,8 +90,7 @@ static TenonStatus cross_entropy_expand(TenonCall *call, TenonGraph *patch)
                                tenon_node_input(node, IN_WEIGHTS));
 
     tenon_node_set_int(log_prob->producer, "axis", 1);
-    for (size_t i = 0; i < node->n_attrs; i++)
-        tenon_node_set_attr(loss->producer, node->attrs[i]->name, node->attrs[i]);
+    node_copy_attrs(loss->producer, node);
     lower_output(call, patch, 0, loss);
     lower_output(call, patch, 1, log_prob);
     return TENON_OK;

@@ -126,9 +126,7 @@ static TenonStatus optimizer_infer_types(TenonCall *call)
 
 static TenonOperand *lower_float64_scalar(TenonGraph *patch, TenonOperand *x)
 {
-    TenonOperand *no_dims = lower_ints(patch, 0, (const int64_t[]){0});
-
-    return lower_cast(patch, APPLY(patch, "Reshape", x, no_dims), TENON_F64);
+    return lower_cast(patch, lower_as_scalar(patch, x), TENON_F64);
 }
 
 static TenonStatus optimizer_expand(TenonCall *call, TenonGraph *patch)

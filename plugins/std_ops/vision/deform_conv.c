@@ -237,11 +237,9 @@ static TenonStatus deform_conv_expand(TenonCall *call, TenonGraph *patch)
     TenonOperand *dims = JOIN(patch, lower_dims(patch, offset, 0, 1), lower_dims(patch, w, 0, 1),
                               lower_dims(patch, offset, 2, TENON_MAX_RANK));
 
-    for (size_t i = 0; i < node->n_attrs; i++)
-        tenon_node_set_attr(samples->producer, node->attrs[i]->name, node->attrs[i]);
+    node_copy_attrs(samples->producer, node);
     tenon_node_set_int(y->producer, "group", group);
-    lower_output(call, patch, 0, lower_reshape(patch, y, dims));
-    return TENON_OK;
+    return lower_to(call, patch, lower_reshape(patch, y, dims));
 }
 
 #define DEFORM_CONV_OP(...)                                                                        \

@@ -22,7 +22,7 @@ static TenonStatus grid_sample_infer(TenonCall *call)
     int64_t dims[TENON_MAX_RANK];
 
     if (x->rank < 3 || grid->rank != x->rank || !dims_agree(x->dims[0], grid->dims[0]) ||
-        !dims_agree(grid->dims[grid->rank - 1], x->rank - 2))
+        !dims_agree(last_dim(grid), x->rank - 2))
         return tenon_fail(call, TENON_SHAPE_MISMATCH,
                           "X is %s and grid is %s, but they must be [N,C,...] and [N,...,n], each "
                           "with n spatial axes",

@@ -212,7 +212,7 @@ static void pass_lay_out(PassRun *run, const TenonTensor *x, const TenonTensor *
         return;
     }
 
-    size_t length = pitched ? (size_t)pitched->dims[pitched->rank - 1] : pass->row_length;
+    size_t length = pitched ? (size_t)last_dim(pitched) : pass->row_length;
 
     run->rows =
         (ResizeRows){pass->row_length / length, length, MAX(x_pitch, length), MAX(y_pitch, length)};

@@ -32,10 +32,9 @@ TenonStatus lower_blended(TenonCall *call, TenonGraph *patch)
     TenonNode *copy = tenon_graph_copy_node(patch, call->node);
 
     tenon_node_set_input(copy, 0, lower_cast(patch, copy->inputs[0], wide));
-    lower_output(
-        call, patch, 0,
+    return lower_to(
+        call, patch,
         lower_cast(patch, round_and_saturate(patch, copy->outputs[0], wide, dtype), dtype));
-    return TENON_OK;
 }
 
 /* As many taps as stay in the first-level cache beside the pixels, and the most for one sample. */
