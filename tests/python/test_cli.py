@@ -61,6 +61,13 @@ def test_named_inputs_go_by_name_and_the_rest_in_order():
     assert "'b', float32[1], is missing" in tenon("run", model, "-i", "one.npy", status=1).stderr
 
 
+def test_an_input_whose_name_goes_on_from_anothers_can_be_named():
+    model = save('(float[1] a, float[1] "a=b") => (float[1] y) { y = Sub(a, "a=b") }')
+    np.save("one.npy", np.float32([1]))
+    np.save("five.npy", np.float32([5]))
+    assert "values: -4" in tenon("run", model, "-i", "a=b=five.npy", "-i", "a=one.npy").stdout
+
+
 def test_an_initializer_is_constant_until_a_shape_names_it():
     text = "(float[2] x, float[N] w) => (float[2] y) { v = Neg(w) y = Mul(x, v) }"
     np.save("x.npy", np.float32([2, 3]))

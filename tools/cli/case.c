@@ -25,9 +25,9 @@ static TenonStatus write_end(const Case *saved, const char *role, GPtrArray *end
     return value_write(saved->cli, path, end->name, value);
 }
 
-/* What has no name is an inner value of a transform: the case then keeps the node that makes it. */
 static TenonStatus add_reads(Case *saved, const TenonNode *node);
 
+/* What has no name is an inner value of a transform: the case then keeps the node that makes it. */
 static TenonStatus add_read(Case *saved, const TenonOperand *read)
 {
     g_autoptr(TenonValue) value = NULL;

@@ -40,6 +40,14 @@ GPtrArray *options_with(const GPtrArray *options, char *const *further)
     return joined;
 }
 
+bool setting_prefers(const char *setting, const TenonOperand *operand, const TenonOperand *rival)
+{
+    size_t length = strlen(operand->name);
+
+    return g_str_has_prefix(setting, operand->name) && setting[length] == '=' &&
+           (!rival || length > strlen(rival->name));
+}
+
 TenonStatus cli_run(TenonSession *session, int n_runs)
 {
     for (int i = 0; i < n_runs; i++)

@@ -61,6 +61,10 @@ static inline const char *const *option_list(const GPtrArray *options)
 /* A new list of @options and then @further, which may be NULL. It owns none of them. */
 GPtrArray *options_with(const GPtrArray *options, char *const *further);
 
+/* Whether @setting is "NAME=FILE" for @operand, and its name longer than that of @rival, which may
+ * be NULL. Both sides may hold a '=', so the longest name that fits is the one meant. */
+bool setting_prefers(const char *setting, const TenonOperand *operand, const TenonOperand *rival);
+
 TenonStatus cli_run(TenonSession *session, int n_runs);
 
 /* Reads a model, with those that `--import` adds to it. The caller frees it, even on failure. */

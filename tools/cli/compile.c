@@ -10,14 +10,13 @@ static const GOptionEntry options[] = {
     {NULL},
 };
 
-/* The weight with the longest name that @setting begins with, since both sides may hold a '='. */
+/* The weight that "NAME=FILE" names, or NULL. */
 static const TenonOperand *weight_in(const TenonModel *model, const char *setting)
 {
     const TenonOperand *found = NULL, *weight;
 
     for (size_t i = 0; (weight = tenon_model_weight(model, i)); i++)
-        if (g_str_has_prefix(setting, weight->name) && setting[strlen(weight->name)] == '=' &&
-            (!found || strlen(weight->name) > strlen(found->name)))
+        if (setting_prefers(setting, weight, found))
             found = weight;
     return found;
 }

@@ -135,14 +135,15 @@ static bool is_state(const TenonSession *session, const TenonOperand *input)
     return tenon_session_get_state(session, input->name) != NULL;
 }
 
-/* The input that "NAME=FILE" names, or n_inputs. Names and paths may both hold a '='. */
+/* The input that "NAME=FILE" names, or n_inputs. */
 static size_t find_named(const TenonGraph *graph, const char *argument)
 {
-    size_t index = 0;
+    size_t index = graph->n_inputs;
 
-    while (index < graph->n_inputs && !(g_str_has_prefix(argument, graph->inputs[index]->name) &&
-                                        argument[strlen(graph->inputs[index]->name)] == '='))
-        index++;
+    for (size_t i = 0; i < graph->n_inputs; i++)
+        if (setting_prefers(argument, graph->inputs[i],
+                            index < graph->n_inputs ? graph->inputs[index] : NULL))
+            index = i;
     return index;
 }
 
