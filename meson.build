@@ -47,7 +47,7 @@ bundled = {}
 
 subdir('core')
 subdir('plugins')
-foreach name : get_option('loaders')
+foreach name : get_option('loaders') + ['lookalikes']
   subdir('loaders' / name)
 endforeach
 subdir('tools')

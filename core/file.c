@@ -10,9 +10,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 static TenonStatus report_errno(const char *path)
 {
     bool is_missing = errno == ENOENT || errno == ENOTDIR;
+    const char *reason = g_strerror(errno);
+    g_autofree char *target = is_missing ? g_file_read_link(path, NULL) : NULL;
 
-    return fail(is_missing ? TENON_FILE_NOT_FOUND : TENON_FILE_ERROR, "%s: %s", path,
-                g_strerror(errno));
+    if (target)
+        return fail(TENON_FILE_NOT_FOUND, "%s is a symbolic link to %s, which is not there", path,
+                    target);
+    return fail(is_missing ? TENON_FILE_NOT_FOUND : TENON_FILE_ERROR, "%s: %s", path, reason);
 }
 
 static TenonStatus map_file(const char *path, File *out_file)

@@ -79,25 +79,6 @@ TenonStatus frame_plan(Frame *frame)
     return TENON_OK;
 }
 
-TenonStatus check_value(const Operand *operand, const TenonValue *value, const char *what,
-                        const char *name)
-{
-    const TenonValue *type = operand->pub.type;
-    TenonStatus status = !types_equal(type, value)    ? TENON_TYPE_MISMATCH
-                         : !shapes_agree(type, value) ? TENON_SHAPE_MISMATCH
-                                                      : TENON_OK;
-
-    if (status == TENON_OK)
-        return TENON_OK;
-    return fail(status, "%s '%s' must be %s, but is %s", what, name,
-                type_describe(type, operand->store->symbols), type_describe(value, NULL));
-}
-
-TenonStatus check_input(const Operand *input, const TenonValue *value)
-{
-    return check_value(input, value, "input", input->pub.name);
-}
-
 /* value_borrow(), with a short cut for what steady runs meet: other bytes of the same shape. */
 static TenonStatus borrow(Value *value, const TenonValue *source)
 {

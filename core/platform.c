@@ -2,6 +2,7 @@
 #include "platform.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <link.h>
 #include <sched.h>
@@ -265,4 +266,19 @@ void *platform_map(size_t *n_bytes)
 void platform_unmap(void *bytes, size_t n_bytes)
 {
     munmap(bytes, n_bytes);
+}
+
+#define DESCRIPTORS "/proc/self/fd/"
+
+int platform_open_unnamed(const char *folder)
+{
+    return access(DESCRIPTORS, X_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666)
+                                          : -1;
+}
+
+bool platform_name_unnamed(int descriptor, const char *path)
+{
+    g_autofree char *link = g_strdup_printf(DESCRIPTORS "%d", descriptor);
+
+    return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
 }

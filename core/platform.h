@@ -49,3 +49,8 @@ void platform_release_pages(const void *bytes, size_t n_bytes);
 /* Zeroed pages, huge ones if they are many, or NULL. Rounds *@n_bytes up to what there is. */
 void *platform_map(size_t *n_bytes);
 void platform_unmap(void *bytes, size_t n_bytes);
+
+/* The descriptor of a new file in @folder that has no name, to write to; or -1 if there can be
+ * none. The second gives it one, or returns false with errno set. */
+int platform_open_unnamed(const char *folder);
+bool platform_name_unnamed(int descriptor, const char *path);

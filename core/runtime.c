@@ -2,11 +2,12 @@
 #include "runtime.h"
 
 #include "cgroup.h"
+#include "file.h"
 #include "options.h"
 #include "platform.h"
 
 const char runtime_option_keys[] =
-    "plugin|bad_plugin|search|threads|isa|subnormals|files|saved_packs";
+    "plugin|bad_plugin|search|threads|isa|subnormals|files|link_folder|saved_packs";
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonRuntime, tenon_runtime_free)
 
@@ -67,6 +68,20 @@ static TenonStatus count_threads(const char *const *options, size_t *out_n_threa
     return TENON_OK;
 }
 
+static TenonStatus resolve_link_folders(const char *const *options, GStrv *out_folders)
+{
+    g_autoptr(GStrvBuilder) folders = g_strv_builder_new();
+
+    for (const char *folder; (folder = options_next(&options, "link_folder"));) {
+        g_autofree char *real_folder = NULL;
+
+        TENON_TRY(error_in(file_resolve(folder, &real_folder), "option link_folder"));
+        g_strv_builder_add(folders, real_folder);
+    }
+    *out_folders = g_strv_builder_end(folders);
+    return TENON_OK;
+}
+
 static char *describe_target(const TenonRuntime *runtime)
 {
     g_autofree char *build = platform_build_id(describe_target);
@@ -93,6 +108,7 @@ TenonStatus tenon_runtime_new(const char *const *options, TenonRuntime **out_run
     runtime->target = describe_target(runtime);
     TENON_TRY(options_choose(options, "files", "map|copy", &copies));
     runtime->copies_files = copies;
+    TENON_TRY(resolve_link_folders(options, &runtime->link_folders));
     TENON_TRY(options_choose(options, "saved_packs", "use|ignore", &ignores_packs));
     runtime->ignores_saved_packs = ignores_packs;
     TENON_TRY(count_threads(options, &runtime->n_threads));
@@ -116,6 +132,7 @@ void tenon_runtime_free(TenonRuntime *runtime)
         return;
     g_clear_pointer(&runtime->team.pool, pool_free);
     g_clear_pointer(&runtime->registry, registry_free);
+    g_strfreev(runtime->link_folders);
     g_free(runtime->target);
     g_free(runtime);
 }

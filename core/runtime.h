@@ -12,7 +12,8 @@ struct TenonRuntime {
     size_t n_threads;
     TenonIsa isa;
     bool flushes_subnormals, copies_files, ignores_saved_packs;
-    char *target; /* in words: all that a pack may depend on, apart from its node */
+    GStrv link_folders; /* real paths */
+    char *target;       /* in words: all that a pack may depend on, apart from its node */
     TenonWarningHandler warning_handler;
     void *warning_context;
 };

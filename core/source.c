@@ -1,11 +1,13 @@
 /* From a file, a folder or memory to a graph, through whichever loader recognises it; and from
  * there to the files and the further models that it names. */
 #include "engine.h"
+#include "fence.h"
 #include "file.h"
 #include "options.h"
 #include "runtime.h"
 
 #define FOLDER_SUFFIX "/"
+#define LAST_RESORT_SUFFIX "?"
 
 /* For one model of the host's, with all that it holds. Archives may unpack to the sum of a fixed
  * amount and a multiple of the largest file that is no part of one. */
@@ -18,12 +20,22 @@ typedef struct {
     TenonRuntime *runtime;
     const char *signature; /* that the host asks for, or NULL */
     size_t n_inner_models, n_unpacked_bytes, n_largest_bytes;
+    const char *folder; /* of the host's model */
+    char *home;         /* of its real file, if it is a link */
+    GStrv fence;        /* made when the first file is named */
 } Loading;
+
+static void loading_clear(Loading *loading)
+{
+    g_free(loading->home);
+    g_strfreev(loading->fence);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Loading, loading_clear)
 
 /* Where the files are that a model names. */
 typedef struct {
     const char *folder; /* NULL for nowhere */
-    const char *fence;  /* the real path of a folder that links must not leave, or NULL */
     TenonUnpack unpack; /* NULL on the disk */
     void *archive;
 } Place;
@@ -115,46 +127,56 @@ static TenonStatus read_from_archive(Source *source, const char *name)
     return place->unpack(place->archive, source->real_path + 1, owner->bytes, &n_bytes);
 }
 
-static bool leaves_folder(const char *name)
-{
-    g_auto(GStrv) parts = g_strsplit(name, "/", -1);
-
-    return g_path_is_absolute(name) || g_strv_contains((const char *const *)parts, "..");
-}
-
-static bool is_within(const char *real_path, const char *folder)
-{
-    return g_str_has_prefix(real_path, folder) &&
-           (g_str_has_suffix(folder, "/") || strchr("/", real_path[strlen(folder)]));
-}
-
 static TenonStatus read_beside(Source *source, const char *name)
 {
-    const Place *place = &source->place;
+    Loading *loading = source->loading;
 
-    if (place->unpack) {
+    if (source->place.unpack) {
         source->real_path = g_canonicalize_filename(source->path, "/");
         return read_from_archive(source, name);
     }
-    TENON_TRY(file_resolve(source->path, &source->real_path));
-    if (place->fence && !is_within(source->real_path, place->fence))
-        return fail(TENON_MALFORMED_MODEL,
-                    "the file '%s' is not within the model's folder: a symbolic link leads out",
-                    name);
+    if (!loading->fence)
+        loading->fence = fence_new(loading->folder, loading->home,
+                                   (const char *const *)loading->runtime->link_folders);
+
+    TenonStatus status = file_resolve(source->path, &source->real_path);
+
+    if (status == TENON_FILE_NOT_FOUND)
+        return error_in(status,
+                        "the file '%s', with weights or another part of the model, is missing, and "
+                        "must be put beside it",
+                        name);
+    TENON_TRY(status);
+    TENON_TRY(fence_check_path(loading->fence, name, source->real_path));
     return read_from_disk(source, 0);
 }
 
-/* The file or folder @name, which @model owns. */
-static TenonStatus find_beside(Source *model, const char *name, Source **out_source)
+/* If the host's model is a link, a file that is not beside that may be beside what it leads to. */
+static char *path_beside(const Source *model, const char *name)
 {
+    const char *home = model->outer || model->place.unpack ? NULL : model->loading->home;
+    g_autofree char *path = g_build_filename(model->place.folder, name, NULL);
+    g_autofree char *at_home = home ? g_build_filename(home, name, NULL) : NULL;
+
+    if (at_home && !g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK) &&
+        g_file_test(at_home, G_FILE_TEST_EXISTS))
+        return g_steal_pointer(&at_home);
+    return g_steal_pointer(&path);
+}
+
+/* The file or folder that @model calls @given_name, and then owns. */
+static TenonStatus find_beside(Source *model, const char *given_name, Source **out_source)
+{
+    g_autofree char *name = g_strdelimit(g_strdup(given_name), "\\", '/');
+
     if (!model->place.folder)
         return fail(TENON_FILE_NOT_FOUND,
-                    "the model refers to the file '%s', but came from memory without a folder",
+                    "the model refers to the file '%s', but came from memory or a pipe, without a "
+                    "folder",
                     name);
-    if (leaves_folder(name))
-        return fail(TENON_MALFORMED_MODEL, "the file '%s' is not within the model's folder", name);
+    TENON_TRY(fence_check_name(name));
 
-    g_autofree char *path = g_build_filename(model->place.folder, name, NULL);
+    g_autofree char *path = path_beside(model, name);
 
     if (!(*out_source = g_hash_table_lookup(model->opened, path))) {
         g_autoptr(Source) source = source_new(model->loading, model, path);
@@ -208,6 +230,11 @@ static TenonStatus try_loader(const TenonLoader *loader, const Source *source, P
     return TENON_OK;
 }
 
+static bool loads_models(const TenonLoader *loader)
+{
+    return loader->load && g_strcmp0(loader->suffix, LAST_RESORT_SUFFIX) != 0;
+}
+
 static TenonStatus try_loaders(const Source *source, Place place, const char *suffix,
                                TenonGraph **out_graph)
 {
@@ -215,7 +242,7 @@ static TenonStatus try_loaders(const Source *source, Place place, const char *su
     TenonStatus status = TENON_DECLINED;
 
     FOR_EACH_IN (const TenonLoader, loader, loaders)
-        if (status == TENON_DECLINED && loader->load &&
+        if (status == TENON_DECLINED && (suffix ? loader->load != NULL : loads_models(loader)) &&
             source->is_folder == (g_strcmp0(loader->suffix, FOLDER_SUFFIX) == 0))
             status = try_loader(loader, source, place, out_graph);
     return status;
@@ -227,18 +254,19 @@ static TenonStatus report_unknown(TenonRuntime *runtime, const TenonSource *sour
     g_autoptr(GString) formats = g_string_new(NULL);
     char start[25] = {0};
 
-    if (loaders->len == 0) {
+    FOR_EACH_IN (const TenonLoader, loader, loaders)
+        if (loads_models(loader))
+            list_append(formats, loader->name);
+    if (formats->len == 0) {
         g_autofree char *search = registry_describe_search(runtime->registry);
 
         return fail(TENON_UNKNOWN_FORMAT, "no plugin loads models (%s)", search);
     }
-    FOR_EACH_IN (const TenonLoader, loader, loaders)
-        if (loader->load)
-            list_append(formats, loader->name);
     for (size_t i = 0; i < MIN(source->n_bytes, sizeof start - 1); i++)
         start[i] = (char)(g_ascii_isprint(source->bytes[i]) ? source->bytes[i] : '.');
-    return fail(TENON_UNKNOWN_FORMAT, "this is no model in a known format (%s): it begins \"%s\"",
-                formats->str, start);
+    return fail(TENON_UNKNOWN_FORMAT, "this is no model in a known format (%s): it begins \"%s\"%s",
+                formats->str, start,
+                source->n_bytes < sizeof start ? " and ends there, so it may be cut short" : "");
 }
 
 static TenonStatus load_engine(TenonRuntime *runtime, const TenonSource *source,
@@ -265,6 +293,8 @@ static TenonStatus load_bytes(const Source *source, Place place, TenonGraph **ou
         status = try_loaders(source, place, suffix, out_graph);
     if (status == TENON_DECLINED)
         status = try_loaders(source, place, NULL, out_graph);
+    if (status == TENON_DECLINED)
+        status = try_loaders(source, place, LAST_RESORT_SUFFIX, out_graph);
     return status == TENON_DECLINED ? report_unknown(runtime, &source->pub) : status;
 }
 
@@ -273,10 +303,12 @@ static TenonStatus load_path(const Source *source, TenonGraph **out_graph)
     g_autofree char *folder = g_path_get_dirname(source->path);
     Place place = source->place;
 
-    place.folder = source->is_folder ? source->path : folder;
+    /* A pipe without a name has no real path, and what lies beside it in /dev is not its own. */
+    place.folder = source->is_folder ? source->path : source->real_path ? folder : NULL;
+    if (!source->outer)
+        source->loading->folder = place.folder;
     if (!source->is_folder)
         return load_bytes(source, place, out_graph);
-    place.fence = source->real_path;
 
     TenonStatus status = try_loaders(source, place, FOLDER_SUFFIX, out_graph);
 
@@ -321,7 +353,7 @@ TenonStatus source_load(TenonSource *source, const char *name, TenonGraph **out_
 TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path, const char *const *options,
                              TenonGraph **out_graph)
 {
-    Loading loading = {runtime, options_get(options, "signature", NULL)};
+    g_auto(Loading) loading = {runtime, options_get(options, "signature", NULL)};
     g_autoptr(Source) source = source_new(&loading, NULL, path);
 
     *out_graph = NULL;
@@ -329,17 +361,23 @@ TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path, const char
         return fail(TENON_INVALID_ARGUMENT, "the model's path is NULL");
     TENON_TRY(options_check(options, tenon_option_keys(TENON_SCOPE_MODEL)));
     TENON_TRY(read_from_disk(source, FILE_TAKES_PIPE));
-    if (source->is_folder)
-        TENON_TRY(file_resolve(path, &source->real_path));
-    return error_in(load_path(source, out_graph), "%s", path);
+    source->real_path = realpath(path, NULL);
+    if (source->real_path && !source->is_folder && g_file_test(path, G_FILE_TEST_IS_SYMLINK))
+        loading.home = g_path_get_dirname(source->real_path);
+
+    TenonStatus status = error_in(load_path(source, out_graph), "%s", path);
+
+    if (status == TENON_TRUNCATED_MODEL || status == TENON_EMPTY_FILE)
+        return fail(status, "%s. Download or copy it again", tenon_error_message());
+    return status;
 }
 
 TenonStatus tenon_graph_load_memory(TenonRuntime *runtime, const void *bytes, size_t n_bytes,
                                     const char *folder, const char *const *options,
                                     TenonGraph **out_graph)
 {
-    Loading loading = {runtime, options_get(options, "signature", NULL),
-                       .n_largest_bytes = n_bytes};
+    g_auto(Loading) loading = {runtime, options_get(options, "signature", NULL),
+                               .n_largest_bytes = n_bytes, .folder = folder};
     g_autoptr(Source) source = source_new(&loading, NULL, NULL);
 
     *out_graph = NULL;

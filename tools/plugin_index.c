@@ -11,7 +11,9 @@ static void print_index(const TenonPluginInfo *plugin)
         printf("op %s%s%s\n", domain, *domain ? "::" : "", plugin->ops[i]->name);
     }
     for (size_t i = 0; i < plugin->n_loaders; i++) {
-        puts("loader");
+        /* A last resort is not opened with the others. */
+        if (g_strcmp0(plugin->loaders[i]->suffix, "?") != 0)
+            puts("loader");
         if (plugin->loaders[i]->suffix)
             printf("loader %s\n", plugin->loaders[i]->suffix);
     }

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <zip.h>
 
+#include "common/lookalikes.h"
 #include "package.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(zip_t, zip_discard)
@@ -49,9 +50,12 @@ static TenonStatus find_root(const Archive *archive, char **out_root)
             rival = path;
         }
     }
+    if (!best && lookalike_find(archive->source->bytes, archive->source->n_bytes))
+        return lookalike_refuse(archive->source);
     if (!best)
         return tenon_fail(archive->source, TENON_UNKNOWN_FORMAT,
-                          "this is a zip, but no package: it has no " MANIFEST_PATH);
+                          "this is a zip, but no package: it has no " MANIFEST_PATH
+                          ". If it holds a model, unzip it");
     if (rival)
         return tenon_fail(archive->source, TENON_MALFORMED_MODEL,
                           "the zip holds several packages: it has '%s' and '%s'", best, rival);

@@ -1,4 +1,5 @@
 /* Parsing a MANIFEST, and checking its form. */
+#include "common/lookalikes.h"
 #include "package.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -91,9 +92,10 @@ TenonStatus manifest_read(const TenonSource *file, json_t **out_manifest)
     if (file->n_bytes < start || memcmp(text, BYTE_ORDER_MARK, start) != 0)
         start = 0;
     *out_manifest = json_loadb(text + start, file->n_bytes - start, JSON_REJECT_DUPLICATES, &error);
-    if (!*out_manifest)
-        return tenon_fail(file, TENON_MALFORMED_MODEL,
-                          MANIFEST_PATH " is not JSON in UTF-8: line %d, column %d: %s", error.line,
-                          error.column, error.text);
-    return check_form(file, *out_manifest);
+    if (*out_manifest)
+        return check_form(file, *out_manifest);
+    TENON_TRY(download_check(file));
+    return tenon_fail(file, TENON_MALFORMED_MODEL,
+                      MANIFEST_PATH " is not JSON in UTF-8: line %d, column %d: %s", error.line,
+                      error.column, error.text);
 }

@@ -1,6 +1,8 @@
 /* From a package's MANIFEST to one graph: its models side by side, then the `join` transform. */
 #include "package.h"
 
+#include "common/lookalikes.h"
+
 typedef struct {
     const char *path;
     GPtrArray *inputs, *outputs; /* names in the joined graph; state has no position, nor a place */
@@ -174,6 +176,18 @@ static void warn_of_ignored(TenonSource *source, const json_t *manifest, const T
                                 "that a model names, so give such operators as plugins");
 }
 
+static TenonStatus refuse_folder(TenonSource *source)
+{
+    TenonSource *file;
+
+    if (tenon_source_open(source, "saved_model.pb", &file) == TENON_OK)
+        return tenon_fail(source, TENON_UNKNOWN_FORMAT,
+                          "this is a TensorFlow SavedModel: " FROM_TENSORFLOW);
+    return tenon_fail(source, TENON_FILE_ERROR,
+                      "this is a folder, not a file, and no package: it has no " MANIFEST_PATH
+                      ". Give the model's file in it");
+}
+
 TenonStatus package_load(TenonSource *source, TenonGraph *graph)
 {
     g_autoptr(json_t) manifest = NULL;
@@ -181,8 +195,7 @@ TenonStatus package_load(TenonSource *source, TenonGraph *graph)
     TenonStatus status = tenon_source_open(source, MANIFEST_PATH, &file);
 
     if (status == TENON_FILE_NOT_FOUND)
-        return tenon_fail(source, TENON_FILE_ERROR,
-                          "this is a folder, not a file, and no package: it has no " MANIFEST_PATH);
+        return refuse_folder(source);
     TENON_TRY(status);
     TENON_TRY(manifest_read(file, &manifest));
     warn_of_ignored(source, manifest, graph);

@@ -29,9 +29,8 @@ onnx_lib = static_library(
     'write_opsets.c',
     'write_value.c',
   ),
-  include_directories: public_headers,
   dependencies: [glib, protobuf_c],
-  gnu_symbol_visibility: 'hidden',
+  kwargs: plugin_build,
 )
 
 bundled += {'onnx': {'entry': files('plugin.c'), 'libs': [onnx_lib], 'deps': [glib, protobuf_c]}}

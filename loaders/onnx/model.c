@@ -1,4 +1,5 @@
 /* Recognising and reading ModelProto. */
+#include "common/lookalikes.h"
 #include "graph.h"
 #include "loader.h"
 
@@ -31,6 +32,8 @@ static TenonStatus recognise(TenonSource *source, Span rest)
     bool is_cut = result == FIELD_CUT_SHORT && (field.number == 0 || fits_a_model(&field));
 
     if (!has_version || !(has_graph || is_cut || result == FIELD_END))
+        return TENON_DECLINED;
+    if (!has_graph && lookalike_find(source->bytes, source->n_bytes))
         return TENON_DECLINED;
     if (is_cut && field.payload.n_bytes > rest.n_bytes)
         return tenon_fail(source, TENON_TRUNCATED_MODEL,

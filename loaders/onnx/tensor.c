@@ -1,6 +1,8 @@
 /* Reading TensorProto and SparseTensorProto. */
 #include "tensor.h"
 
+#include "common/lookalikes.h"
+
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
 enum { SPARSE_VALUES = 1, SPARSE_INDICES = 2 };
@@ -103,12 +105,13 @@ static TenonStatus take_external(const void *handle, TenonSource *source, Tensor
         return MALFORMED(handle, tensor, "has no valid location, offset or length for its data");
     length = length ? length : tenon_tensor_n_bytes(&tensor->value);
 
-    TENON_TRY(tenon_source_open(source, location, &file));
+    TENON_TRY(weights_file_open(source, location, &file));
     if (offset + length > file->n_bytes)
-        return tenon_fail(handle, TENON_TRUNCATED_MODEL,
-                          "tensor '%s' ends at byte %" G_GUINT64_FORMAT
-                          " of '%s', which has only %zu",
-                          tensor->name, offset + length, location, file->n_bytes);
+        return tenon_fail(
+            handle, TENON_TRUNCATED_MODEL,
+            "tensor '%s' ends at byte %" G_GUINT64_FORMAT
+            " of '%s', which has only %zu: that file is cut short, or is another model's",
+            tensor->name, offset + length, location, file->n_bytes);
     return take_raw(handle, tensor, (Span){file->bytes + offset, length}, file->owner);
 }
 

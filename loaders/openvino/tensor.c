@@ -1,4 +1,5 @@
 /* Element types and shapes, and constants from the .bin file. */
+#include "common/lookalikes.h"
 #include "common/openvino_types.h"
 #include "common/util.h"
 #include "ir.h"
@@ -125,7 +126,7 @@ static TenonStatus weights_open(Ir *ir)
     g_autofree char *file =
         g_strdup_printf("%.*s.bin", (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
 
-    return tenon_source_open(ir->source, file, &ir->weights);
+    return weights_file_open(ir->source, file, &ir->weights);
 }
 
 /* Points @value at the layer's bytes, which must hold its elements of @n_bits each. */

@@ -4,6 +4,8 @@
 #include <libxml/SAX2.h>
 #include <libxml/parser.h>
 
+#include "common/lookalikes.h"
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlParserCtxt, xmlFreeParserCtxt)
 
 typedef struct {
@@ -59,6 +61,11 @@ static void refuse_entity(void *parser, const xmlChar *name, G_GNUC_UNUSED int t
     xmlStopParser(parser);
 }
 
+static bool is_in_last_tag(const xmlParserInput *input)
+{
+    return input->cur >= input->end || !memchr(input->cur, '>', (size_t)(input->end - input->cur));
+}
+
 /* Versions of libxml2 disagree on whether the error is const. */
 static void note_error(void *context, const xmlError *error)
 {
@@ -70,7 +77,7 @@ static void note_error(void *context, const xmlError *error)
 
     g_autofree char *reason = g_strdup(error->message ? error->message : "");
     bool is_cut = reading->n_read_bytes == reading->source->n_bytes && parser->input &&
-                  parser->input->cur >= parser->input->end;
+                  error->code != XML_ERR_DOCUMENT_END && is_in_last_tag(parser->input);
 
     g_strdelimit(g_strchomp(reason), "\n", ' ');
     if (error->code == XML_ERR_DOCUMENT_EMPTY)
@@ -117,7 +124,8 @@ TenonStatus xml_parse(TenonSource *source, xmlDoc **out_document)
     g_autoptr(xmlDoc) document = read_document(parser, &reading);
     bool is_named_xml = source->name && g_str_has_suffix(source->name, ".xml");
 
-    if (reading.has_root ? !reading.is_net : !is_named_xml)
+    if (reading.has_root ? !reading.is_net
+                         : !is_named_xml || lookalike_find(source->bytes, source->n_bytes))
         return TENON_DECLINED;
     TENON_TRY(reading.status);
     if (!document)

@@ -4,6 +4,7 @@ common_sources = files(
   'boxes_suppress.c',
   'broadcast.c',
   'convert.c',
+  'lookalikes.c',
   'lower.c',
   'lower_attention.c',
   'openvino_types.c',

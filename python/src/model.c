@@ -68,6 +68,33 @@ static PyObject *graph_save(PyObject *Py_UNUSED(module), PyObject *args)
     return status_export(status);
 }
 
+static PyObject *files_write(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *files;
+    TenonStatus status;
+
+    if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &files))
+        return NULL;
+
+    size_t n_files = (size_t)PyTuple_Size(files);
+    OWNED *scratch = PyList_New(0);
+    const char **paths = scratch ? scratch_alloc(scratch, n_files * sizeof *paths) : NULL;
+    TenonString *contents = paths ? scratch_alloc(scratch, n_files * sizeof *contents) : NULL;
+
+    if (!contents)
+        return NULL;
+    for (size_t i = 0; i < n_files; i++) {
+        Py_ssize_t n_bytes;
+
+        if (!PyArg_ParseTuple(PyTuple_GetItem(files, (Py_ssize_t)i), "yy#", &paths[i],
+                              &contents[i].bytes, &n_bytes))
+            return NULL;
+        contents[i].n_bytes = (size_t)n_bytes;
+    }
+    WITHOUT_GIL(status = tenon_files_write(n_files, paths, contents));
+    return status_export(status);
+}
+
 static bool list_add_end(PyObject *list, const char *name, const TenonOperand *operand,
                          const TenonGraph *graph)
 {
@@ -226,6 +253,7 @@ PyMethodDef model_methods[] = {
     {"graph_load", graph_load, METH_VARARGS},
     {"graph_load_memory", graph_load_memory, METH_VARARGS},
     {"graph_join", graph_join, METH_VARARGS},
+    {"files_write", files_write, METH_VARARGS},
     {"graph_save", graph_save, METH_VARARGS},
     {"graph_ends", graph_ends, METH_O},
     {"graph_state_outputs", graph_state_outputs, METH_O},

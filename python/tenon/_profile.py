@@ -4,7 +4,10 @@ import json
 import os
 import threading
 import time
+from pathlib import Path
 from typing import Any
+
+from tenon._files import write_files
 
 
 class Profile:
@@ -35,6 +38,5 @@ class Profile:
     def write(self) -> str:
         """Write a new file, and return its path."""
         path = f"{self._prefix}_{self.start_time_ns}.json"
-        with open(path, "x") as file:
-            json.dump(self._events, file)
+        write_files({Path(path): json.dumps(self._events).encode()})
         return path

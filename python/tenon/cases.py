@@ -1,6 +1,8 @@
 """Writing cases for `tenon conform`. It needs the `onnx` package."""
 
+import errno
 import os
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -50,8 +52,14 @@ def write_case(
             for i, (name, value) in enumerate(zip(names, values, strict=True)):
                 files[f"test_data_set_{index}/{side}_{i}.pb"] = _encode(value, name)
 
-    Path(folder).mkdir(parents=True)
-    for index in range(len(data_sets)):
-        Path(folder, f"test_data_set_{index}").mkdir()
-    for name, content in files.items():
-        Path(folder, name).write_bytes(content)
+    if os.path.lexists(folder):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), os.fspath(folder))
+    Path(folder).parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".tenon-", dir=Path(folder).parent) as aside:
+        draft = Path(aside, "case")
+        draft.mkdir()
+        for index in range(len(data_sets)):
+            (draft / f"test_data_set_{index}").mkdir()
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        draft.rename(folder)

@@ -14,6 +14,7 @@ package_files = [
   '__init__.py',
   '__main__.py',
   '_errors.py',
+  '_files.py',
   '_io_binding.py',
   '_joined.py',
   '_log.py',

@@ -13,6 +13,7 @@ from typing import Any, Protocol, TypeAlias
 
 from tenon import _native
 from tenon._errors import Status, error
+from tenon._files import write_files
 from tenon._joined import ModelLike
 from tenon._options import Scope, SessionOptions, StrPath, encode, for_scope
 from tenon._source import Source
@@ -192,7 +193,7 @@ def quantize(
         ranges = graph.calibrate(settings, read())
         settings.append(f"ranges={ranges}")
         if cache is not None:
-            Path(cache).write_text(ranges, encoding="utf-8")
+            write_files({Path(cache): ranges.encode()})
     graph.save(output, "quantize", settings)
     return graph.measure(settings, first) if first else Report([], {})
 

@@ -30,8 +30,8 @@ def test_each_kind_of_bad_file_has_its_own_status(tmp_path):
     assert "a folder, not a file" in failure(tmp_path)
     assert failure(path, b"").startswith("tenon: empty file:")
     assert failure(path, whole[:40]).startswith("tenon: truncated model:")
-    assert failure(path, b"<!DOCTYPE html><html>").startswith("tenon: unknown format:")
-    assert '"<!DOCTYPE html>' in failure(path)
+    assert failure(path, b"Dear reader").startswith("tenon: unknown format:")
+    assert '"Dear reader' in failure(path)
 
 
 def test_a_model_is_read_from_a_pipe_to_its_end(tmp_path):
@@ -78,28 +78,6 @@ def test_a_model_with_damaged_bytes_runs_or_is_refused(tmp_path, rng):
         (tmp_path / f"{i}/test_data_set_0").mkdir(parents=True)
         damaged.tofile(tmp_path / f"{i}/model.onnx")
     assert tenon("conform", tmp_path, status=1).stdout.endswith("0 passed, 300 failed\n")
-
-
-def external_model(folder, location, offset=0):
-    model = weighted_model()
-    onnx.external_data_helper.set_external_data(model.graph.initializer[0], location, offset)
-    model.graph.initializer[0].ClearField("raw_data")
-    folder.mkdir(exist_ok=True)
-    (folder / "model.onnx").write_bytes(model.SerializeToString())
-    return folder / "model.onnx"
-
-
-def test_external_data_is_read_at_any_offset(tmp_path):
-    (tmp_path / "weights").write_bytes(b"odd" + WEIGHTS.tobytes())
-    assert "min -5" in tenon("run", external_model(tmp_path, "weights", 3)).stdout
-
-
-def test_external_data_must_be_there_whole_and_in_the_models_folder(tmp_path):
-    (tmp_path / "weights").write_bytes(WEIGHTS.tobytes())
-    assert "lost: No such file" in failure(external_model(tmp_path, "lost"))
-    assert "which has only 24" in failure(external_model(tmp_path, "weights", 4))
-    for location in ("../weights", str(tmp_path / "weights")):
-        assert "not within" in failure(external_model(tmp_path / "inner", location))
 
 
 def test_a_tensor_with_too_little_data_is_malformed(tmp_path):

@@ -188,7 +188,7 @@ def edge(start, *stops):
         ({"models": []}, 'lists no "models"'),
         ({"models": ["scale.onnx", 7]}, "must be a list of paths, but has 7"),
         ({"models": ["scale.onnx", "gone.onnx"]}, "model 'gone.onnx'"),
-        ({"models": ["scale.onnx", "metadata/MANIFEST"]}, "no model in a known format"),
+        ({"models": ["scale.onnx", "metadata/MANIFEST"]}, "no model that Tenon reads, but JSON"),
         ({"major-version": "2"}, '"major-version" must be "1", but has "2"'),
     ],
 )

@@ -4,7 +4,7 @@
 #include "files.h"
 
 typedef struct {
-    const Cli *cli;
+    Files *files;
     CaseSource source;
     void *context;
     const char *folder;
@@ -22,7 +22,7 @@ static TenonStatus write_end(const Case *saved, const char *role, GPtrArray *end
 
     g_ptr_array_add(ends, end);
     tenon_operand_set_type(end, value);
-    return value_write(saved->cli, path, end->name, value);
+    return files_add_value(saved->files, path, end->name, value);
 }
 
 static TenonStatus add_reads(Case *saved, const TenonNode *node);
@@ -87,12 +87,14 @@ TenonStatus case_save(const Cli *cli, const TenonNode *node, CaseSource source, 
     g_autoptr(GPtrArray) outputs = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autofree char *path = g_build_filename(folder, "model.onnx", NULL);
-    Case saved = {cli, source, context, folder, node->graph, graph, inputs, outputs, seen};
+    g_auto(Files) files = files_new(cli);
+    Case saved = {&files, source, context, folder, node->graph, graph, inputs, outputs, seen};
 
     TENON_TRY(add_reads(&saved, node));
     for (size_t i = 0; i < node->n_outputs; i++)
         TENON_TRY(add_result(&saved, node->outputs[i]));
     tenon_graph_set_inputs(graph, inputs->len, (TenonOperand **)inputs->pdata);
     tenon_graph_set_outputs(graph, outputs->len, (TenonOperand **)outputs->pdata);
-    return tenon_graph_save(graph, path, NULL);
+    TENON_TRY(files_add_graph(&files, path, graph));
+    return files_write(&files);
 }

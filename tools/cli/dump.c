@@ -10,7 +10,7 @@
 #define MAX_STEM_BYTES 200
 
 typedef struct {
-    const Cli *cli;
+    Files *files;
     const Exposed *exposed;
     const char *folder;
     json_t *index;
@@ -40,7 +40,7 @@ static TenonStatus write_as(Dump *dump, const char *file, const char *name, cons
 {
     g_autofree char *path = g_build_filename(dump->folder, file, NULL);
 
-    TENON_TRY(value_write(dump->cli, path, name, value));
+    TENON_TRY(files_add_value(dump->files, path, name, value));
     json_object_set_new(dump->index, name, json_string(file));
     return TENON_OK;
 }
@@ -130,10 +130,12 @@ TenonStatus dump_runs(const Cli *cli, const Exposed *exposed, const GPtrArray *i
     g_autoptr(GHashTable) stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autofree char *path = g_build_filename(folder, INDEX_NAME, NULL);
+    g_auto(Files) files = files_new(cli);
     TenonStatus status =
-        write_all(&(Dump){cli, exposed, folder, index, stems, names}, inputs, n_runs);
+        write_all(&(Dump){&files, exposed, folder, index, stems, names}, inputs, n_runs);
 
-    TENON_TRY(json_write(cli, path, index));
+    TENON_TRY(files_add_json(&files, path, index));
+    TENON_TRY(files_write(&files));
     return status;
 }
 
@@ -172,13 +174,26 @@ static json_t *guess_index(const char *folder, const TenonGraph *graph)
     return index;
 }
 
+static json_t *load_index(const char *path, json_error_t *error)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    g_autofree char *text = NULL;
+
+    if (!g_file_get_contents(path, &text, NULL, NULL)) {
+        g_strlcpy(error->text, "it cannot be read", sizeof error->text);
+        return NULL;
+    }
+    return json_loads(
+        text + (g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0), 0, error);
+}
+
 TenonStatus dump_read_index(const Cli *cli, const char *folder, const TenonGraph *graph,
                             json_t **out_index)
 {
     g_autofree char *path = g_build_filename(folder, INDEX_NAME, NULL);
     json_error_t error;
 
-    *out_index = g_file_test(path, G_FILE_TEST_EXISTS) ? json_load_file(path, 0, &error)
+    *out_index = g_file_test(path, G_FILE_TEST_EXISTS) ? load_index(path, &error)
                                                        : guess_index(folder, graph);
     if (!json_is_object(*out_index))
         return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT, "%s: %s", path,

@@ -1,6 +1,7 @@
 /* From the files that people have to a model's inputs. */
 #include "inputs.h"
 
+#include "common/lookalikes.h"
 #include "elements.h"
 #include "image.h"
 #include "npy.h"
@@ -40,6 +41,18 @@ TenonStatus find_pb_codec(const Cli *cli, const TenonValueCodec **out_codec)
     return TENON_OK;
 }
 
+static TenonStatus require_no_lookalike(const Cli *cli, const char *bytes, size_t n_bytes)
+{
+    const Lookalike *found = lookalike_find(bytes, n_bytes);
+
+    if (!found)
+        return TENON_OK;
+    return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT, "it is %s: %s", found->what,
+                      found->is_failed_download
+                          ? found->remedy
+                          : "unzip or convert it, and give each input as a .npy file of its own");
+}
+
 static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, const TenonValue *type,
                           bool is_yuv, TenonValue **out_value)
 {
@@ -55,9 +68,6 @@ static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, con
                                              .rank = type->rank, .dims = type->dims,
                                              .data = (void *)bytes},
                                out_value);
-    if (g_str_has_prefix(bytes, "PK\3\4"))
-        return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT,
-                          "it is a zip archive; if it is a .npz, unzip it and give each .npy file");
     TENON_TRY(find_pb_codec(cli, &codec));
 
     /* Protobuf has no magic number, but no image parses as a tensor. */
@@ -65,6 +75,7 @@ static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, con
 
     if (as_pb == TENON_OK)
         return TENON_OK;
+    TENON_TRY(require_no_lookalike(cli, bytes, n_bytes));
     if (is_yuv)
         return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT,
                           "a YUV frame must be .npy, .pb, or raw with --set shape=NAME=DIMS after "

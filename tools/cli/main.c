@@ -1,6 +1,8 @@
 /* The `tenon` program: picks the command, and reads the options that all commands have. */
 #include <errno.h>
 #include <locale.h>
+#include <signal.h>
+#include <unistd.h>
 
 #include "cli.h"
 #include "flags.h"
@@ -244,17 +246,22 @@ static int dispatch(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
+/* At exit, since GLib exits by itself after --help. */
+static void check_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fprintf(stderr, "tenon: cannot write the output: %s\n", g_strerror(errno));
+        _exit(EXIT_FAILURE);
+    }
+}
+
 int main(int argc, char **argv)
 {
     /* The character set alone: numbers keep their decimal point. */
     setlocale(LC_CTYPE, "");
     g_set_prgname("tenon");
-
-    int exit_status = dispatch(argc, argv);
-
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        fprintf(stderr, "tenon: cannot write the output: %s\n", g_strerror(errno));
-        return EXIT_FAILURE;
-    }
-    return exit_status;
+    /* A limit on the size of files is then reported as a full disk is. */
+    signal(SIGXFSZ, SIG_IGN);
+    atexit(check_output);
+    return dispatch(argc, argv);
 }

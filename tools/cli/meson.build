@@ -46,7 +46,6 @@ tenon_program = executable(
     'save.c',
     'scaffold/c_text.c',
     'scaffold/command.c',
-    'scaffold/files.c',
     'scaffold/missing.c',
     'scaffold/starter.c',
     'text.c',
@@ -55,6 +54,8 @@ tenon_program = executable(
     'weights.c',
   ),
   c_args: ['-D_GNU_SOURCE', '-DTENON_INCLUDEDIR="@0@"'.format(get_option('includedir'))],
+  include_directories: include_directories('../../plugins'),
+  link_with: common_lib,
   dependencies: [
     tenon_dep,
     glib,

@@ -70,7 +70,7 @@ static GPtrArray *settings_new(void)
 }
 
 /* Adds the setting that gives the ranges. */
-static TenonStatus calibrate(const Cli *cli, SampleFolder *folder, GPtrArray *settings)
+static TenonStatus calibrate(SampleFolder *folder, GPtrArray *settings)
 {
     if (!folder_path || (cache && g_file_test(cache, G_FILE_TEST_EXISTS))) {
         if (folder_path)
@@ -86,7 +86,7 @@ static TenonStatus calibrate(const Cli *cli, SampleFolder *folder, GPtrArray *se
 
     add_setting(settings, "ranges", ranges);
     if (status == TENON_OK && cache)
-        status = file_write(cli, cache, ranges, strlen(ranges));
+        status = text_write(cache, ranges);
     tenon_free(ranges);
     return sample_folder_blame(folder, status);
 }
@@ -161,7 +161,7 @@ static TenonStatus quantize(const Cli *cli)
     TENON_TRY(tenon_graph_profile(source, option_list(cli->model_options), &graph));
     if (folder_path)
         TENON_TRY(sample_folder_open(cli, folder_path, graph, &folder));
-    TENON_TRY(calibrate(cli, &folder, settings));
+    TENON_TRY(calibrate(&folder, settings));
     if (path)
         TENON_TRY(write_model(graph, settings));
     return report_errors(&folder, settings);

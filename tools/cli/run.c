@@ -122,6 +122,8 @@ static void summarise(const TenonGraph *graph, const char *name, const TenonValu
 static TenonStatus report(const Cli *cli, const TenonModel *model, const TenonSession *session,
                           size_t n_outputs)
 {
+    g_auto(Files) files = files_new(cli);
+
     for (size_t i = 0; i < n_outputs; i++)
         summarise(tenon_model_graph(model), tenon_model_output_name(model, i),
                   tenon_session_output(session, i));
@@ -129,10 +131,10 @@ static TenonStatus report(const Cli *cli, const TenonModel *model, const TenonSe
         g_autofree char *path =
             g_strdup_printf("%s/output_%zu.%s", save_folder, i, format ? format : "npy");
 
-        TENON_TRY(value_write(cli, path, tenon_model_output_name(model, i),
-                              tenon_session_output(session, i)));
+        TENON_TRY(files_add_value(&files, path, tenon_model_output_name(model, i),
+                                  tenon_session_output(session, i)));
     }
-    return TENON_OK;
+    return files_write(&files);
 }
 
 static TenonStatus run(const Cli *cli)

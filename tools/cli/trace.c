@@ -62,6 +62,7 @@ TenonStatus trace_runs(const Cli *cli, TenonSession *session, int n_runs, const 
 {
     g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(Span));
     g_autoptr(GStringChunk) texts = g_string_chunk_new(4096);
+    g_auto(Files) files = files_new(cli);
     Trace trace = {spans, texts};
 
     TENON_TRY(tenon_session_set_observer(session, record, &trace));
@@ -72,6 +73,7 @@ TenonStatus trace_runs(const Cli *cli, TenonSession *session, int n_runs, const 
     TENON_TRY(tenon_session_set_observer(session, NULL, NULL));
     if (spans->len == MAX_EVENTS)
         fprintf(stderr, "tenon: warning: the trace ends after %d events\n", MAX_EVENTS);
-    TENON_TRY(json_write(cli, path, report));
+    TENON_TRY(files_add_json(&files, path, report));
+    TENON_TRY(files_write(&files));
     return status;
 }

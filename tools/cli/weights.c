@@ -33,6 +33,7 @@ static TenonStatus weights(const Cli *cli, const char *name)
 {
     g_autoptr(TenonModel) model = NULL;
     g_autoptr(TenonValue) value = NULL;
+    g_auto(Files) files = files_new(cli);
 
     TENON_TRY(cli_load_model(cli, cli->operands[0], &model));
     if (!name) {
@@ -40,7 +41,8 @@ static TenonStatus weights(const Cli *cli, const char *name)
         return TENON_OK;
     }
     TENON_TRY(tenon_model_copy_weight(model, name, &value));
-    return value_write(cli, path, name, value);
+    TENON_TRY(files_add_value(&files, path, name, value));
+    return files_write(&files);
 }
 
 static int weights_main(const Cli *cli)

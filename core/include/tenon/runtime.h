@@ -44,6 +44,7 @@ TENON_API void tenon_free(void *bytes);
  *   isa=baseline|avx2|avx512   caps the instruction set; default: TENON_ISA, else no cap
  *   subnormals=keep|flush  whether runs treat subnormal floats as zero; default: keep
  *   files=map|copy         `copy` reads model files into memory, so that they may be overwritten
+ *   link_folder=DIR        the files that models name may be symbolic links into DIR; repeatable
  *   saved_packs=use|ignore `ignore` takes only the graph and its weights from an engine file */
 TENON_API TENON_MUST_USE TenonStatus tenon_runtime_new(const char *const *options,
                                                        TenonRuntime **out_runtime);

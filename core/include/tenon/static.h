@@ -11,6 +11,7 @@ TENON_API TenonStatus tenon_plugin_entry_onnx(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_tflite(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_nnpackage(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_openvino(TenonPlugin *plugin);
+TENON_API TenonStatus tenon_plugin_entry_lookalikes(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_std_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_contrib_ops(TenonPlugin *plugin);
 TENON_API TenonStatus tenon_plugin_entry_ml_ops(TenonPlugin *plugin);

@@ -5,6 +5,14 @@
 #include "common/util.h"
 #include "std_ops/dense/fused.h"
 
+static const char *layout_hint(const TenonTensor *x, int64_t n_channels)
+{
+    for (int axis = 1; x->rank == 4 && axis < 4; axis++)
+        if (x->dims[axis] == n_channels)
+            return ": perhaps NHWC and NCHW are mixed up";
+    return "";
+}
+
 /* The weights are [out, in / groups, ...], or [in, out / groups, ...] when transposed. */
 static TenonStatus channels_read(const TenonCall *call, ConvShape *shape)
 {
@@ -22,8 +30,9 @@ static TenonStatus channels_read(const TenonCall *call, ConvShape *shape)
     if (!dims_agree(shape->n_in_channels, n_expected))
         return tenon_fail(call, TENON_SHAPE_MISMATCH,
                           "the input has %" PRId64
-                          " channels, but weights of %s with group %" PRId64 " take %" PRId64,
-                          shape->n_in_channels, tenon_describe(call, w), n_groups, n_expected);
+                          " channels, but weights of %s with group %" PRId64 " take %" PRId64 "%s",
+                          shape->n_in_channels, tenon_describe(call, w), n_groups, n_expected,
+                          layout_hint(call->inputs[0], n_expected));
     shape->n_out_channels = shape->is_transposed ? n_grouped : w->dims[0];
     return TENON_OK;
 }

@@ -80,6 +80,12 @@ TENON_API TENON_MUST_USE TenonStatus tenon_graph_save_memory(const TenonGraph *g
                                                              const char *const *options,
                                                              void **out_bytes, size_t *out_n_bytes);
 
+/* Writes what a host keeps beside its models, such as outputs or ranges, as safely as they are
+ * saved: the files and their folders appear only once all are whole, and a file that is replaced
+ * keeps its permissions and the symbolic links to it. Any thread. Fails with FILE_ERROR. */
+TENON_API TENON_MUST_USE TenonStatus tenon_files_write(size_t n_files, const char *const *paths,
+                                                       const TenonString *contents);
+
 TENON_API void tenon_graph_free(TenonGraph *graph);
 
 /* Models. Free each with tenon_model_free(). */

@@ -91,7 +91,8 @@ struct TenonLoader {
     size_t struct_size;
     const char *name;
     /* ".onnx": files so named are shown to this loader first. With "/" it is shown folders in
-     * place of files, as sources without bytes. */
+     * place of files, as sources without bytes. With "?" it is shown only the files that all others
+     * have declined, so that it can say what they are. */
     const char *suffix;
 
     /* Builds the model in the empty @graph, or declines if the content is of another format. */
@@ -105,9 +106,10 @@ struct TenonLoader {
 
 #define TENON_LOADER_INIT .struct_size = sizeof(TenonLoader)
 
-/* Maps the file @name in the model's folder. Fails with FILE_NOT_FOUND or FILE_ERROR, or with
- * MALFORMED_MODEL if @name leads out of the folder. A symbolic link may do that, unless the model
- * is a folder or part of one. */
+/* Maps the file @name in the model's folder; a backslash counts as a slash. Fails with
+ * FILE_NOT_FOUND or FILE_ERROR, or with MALFORMED_MODEL if @name is absolute, has "..", or leads
+ * out through a symbolic link. Links may lead into the folder of the model's own real file, the
+ * blobs of the Hugging Face cache that the model is in, and the runtime's `link_folder`s. */
 TENON_MUST_USE static inline TenonStatus tenon_source_open(TenonSource *source, const char *name,
                                                            TenonSource **out_source)
 {

@@ -387,7 +387,7 @@ static int conform_main(const Cli *cli)
     if (report.n_passed + report.n_failed == 0)
         report_add(&report, filters ? filters[0] : "--check", "filter",
                    "it leaves nothing to check", NULL);
-    return report_finish(cli, &report, junit_path);
+    return report_finish(&report, junit_path);
 }
 
 const Command conform_command = {

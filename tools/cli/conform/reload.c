@@ -10,13 +10,15 @@
 static TenonStatus write_values(const Loaded *loaded, const char *folder, const char *stem,
                                 const GPtrArray *values, size_t n_each)
 {
+    g_auto(Files) files = files_new(loaded->trial->cli);
+
     for (guint at = 0; at < values->len; at++) {
         g_autofree char *path = g_strdup_printf("%s/test_data_set_%zu/%s_%zu.pb", folder,
                                                 at / n_each, stem, at % n_each);
 
-        TENON_TRY(value_write(loaded->trial->cli, path, "", values->pdata[at]));
+        TENON_TRY(files_add_value(&files, path, "", values->pdata[at]));
     }
-    return TENON_OK;
+    return files_write(&files);
 }
 
 /* Declines a trial whose values a case cannot hold. */

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "text.h"
+#include "files.h"
 
 #define ERASE_LINE "\r\033[K"
 
@@ -71,7 +71,7 @@ void report_add(Report *report, const char *subject, const char *check, const ch
         report_note(report, hint);
 }
 
-int report_finish(const Cli *cli, const Report *report, const char *junit_path)
+int report_finish(const Report *report, const char *junit_path)
 {
     g_autofree char *tally =
         g_strdup_printf("%zu passed, %zu failed", report->n_passed, report->n_failed);
@@ -79,12 +79,11 @@ int report_finish(const Cli *cli, const Report *report, const char *junit_path)
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
         "<testsuite name=\"tenon conform\" tests=\"%zu\" failures=\"%zu\">\n%s</testsuite>\n",
         report->n_passed + report->n_failed, report->n_failed, report->junit->str);
-    g_autoptr(GError) error = NULL;
 
     if (report->n_failed > 0)
         fprintf(stderr, "%stenon: not all checks pass\n", report->shows_progress ? ERASE_LINE : "");
     report_note(report, tally);
-    if (junit_path && !g_file_set_contents(junit_path, xml, -1, &error))
-        return cli_exit(tenon_fail(cli->runtime, TENON_FILE_ERROR, "%s", error->message));
+    if (junit_path && cli_exit(text_write(junit_path, xml)) != EXIT_SUCCESS)
+        return EXIT_FAILURE;
     return report->n_failed > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -25,4 +25,4 @@ void report_add(Report *report, const char *subject, const char *check, const ch
 void report_note(const Report *report, const char *note);
 
 /* Prints the last line, writes the XML to @junit_path unless NULL, and yields the exit status. */
-int report_finish(const Cli *cli, const Report *report, const char *junit_path);
+int report_finish(const Report *report, const char *junit_path);

@@ -116,6 +116,7 @@ static TenonStatus write_plugin(const Cli *cli, const char *folder, const char *
     g_autofree char *cases = g_strconcat(folder, "/cases", NULL);
     g_autofree char *meson_build = meson_build_of(name, headers);
     g_autoptr(GString) source = g_string_new(NULL);
+    g_auto(Files) files = files_new(cli);
     const char *paths[] = {source_path, meson_path, opcode ? cases : NULL, NULL};
     struct stat status;
 
@@ -124,10 +125,11 @@ static TenonStatus write_plugin(const Cli *cli, const char *folder, const char *
             return tenon_fail(cli->runtime, TENON_FILE_ERROR,
                               "%s exists already, so nothing was written", *path);
     TENON_TRY(draft_source(cli, name, source));
-    TENON_TRY(folder_create(cli, folder));
-    TENON_TRY(file_create(cli, source_path, source->str, source->len));
-    TENON_TRY(file_create(cli, meson_path, meson_build, strlen(meson_build)));
-    return opcode ? starter_write_cases(cli, opcode, cases) : TENON_OK;
+    files_add(&files, source_path, source->str, source->len);
+    files_add(&files, meson_path, meson_build, strlen(meson_build));
+    if (opcode)
+        TENON_TRY(starter_add_cases(&files, opcode, cases));
+    return files_write(&files);
 }
 
 static TenonStatus scaffold(const Cli *cli, const char *given)

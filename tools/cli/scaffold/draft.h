@@ -1,7 +1,7 @@
 /* A plugin that `tenon new-plugin` is about to write: its source, and the ways to draft it. */
 #pragma once
 
-#include "../cli.h"
+#include "../files.h"
 
 typedef struct {
     GString *source;        /* the operators */
@@ -26,15 +26,10 @@ void draft_begin_descriptor(Draft *draft, const char *opcode);
 
 void draft_starter(Draft *draft, const char *opcode);
 
-/* Writes its cases in the empty @folder. */
-TenonStatus starter_write_cases(const Cli *cli, const char *opcode, const char *folder);
+/* Adds its cases, in @folder. */
+TenonStatus starter_add_cases(Files *files, const char *opcode, const char *folder);
 
 /* missing.c */
 
 /* Drafts each operator of the model at @path that nobody serves. Fails if there is none. */
 TenonStatus draft_missing(Draft *draft, const Cli *cli, const char *path);
-
-/* files.c: neither replaces anything. */
-
-TenonStatus folder_create(const Cli *cli, const char *path);
-TenonStatus file_create(const Cli *cli, const char *path, const void *bytes, size_t n_bytes);

@@ -1,6 +1,4 @@
 /* The operator that a new plugin starts as, y = scale * x * x, and its cases. */
-#include <tenon/ext/value_codec.h>
-
 #include "draft.h"
 
 void draft_starter(Draft *draft, const char *opcode)
@@ -36,45 +34,32 @@ void draft_starter(Draft *draft, const char *opcode)
                            stem);
 }
 
-static TenonStatus write_tensor(const Cli *cli, const char *folder, const char *file,
-                                const TenonTensor *tensor)
+static TenonStatus add_data_set(Files *files, const char *folder, int index, float scale)
 {
-    const TenonValueCodec *codec = tenon_runtime_extension(cli->runtime, TENON_ONNX_VALUE_CODEC);
-    g_autofree char *path = g_build_filename(folder, file, NULL);
-    g_autoptr(TenonValue) bytes = NULL;
-
-    if (!codec)
-        return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT, "no plugin writes .pb files");
-    TENON_TRY(codec->write(cli->runtime, tensor, NULL, &bytes));
-    return file_create(cli, path, bytes->data, bytes->n_elements);
-}
-
-static TenonStatus write_data_set(const Cli *cli, const char *case_folder, int index, float scale)
-{
-    g_autofree char *folder = g_strdup_printf("%s/test_data_set_%d", case_folder, index);
+    g_autofree char *input = g_strdup_printf("%s/test_data_set_%d/input_0.pb", folder, index);
+    g_autofree char *output = g_strdup_printf("%s/test_data_set_%d/output_0.pb", folder, index);
     TenonValue like = {TENON_VALUE_INIT, .dtype = TENON_F32, .rank = 2,
                        .dims = (int64_t[]){2 + 35 * index, 3}};
     g_autoptr(TenonValue) tensor = NULL;
 
-    TENON_TRY(folder_create(cli, folder));
-    TENON_TRY(tenon_value_new(cli->runtime, &like, &tensor));
+    TENON_TRY(tenon_value_new(files->cli->runtime, &like, &tensor));
 
     float *elements = tensor->data;
 
     for (size_t i = 0; i < tensor->n_elements; i++)
         elements[i] = (float)i / 2 - 1;
-    TENON_TRY(write_tensor(cli, folder, "input_0.pb", tensor));
+    TENON_TRY(files_add_value(files, input, NULL, tensor));
     for (size_t i = 0; i < tensor->n_elements; i++)
         elements[i] *= scale * elements[i];
-    return write_tensor(cli, folder, "output_0.pb", tensor);
+    return files_add_value(files, output, NULL, tensor);
 }
 
-static TenonStatus write_case(const Cli *cli, const char *opcode, const char *cases,
-                              const char *name, float scale)
+static TenonStatus add_case(Files *files, const char *opcode, const char *cases, const char *name,
+                            float scale)
 {
     g_autofree char *folder = g_build_filename(cases, name, NULL);
     g_autofree char *path = g_build_filename(folder, "model.onnx", NULL);
-    g_autoptr(TenonGraph) graph = tenon_graph_new(cli->runtime);
+    g_autoptr(TenonGraph) graph = tenon_graph_new(files->cli->runtime);
     TenonValue type = {TENON_VALUE_INIT, .dtype = TENON_F32, .rank = 2,
                        .dims = (int64_t[]){tenon_graph_symbol(graph, "N"), 3}};
     TenonOperand *x = tenon_graph_add_input(graph, "x", &type);
@@ -84,14 +69,13 @@ static TenonStatus write_case(const Cli *cli, const char *opcode, const char *ca
     if (scale != 1)
         tenon_node_set_float(node, "scale", scale);
     tenon_graph_add_output(graph, y, &type);
-    TENON_TRY(folder_create(cli, folder));
-    TENON_TRY(tenon_graph_save(graph, path, NULL));
-    TENON_TRY(write_data_set(cli, folder, 0, scale));
-    return write_data_set(cli, folder, 1, scale);
+    TENON_TRY(files_add_graph(files, path, graph));
+    TENON_TRY(add_data_set(files, folder, 0, scale));
+    return add_data_set(files, folder, 1, scale);
 }
 
-TenonStatus starter_write_cases(const Cli *cli, const char *opcode, const char *folder)
+TenonStatus starter_add_cases(Files *files, const char *opcode, const char *folder)
 {
-    TENON_TRY(write_case(cli, opcode, folder, "default", 1));
-    return write_case(cli, opcode, folder, "scaled", -0.5F);
+    TENON_TRY(add_case(files, opcode, folder, "default", 1));
+    return add_case(files, opcode, folder, "scaled", -0.5F);
 }

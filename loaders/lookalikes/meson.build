@@ -1,0 +1,1 @@
+bundled += {'lookalikes': {'entry': files('plugin.c'), 'libs': [], 'deps': [glib]}}
