@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 from harness import ROOT, tenon
 from usage import commands, help_of
@@ -105,6 +106,13 @@ def test_commands_that_load_a_model_share_its_flags():
 )
 def test_wrong_usage_is_named_and_has_status_2(line, words, tmp_path):
     assert words in tenon(*line.split(), status=2, cwd=tmp_path).stderr
+
+
+def test_a_flag_for_images_warns_if_no_input_is_one(tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros((1, 1, 32, 32), np.float32))
+    command = "run", DIGITS, "--resize", "-i"
+    assert "apply only to image files" in tenon(*command, tmp_path / "x.npy").stderr
+    assert tenon(*command, DIGITS.with_name("three.pbm")).stderr == ""
 
 
 @pytest.mark.parametrize("shape", ["1x1x32x32", "1,1,32,32", "?x1x?x32"])

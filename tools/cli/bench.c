@@ -189,7 +189,7 @@ static int bench_main(const Cli *cli)
 const Command bench_command = {
     .name = "bench",
     .operands = "MODEL",
-    .summary = "Time a model; inputs that are not given are made up",
+    .summary = "Time a model; inputs that are not given are generated",
     .min_operands = 1,
     .max_operands = 1,
     .takes_inputs = true,

@@ -8,6 +8,7 @@
 
 static char **input_arguments;
 static ImageOptions image_options;
+static bool has_read_image;
 
 const GOptionEntry input_options[] = {
     {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &input_arguments,
@@ -31,6 +32,12 @@ const GOptionEntry image_input_options[] = {
 bool input_options_are_valid(const Cli *cli)
 {
     return image_options_are_valid(cli, &image_options);
+}
+
+bool image_options_went_unused(void)
+{
+    return !has_read_image && (image_options.resizes || image_options.fit || image_options.is_bgr ||
+                               image_options.mean || image_options.scale);
 }
 
 TenonStatus find_pb_codec(const Cli *cli, const TenonValueCodec **out_codec)
@@ -85,6 +92,7 @@ static TenonStatus decode(const Cli *cli, const char *bytes, size_t n_bytes, con
     g_autofree char *reason = g_strdup(tenon_error_message());
     TenonStatus as_image = image_read(cli, bytes, n_bytes, type, &image_options, out_value);
 
+    has_read_image |= as_image == TENON_OK;
     if (as_image != TENON_DECLINED)
         return as_image;
     return tenon_fail(cli->runtime, TENON_UNKNOWN_FORMAT,

@@ -11,6 +11,9 @@ extern const GOptionEntry input_options[], image_input_options[];
 /* If they are not, tenon_error_message() says why. */
 bool input_options_are_valid(const Cli *cli);
 
+/* Whether any was given, though no image has been read. */
+bool image_options_went_unused(void);
+
 /* Reads a .npy file, an image or an ONNX .pb file, told apart by content, as a value for an
  * operand of @type. Its element type is left as the file has it. */
 TenonStatus value_read(const Cli *cli, const char *path, const TenonValue *type,

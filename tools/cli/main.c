@@ -163,6 +163,9 @@ static int execute(const Command *command, char **operands)
     tenon_runtime_set_warning_handler(cli.runtime, warn, NULL);
     exit_status |= input_options_are_valid(&cli) ? command->main(&cli)
                                                  : cli_usage_error("%s", tenon_error_message());
+    if (exit_status == EXIT_SUCCESS && image_options_went_unused())
+        warn(NULL, "--resize, --fit, --bgr, --mean and --scale apply only to image files, and none "
+                   "was read");
     tenon_runtime_free(cli.runtime);
     return exit_status;
 }
