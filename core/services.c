@@ -1,5 +1,6 @@
 /* What an operator asks of the core during a call: outputs, memory and threads. */
 #include "call.h"
+#include "session.h"
 
 TenonStatus call_require_stage(const Call *call, unsigned stages, const char *function)
 {
@@ -112,8 +113,23 @@ TenonStatus call_reserve_scratch(TenonCall *pub, size_t n_items, size_t item_siz
     return size_multiply(MAX(offset + n_bytes, 1), 1, &call->n_scratch_bytes);
 }
 
+typedef struct {
+    const TenonCall *call;
+    TenonTask task;
+    void *context;
+} Loop;
+
+static TenonStatus stoppable_task(void *context, size_t begin, size_t end, size_t worker)
+{
+    const Loop *loop = context;
+
+    TENON_TRY(begin > 0 ? call_check_cancelled(loop->call) : TENON_OK);
+    return loop->task(loop->context, begin, end, worker);
+}
+
 TenonStatus call_parallel_for(const TenonCall *call, size_t n, size_t grain, TenonTask task,
                               void *context)
 {
-    return pool_parallel_for(CALL(call)->team, n, grain, task, context);
+    return pool_parallel_for(CALL(call)->team, n, grain, stoppable_task,
+                             &(Loop){call, task, context});
 }

@@ -123,6 +123,35 @@ TEST(a_time_out_stops_an_endless_loop_and_starts_anew_with_each_run)
     assert_usable();
 }
 
+static TenonStatus cancel_in_the_third_range(void *n_ranges, size_t begin, G_GNUC_UNUSED size_t end,
+                                             G_GNUC_UNUSED size_t worker)
+{
+    ++*(int *)n_ranges;
+    if (begin == 2)
+        tenon_session_cancel(bench.session);
+    return TENON_OK;
+}
+
+static TenonStatus heedless_run(TenonCall *call)
+{
+    int n_ranges = 0;
+    TenonStatus status = tenon_parallel_for(call, 100, 1, cancel_in_the_third_range, &n_ranges);
+
+    assert_int_equal(n_ranges, 3);
+    return status;
+}
+
+TEST(cancelling_stops_a_parallel_loop_whose_operator_never_asks)
+{
+    static const TenonOp heedless = {TENON_OP_INIT, .name = "Heedless",
+                                     .infer = tenon_infer_like_input, .run = heedless_run};
+
+    assert_ok(add_ops(&heedless));
+    assert_ok(compile(node("Heedless", input("x", F32(NULL, 1))), NULL));
+    assert_ok(open_session("max_threads=1"));
+    assert_fails(run(F32(FLOATS(0), 1)), TENON_CANCELLED, "cancelled");
+}
+
 TEST(freeing_a_session_ends_its_chain_of_runs)
 {
     Record record = {.n_wanted = 2};
@@ -165,6 +194,7 @@ int main(void)
         CASE(a_running_session_refuses_all_else),
         CASE(a_cancel_right_after_the_start_is_never_lost_and_never_kept),
         CASE(cancelling_stops_an_endless_loop),
+        CASE(cancelling_stops_a_parallel_loop_whose_operator_never_asks),
         CASE(a_time_out_stops_an_endless_loop_and_starts_anew_with_each_run),
         CASE(freeing_a_session_ends_its_chain_of_runs),
         CASE(a_callback_may_free_its_session),
