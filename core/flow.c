@@ -104,7 +104,7 @@ static GArray *find_edges(const Plan *plan)
 {
     size_t n_tenants = plan->program->n_slots + plan->program->n_steps;
     g_autoptr(GArray) leases = g_array_new(FALSE, FALSE, sizeof(Lease));
-    g_autofree GArray **lists = g_new0(GArray *, 2 * n_tenants);
+    g_autofree GArray **lists = g_new0(GArray *, 2 * n_tenants + 1);
     Survey survey = {plan, g_array_new(FALSE, FALSE, sizeof(Edge)), leases, lists,
                      lists + n_tenants};
 
