@@ -3,7 +3,7 @@
 build_packages=(
     gcc libc6-dev meson ninja-build pkg-config libglib2.0-dev libprotobuf-c-dev protobuf-c-compiler
     libjansson-dev libexif-dev libpcre2-dev libxxhash-dev libzip-dev
-    libstb-dev libturbojpeg0-dev libwebp-dev libtiff-dev libopenjp2-7-dev libxml2-dev
+    libpng-dev libstb-dev libturbojpeg0-dev libwebp-dev libtiff-dev libopenjp2-7-dev libxml2-dev
 )
 
 # Installs those of the named Debian packages that are missing.

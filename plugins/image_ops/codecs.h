@@ -21,7 +21,7 @@ typedef struct {
  * with OUT_OF_MEMORY. The pixels last until the callback returns. */
 typedef TenonStatus Decoder(TenonCall *call, EncodedImage file, Image *image);
 
-Decoder decode_jpeg, decode_jpeg2000, decode_png_or_bmp, decode_pnm, decode_tiff, decode_webp;
+Decoder decode_bmp, decode_jpeg, decode_jpeg2000, decode_png, decode_pnm, decode_tiff, decode_webp;
 
 /* For decoders: gives @image its size and pixels, or declines the size. */
 TENON_MUST_USE static inline TenonStatus image_alloc(TenonCall *call, Image *image, int64_t width,

@@ -1,5 +1,6 @@
 image_ops_deps = [
   dependency('libopenjp2', include_type: 'system'),
+  dependency('libpng', include_type: 'system'),
   dependency('libtiff-4', version: '>=4.5'),
   dependency('libturbojpeg', version: '>=2.1'),
   dependency('libwebp'),
@@ -8,7 +9,7 @@ image_ops_deps = [
 
 image_codecs = static_library(
   'image_codecs',
-  files('jpeg.c', 'jpeg2000.c', 'png_bmp.c', 'pnm.c', 'tiff.c', 'webp.c'),
+  files('bmp.c', 'jpeg.c', 'jpeg2000.c', 'png.c', 'pnm.c', 'tiff.c', 'webp.c'),
   dependencies: image_ops_deps,
   kwargs: plugin_build,
 )

@@ -47,7 +47,7 @@ static TenonStatus write_image(TenonCall *call, Image image)
 
 static TenonStatus decoder_run(TenonCall *call)
 {
-    static Decoder *const decoders[] = {decode_jpeg, decode_jpeg2000, decode_png_or_bmp,
+    static Decoder *const decoders[] = {decode_jpeg, decode_jpeg2000, decode_png, decode_bmp,
                                         decode_pnm,  decode_tiff,     decode_webp};
     EncodedImage file = {call->inputs[0]->data, call->inputs[0]->n_elements};
 

@@ -1,6 +1,7 @@
 """ImageDecoder, held against Pillow."""
 
 import io
+import zlib
 
 import numpy as np
 import onnx
@@ -58,6 +59,21 @@ def test_portable_maps_may_be_text_or_deep(file):
     assert_same(run_tenon(*decoder(file)), [pillow(file)])
 
 
+def png_chunk(kind, content):
+    checksum = zlib.crc32(kind + content).to_bytes(4, "big")
+    return len(content).to_bytes(4, "big") + kind + content + checksum
+
+
+def test_a_png_may_be_interlaced_and_deep_and_start_with_an_empty_chunk():
+    # 2x2 grey pixels of 16 bits: Adam7 gives the first, the second, then the lower row.
+    header = bytes([0, 0, 0, 2, 0, 0, 0, 2, 16, 0, 0, 0, 1])
+    rows = zlib.compress(bytes([0, 10, 1, 0, 20, 2, 0, 30, 3, 40, 4]))
+    chunks = [(b"IHDR", header), (b"IDAT", b""), (b"IDAT", rows), (b"IEND", b"")]
+    file = b"\x89PNG\r\n\x1a\n" + b"".join(png_chunk(*chunk) for chunk in chunks)
+    grey = np.array([[[10], [20]], [[30], [40]]], np.uint8)
+    assert_same(run_tenon(*decoder(file, pixel_format="Grayscale")), [grey])
+
+
 def test_the_pixel_format_orders_or_merges_the_colours(rng):
     file = encode(rng, "PNG")
     assert_same(run_tenon(*decoder(file, pixel_format="BGR")), [pillow(file)[..., ::-1]])
@@ -84,6 +100,12 @@ def test_a_file_that_is_cut_short_gives_an_empty_image(rng, tmp_path, kind):
 @pytest.mark.parametrize("file", [b"", b"no image", b"P5 999999999 999999999 255 x"])
 def test_what_is_no_image_gives_an_empty_one(tmp_path, file):
     assert decode_quietly(tmp_path, file) == (0, 0, 3)
+
+
+def test_a_bmp_that_claims_more_pixels_than_it_holds_gives_an_empty_image(rng):
+    file = bytearray(encode(rng, "BMP"))
+    file[18:22] = (2_000_000).to_bytes(4, "little")
+    assert run_tenon(*decoder(bytes(file)))[0].shape == (0, 0, 3)
 
 
 def test_the_stream_must_be_a_vector():
