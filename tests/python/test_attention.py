@@ -149,6 +149,12 @@ def test_plain_attention_is_one_kernel(rng):
     assert compiled_opcodes(model) == ["tenon::Attend"]
 
 
+def test_a_cache_without_starts_must_grow_by_all_its_new_tokens(rng):
+    inputs = [normal(rng, 1, 1, 2, 4), normal(rng, 1, 1, 3, 4), None, np.int64(4)]
+    with pytest.raises(TenonError, match=r"invalid data.*3 past and 2 new tokens cannot total 4"):
+        run_tenon(*node_model("tenon::AppendTokens", inputs, opset=1))
+
+
 def flex_model(dtype, attributes):
     return text_model(
         f"""({dtype}[B,H,L,E] q, {dtype}[B,G,S,E] k, {dtype}[B,G,S,V] v) => ({dtype}[B,H,L,V] y) {{
@@ -177,6 +183,12 @@ def test_flex_attention_shows_its_subgraphs_every_head(rng, attributes):
 def test_flex_attention_refuses_a_subgraph_of_another_type(rng):
     body = "<score_mod = g (float[B,H,L,S] s) => (bool[B,H,L,S] t) { t = IsNaN(s) }>"
     with pytest.raises(TenonError, match=r"score_mod must yield float32.*not bool"):
+        run_tenon(flex_model("float", body), qkv(rng, 5, 7))
+
+
+def test_flex_attention_refuses_a_subgraph_that_changes_the_shape(rng):
+    body = "<prob_mod = g (float[B,H,L,S] s) => (float[B,H,L,S] t) { t = Concat<axis = 1>(s, s) }>"
+    with pytest.raises(TenonError, match=r"shape mismatch.*FlexAttention.*cannot expand"):
         run_tenon(flex_model("float", body), qkv(rng, 5, 7))
 
 

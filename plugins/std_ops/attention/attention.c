@@ -155,8 +155,12 @@ static TenonOperand *modify(const TenonCall *call, TenonGraph *patch, const char
         return x;
 
     TenonOperand *input = convert(patch, x, working_dtype(call), modifier_dtype(call));
+    TenonOperand *shape = APPLY(patch, "Shape", input);
 
     tenon_graph_inline(patch, body, &input, &x);
+    /* Together these refuse a result that does not broadcast to the shape of the scores. */
+    x = APPLY(patch, "Reshape", APPLY(patch, "Expand", x, shape), shape);
+    tenon_node_set_int(x->producer, "allowzero", 1);
     return convert(patch, x, modifier_dtype(call), working_dtype(call));
 }
 

@@ -38,7 +38,8 @@ static TenonStatus read_shapes(const TenonCall *call, CachePlan *plan)
     int64_t n_most = n_past + tokens->n_tokens;
     int64_t n_total = length ? tensor_int_at(length, 0) : n_most;
 
-    if (n_total < tokens->n_tokens || n_total > n_most)
+    /* Without starts, the whole past is kept. */
+    if (n_total < (tenon_input(call, STARTS) ? tokens->n_tokens : n_most) || n_total > n_most)
         return tenon_fail(call, TENON_INVALID_DATA,
                           "%" PRId64 " past and %" PRId64 " new tokens cannot total %" PRId64,
                           n_past, tokens->n_tokens, n_total);

@@ -104,6 +104,14 @@ static TenonStatus sort_groups(TenonCall *call, MatMulPlan *plan)
                                  &plan->sorted_offset);
 }
 
+/* The codes share a pack with their factors, which have data only while that is filled. */
+static TenonStatus matmul_create(TenonCall *call)
+{
+    if (!tenon_input_is_constant(call, FUSED_W))
+        return tenon_fail(call, TENON_INVALID_GRAPH, "input %d must be a constant", FUSED_W);
+    return fused_create(call);
+}
+
 static TenonStatus matmul_prepare(TenonCall *call)
 {
     MatMulPlan *plan = tenon_alloc(call, 1, sizeof *plan);
@@ -157,7 +165,7 @@ const TenonOp block_matmul = {
     .dtypes = BLOCKS_CODE_DTYPES,
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = matmul_infer,
-    .create = fused_create,
+    .create = matmul_create,
     .prepare = matmul_prepare,
     .run = matmul_run,
 };
