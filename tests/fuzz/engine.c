@@ -1,5 +1,5 @@
 /* Fuzzes engine files. A forger would mend the checksums, so this does; see docs/engines.md. */
-#include "fuzz.h"
+#include "mutate.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -35,10 +35,13 @@ static void sign_all(uint64_t *words, size_t n_bytes)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n_bytes)
 {
     g_autofree uint64_t *words = g_memdup2(bytes, n_bytes);
-    g_autoptr(TenonGraph) graph = NULL;
 
     sign_all(words, n_bytes);
-    if (fuzz_check(tenon_graph_load_memory(fuzz_runtime(), words, n_bytes, NULL, NULL, &graph)))
-        fuzz_exercise(graph, NULL);
+    fuzz_exercise_bytes(words, n_bytes);
     return 0;
+}
+
+void fuzz_mutate(GRand *random, GString *input, const GString *donor)
+{
+    mutate_words(random, input, donor);
 }

@@ -1,5 +1,5 @@
 /* Fuzzes packages. An input is a zip, or else the MANIFEST of a folder that has a few models. */
-#include "fuzz.h"
+#include "mutate.h"
 
 static char *folder_with_models(void)
 {
@@ -25,6 +25,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n_bytes)
 
     if (!folder)
         folder = folder_with_models();
+    fuzz_vary(n_bytes);
     fuzz_exercise_file(is_zip ? path : folder);
     return 0;
+}
+
+void fuzz_mutate(GRand *random, GString *input, const GString *donor)
+{
+    (input->str[0] == 'P' ? mutate_words : mutate_text)(random, input, donor);
 }

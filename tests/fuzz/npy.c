@@ -1,6 +1,6 @@
 /* Fuzzes the .npy reader of the `tenon` program. What it reads must survive being written. */
 #include "../../tools/cli/npy.h"
-#include "fuzz.h"
+#include "mutate.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n_bytes)
 {
@@ -21,4 +21,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n_bytes)
         g_assert(memcmp(first->data, second->data, tenon_tensor_n_bytes(first)) == 0);
     fuzz_n_ran++;
     return 0;
+}
+
+void fuzz_mutate(GRand *random, GString *input, const GString *donor)
+{
+    mutate_text(random, input, donor);
 }

@@ -3,9 +3,11 @@
 Usage: seeds.py TENON_PROGRAM SEEDS_FOLDER
 """
 
+import hashlib
 import io
 import json
 import random
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,10 +15,28 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx as onnx_package
+from onnx import helper, numpy_helper
+from PIL import Image
 
 PROGRAM, SEEDS = sys.argv[1], Path(sys.argv[2])
-RUNS = sorted((SEEDS / "runs").iterdir())
 rng = random.Random(0)
+
+
+def add_official_cases():
+    """The tests run these through `tenon conform`, which keeps no seeds."""
+    for model in Path(onnx_package.__file__).parent.glob("backend/test/data/*/*/model.onnx"):
+        files = [model, *model.parent.glob("test_data_set_0/input_*.pb")]
+        if "expanded" in model.parent.name or any(path.stat().st_size > 20_000 for path in files):
+            continue
+        folder = SEEDS / "runs" / f"{hashlib.sha1(model.read_bytes()).hexdigest()[:12]}.onnx"
+        folder.mkdir(exist_ok=True)
+        for path in files:
+            shutil.copyfile(path, folder / path.name)
+
+
+add_official_cases()
+RUNS = sorted((SEEDS / "runs").iterdir())
 
 
 def models(*suffixes):
@@ -24,7 +44,19 @@ def models(*suffixes):
 
 
 def onnx():
-    return map(Path.read_bytes, models(".onnx"))
+    (SEEDS / "external").mkdir(exist_ok=True)
+    (SEEDS / "external/weights").write_bytes(rng.randbytes(20_000))
+    for number, path in enumerate(models(".onnx")):
+        yield path.read_bytes()
+        if number % 20 == 0:
+            model = onnx_package.load(path, load_external_data=False)
+            for tensor in model.graph.initializer[:1]:
+                entries = {"location": "weights", "offset": 64, "length": len(tensor.raw_data)}
+                for key, value in entries.items():
+                    tensor.external_data.add(key=key, value=str(value))
+                tensor.ClearField("raw_data")
+                tensor.data_location = tensor.EXTERNAL
+                yield model.SerializeToString()
 
 
 def tflite():
@@ -94,12 +126,101 @@ def nnpackage():
         yield from (manifest.encode(), file.getvalue())
 
 
+def key_of(run):
+    return bytes.fromhex(run.name[:6])
+
+
 def operators():
-    for i in range(len(RUNS)):
-        yield i.to_bytes(2, "little") + rng.randbytes(rng.choice([4, 6, 12]))
+    for run in RUNS:
+        yield key_of(run) + rng.randbytes(14)
 
 
-for make in (onnx, tflite, openvino, engine, npy, nnpackage, operators):
+OPTIONS = [
+    "shape=X=1x?x4x4\n\nmax_shape=X=1x8x4x4\n\nreuse=equal",
+    "type=X=float16\n\nrewrites=off\n\ncheck=nan",
+    "output=X\n\ninput=Y\n\nmax_threads=2",
+    "state=X=Y\n\nexecutor=dataflow",
+    "transform=image pixels=bgr fit=letterbox fill=114 scale=1/255 mean=1,2,3 placement=p",
+    "transform=image pixels=nv12 planes=separate size=8x6 fit=crop crop_ratio=224/256",
+    "transform=image pixels=i420 channels=gray antialias=off\n\nshape=X=1x9x4",
+    "transform=layout host=nchw input=X output=Y",
+    "transform=float_ends input=X",
+    "transform=stage nodes=op:Conv except=^a.*",
+    "transform=join from=Y to=X output=Y",
+    "transform=precision to=mixed-fp16 fp32=op:Add",
+    "transform=precision to=fp16 bf16=Y",
+]
+QUANTIZE_OPTIONS = [
+    "activations=int8 symmetric=on per_channel=off",
+    "activations=uint16 reduce_range=on power_of_two=all",
+    "int16=op:Conv method=minmax",
+]
+
+
+def image_models():
+    """Those with one float input that has four axes, as graphs by their runs."""
+    for path in filter(has_one_input, models(".onnx")):
+        graph = onnx_package.load(path, load_external_data=False).graph
+        tensor = graph.input[0].type.tensor_type
+        if tensor.elem_type == onnx_package.TensorProto.FLOAT and len(tensor.shape.dim) == 4:
+            yield path.parent, graph
+
+
+def calibrated_ranges(run):
+    samples, cache = SEEDS / "samples", SEEDS / "ranges"
+    samples.mkdir(exist_ok=True)
+    cache.unlink(missing_ok=True)
+    shutil.copy(run / "input_0.pb", samples)
+    command = [PROGRAM, "quantize", run / "model.onnx", "--calibration", samples, "--cache", cache]
+    subprocess.run(command, capture_output=True)
+    return cache.read_text() if cache.exists() else ""
+
+
+def options():
+    largest = sorted(image_models(), key=lambda pair: -len(pair[1].initializer))[:60]
+    for run, graph in largest:
+        names = str.maketrans({"X": graph.input[0].name, "Y": graph.output[0].name})
+        ranges = shlex.quote(calibrated_ranges(run))
+        yield key_of(run) + (
+            f"transform=quantize {rng.choice(QUANTIZE_OPTIONS)} ranges={ranges}".encode()
+        )
+        for text in rng.sample(OPTIONS, 4):
+            yield key_of(run) + text.translate(names).encode()
+
+
+def images():
+    pixels = Image.fromarray(np.arange(216, dtype=np.uint8).reshape(8, 9, 3))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for kind in ["PNG", "BMP", "PPM", "JPEG", "TIFF", "WEBP", "JPEG2000"]:
+        for mode in ["RGB", "L"] + ["1"] * (kind in ("PNG", "BMP", "PPM", "TIFF")):
+            file = io.BytesIO()
+            pixels.convert(mode).save(file, kind, exif=exif)
+            yield file.getvalue()
+    yield from (b"P1 2 1 0 1", b"P2 # grey\n2 1 300 7 299", b"P3 1 1 9 1 2 3")
+
+
+def values():
+    x = np.ones((2, 3), np.float32)
+    numbers = {np.int64(1): x[0, 0], np.int64(2): x[0, 1]}
+    # In the order of the types in values.c.
+    protos = [
+        helper.make_tensor("x", onnx_package.TensorProto.FLOAT, x.shape, x),
+        numpy_helper.from_list([x, x]),
+        numpy_helper.from_optional(x),
+        numpy_helper.from_dict(numbers),
+        numpy_helper.from_optional([x]),
+        numpy_helper.from_list([numbers]),
+    ]
+    for number, proto in enumerate(protos):
+        yield bytes([number]) + proto.SerializeToString()
+    for image in images():
+        yield bytes([len(protos)]) + image
+    for path in rng.sample(sorted(SEEDS.glob("runs/*/input_0.pb")), 60):
+        yield b"\0" + path.read_bytes()
+
+
+for make in (onnx, tflite, openvino, engine, npy, nnpackage, operators, options, values):
     target = SEEDS / make.__name__
     shutil.rmtree(target, ignore_errors=True)
     target.mkdir()

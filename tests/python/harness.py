@@ -33,14 +33,15 @@ class TenonError(Exception):
     """`tenon` exited with status 1. The message is what it wrote to stderr."""
 
 
-def keep_as_seed(model):
+def keep_as_seed(model, args):
     if not model.is_file() or model.stat().st_size > 20_000 or not model.suffix:
         return
     name = hashlib.sha1(model.read_bytes()).hexdigest()[:12] + model.suffix
     folder = Path(os.environ["TENON_SEEDS"], "runs", name)
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(model, folder / f"model{model.suffix}")
-    for path in [*model.parent.glob("model.bin"), *model.parent.glob("input_*.pb")]:
+    inputs = [arg for arg in args if isinstance(arg, Path) and arg.match("input_*.pb")]
+    for path in [*model.parent.glob("model.bin"), *inputs]:
         if path.stat().st_size < 100_000:
             shutil.copy(path, folder)
 
@@ -59,7 +60,7 @@ def tenon(*args, status=0, env=None, cwd=None):
         raise TenonError(done.stderr + done.stdout)
     assert done.returncode == status, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
     if "TENON_SEEDS" in os.environ and status == 0 and args[:1] == ("run",):
-        keep_as_seed(Path(args[1]))
+        keep_as_seed(Path(args[1]), args)
     return done
 
 
