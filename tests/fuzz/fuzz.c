@@ -77,8 +77,13 @@ bool fuzz_check(TenonStatus status)
         return true;
     if (g_getenv("TENON_SHOW"))
         g_printerr("%s\n", tenon_error_message());
-    if (status == TENON_INTERNAL || status == TENON_PLUGIN_ERROR || status == TENON_DECLINED ||
-        !*tenon_error_message() || !g_utf8_validate(tenon_error_message(), -1, NULL)) {
+
+    bool rules_go_round =
+        status == TENON_LIMIT_EXCEEDED && strstr(tenon_error_message(), "it still applies after");
+
+    if (rules_go_round || status == TENON_INTERNAL || status == TENON_PLUGIN_ERROR ||
+        status == TENON_DECLINED || !*tenon_error_message() ||
+        !g_utf8_validate(tenon_error_message(), -1, NULL)) {
         g_printerr("%s: %s\n", tenon_status_name(status), tenon_error_message());
         abort();
     }

@@ -16,6 +16,16 @@ def model_of(rng, body, dims, channels=24, **lists):
     )
 
 
+@pytest.mark.parametrize(
+    "narrowing", ["Cast<to = 22>(t)", "QuantizeLinear<output_dtype = 22>(t, one)"]
+)
+def test_a_transpose_does_not_sink_into_four_bits(narrowing):
+    body = f"t = Transpose<perm = [0,3,1,2]>(x) q = {narrowing} y = Cast<to = 1>(q)"
+    model = text_model(f"(float[1,2,3,2] x) => (float[] y) {{ {body} }}", one=np.float32(1))
+    x = np.arange(-6, 6, dtype=np.float32).reshape(1, 2, 3, 2)
+    assert run_tenon(model, [x])[0].tolist() == x.transpose(0, 3, 1, 2).tolist()
+
+
 SHUFFLE = "g = Reshape(c, grouped) t = Transpose<perm = [0,2,1,3,4]>(g) b = Reshape(t, whole)"
 
 

@@ -1,5 +1,6 @@
 /* Rewrites that move a DequantizeLinear later and a QuantizeLinear earlier, so that what lies
  * between them works on bytes, and that let Transposes sink through both. None changes a value. */
+#include "common/dtypes.h"
 #include "common/lower.h"
 #include "common/perm.h"
 #include "common/rules.h"
@@ -153,7 +154,8 @@ static TenonStatus sink_through_quantization(const TenonNode *node, TenonGraph *
         !quantization_is_per_tensor(node, "DequantizeLinear") &&
         !tenon_node_is(node, "DynamicQuantizeLinear") && !tenon_node_is(node, LOOKUP))
         return TENON_DECLINED;
-    if (!comes_from_channels_last(node, 0, &perm) || perm.rank < 3)
+    if (!comes_from_channels_last(node, 0, &perm) || perm.rank < 3 ||
+        tenon_dtype_in(node->outputs[0]->type->dtype, SUB_BYTE_DTYPES))
         return TENON_DECLINED;
 
     TenonNode *copy = convert_like(node, patch, node->inputs[0]->producer->inputs[0])->producer;

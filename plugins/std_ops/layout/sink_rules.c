@@ -2,6 +2,7 @@
  * until it meets the Transpose before the next convolution and the two cancel.
  *
  * No other order sinks, so the Transposes that these rules put on a node's other inputs stay. */
+#include "common/dtypes.h"
 #include "common/lower.h"
 #include "common/perm.h"
 #include "common/rules.h"
@@ -99,7 +100,9 @@ static TenonStatus sink_through_elementwise(const TenonNode *node, TenonGraph *p
 {
     Perm perm;
 
-    if (!node->op || !(node->op->traits & TENON_ELEMENTWISE) ||
+    /* A Transpose of packed elements expands to one between Casts, which would sink for ever. */
+    if (!node->op || !(node->op->traits & TENON_ELEMENTWISE) || !node->outputs[0] ||
+        tenon_dtype_in(node->outputs[0]->type->dtype, SUB_BYTE_DTYPES) ||
         !sink_find(node, node->n_inputs, &perm))
         return TENON_DECLINED;
     sink(node, patch, node->n_inputs, perm.rank, perm);
