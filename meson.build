@@ -47,9 +47,12 @@ bundled = {}
 
 subdir('core')
 subdir('plugins')
-foreach name : get_option('loaders') + ['lookalikes']
+foreach name : get_option('loaders')
   subdir('loaders' / name)
 endforeach
+if get_option('loaders') != []
+  subdir('loaders/lookalikes')
+endif
 subdir('tools')
 
 plugin_dir = install_root / get_option('libdir') / 'tenon' / 'plugins'

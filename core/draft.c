@@ -39,13 +39,14 @@ static int create(Draft *draft)
     return descriptor;
 }
 
-/* Only root may give a file away, and only a member may give it to a group. */
+/* Only root may give a file away, and only a member may give it to a group. Another group
+ * gets no rights. */
 static bool inherit(int descriptor, const struct stat *former)
 {
     bool has_group = fchown(descriptor, former->st_uid, former->st_gid) == 0 ||
                      fchown(descriptor, (uid_t)-1, former->st_gid) == 0;
 
-    return fchmod(descriptor, former->st_mode & (has_group ? 0777 : 0747)) == 0;
+    return fchmod(descriptor, former->st_mode & (has_group ? 0777 : 0707)) == 0;
 }
 
 bool draft_open(Draft *draft, const char *path)

@@ -44,6 +44,12 @@ def _zipped(package: Path) -> bytes:
     return content.getvalue()
 
 
+def _ir_weights(model: Path) -> Path:
+    """Return the file that the loader has found: beside `model`, or beside what that links to."""
+    beside = model.with_suffix(".bin")
+    return beside if beside.exists() else model.resolve().with_name(beside.name)
+
+
 def _stamp(path: Path) -> list[tuple[int, int, int]] | None:
     try:
         statuses = [file.stat() for file in _package_files(path) or [path]]
@@ -103,25 +109,26 @@ class Source:
     def _whole(self, model: Path | bytes) -> bytes | Files:
         """Return the model's bytes, or its files if it has several."""
         graph = self._load(model)
-        if isinstance(model, Path) and model.suffix == ".xml":
-            files = filter(Path.exists, (model, model.with_suffix(".bin")))
-            return {f"model{file.suffix}": file.read_bytes() for file in files}
-        if isinstance(model, Path):
-            model = _zipped(model) if model.is_dir() else model.read_bytes()
+        content = model
+        if isinstance(content, Path):
+            content = _zipped(content) if content.is_dir() else content.read_bytes()
         try:
-            _native.graph_load_memory(self._runtime, model)
+            _native.graph_load_memory(self._runtime, content)
         except Error:
+            if isinstance(model, Path) and model.suffix == ".xml":
+                return {"model.xml": content, "model.bin": _ir_weights(model).read_bytes()}
             # Only the loader knows which other files it read, so Tenon writes the model anew.
             with tempfile.TemporaryDirectory() as folder:
                 _native.graph_save(graph, os.fsencode(Path(folder, "model.onnx")))
                 return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
-        return model
+        return content
 
     def __reduce__(self) -> tuple[Any, ...]:
         options = dataclasses.replace(self.options, optimized_model_filepath="")
         if options.pickle_by_path:
             self.load()
             return Source, (self._model, options)
+        options.settings = [s for s in options.settings if not s.startswith("link_folder=")]
         plugins = list(map(_files_at, options.plugins))
         return _unpack, (_map_parts(self._model, self._whole), plugins, options)
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import pickle
 import resource
+import shutil
 
 import numpy as np
 import pytest
@@ -26,6 +28,15 @@ def test_bytes_keep_to_the_folder_that_is_named(tmp_path):
     with pytest.raises(tenon.Error, match="a symbolic link leads out"):
         load()
     assert_same(load(f"link_folder={tmp_path}/private").run(None, {"x": X}), [Y])
+
+
+def test_a_pickle_holds_the_weights_that_links_led_to(tmp_path):
+    (tmp_path / "m.xml").symlink_to(put(tmp_path / "v3/m.xml", ir_bytes()))
+    (tmp_path / "v3/m.bin").symlink_to(put(tmp_path / "store/1", WEIGHTS.tobytes()))
+    options = tenon.SessionOptions(settings=[f"link_folder={tmp_path}/store"])
+    pickled = pickle.dumps(tenon.InferenceSession(tmp_path / "m.xml", options))
+    shutil.rmtree(tmp_path / "store")
+    assert_same(pickle.loads(pickled).run(None, {"x": X}), [Y])
 
 
 def test_mistakes_are_named():
