@@ -2,10 +2,8 @@
  *
  * FAULT_SIGNAL is raised at call number FAULT_COUNT of FAULT_CALL, which is fwrite or rename. With
  * FAULT_NAMED, the file system has no files without a name. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
