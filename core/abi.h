@@ -32,7 +32,12 @@ static inline TenonStatus abi_check(const char *what, size_t size, size_t first_
     return TENON_OK;
 }
 
-/* Copies the checked struct at @from to @to, with zeros for the fields that it lacks. */
-#define ABI_COPY(to, from)                                                                         \
-    (memset(to, 0, sizeof *(to)), memcpy(to, from, (from)->struct_size),                           \
-     (to)->struct_size = sizeof *(to))
+/* Copies the checked struct at @from to @to, with zeros for the fields that it lacks. Yields @to.
+ */
+#define ABI_COPY(to, from) abi_copy(to, sizeof *(from), from, (from)->struct_size)
+
+static inline void *abi_copy(void *to, size_t own_size, const void *from, size_t size)
+{
+    memcpy(memset(to, 0, own_size), from, size);
+    return memcpy(to, &own_size, sizeof own_size);
+}

@@ -189,11 +189,7 @@ TenonStatus plugin_add_rule(TenonPlugin *plugin, const TenonRule *rule)
     TENON_TRY(ABI_CHECK(TenonRule, rule->struct_size, TENON_PLUGIN_ERROR));
     if (!rule->name || !rule->apply || (unsigned)rule->phase > TENON_PHASE_FUSE)
         return fail(TENON_PLUGIN_ERROR, "a rule lacks its name, its phase or `apply`");
-
-    TenonRule *copy = g_new(TenonRule, 1);
-
-    ABI_COPY(copy, rule);
-    g_ptr_array_add(plugin->rules, copy);
+    g_ptr_array_add(plugin->rules, ABI_COPY(g_new(TenonRule, 1), rule));
     return TENON_OK;
 }
 
@@ -202,11 +198,7 @@ TenonStatus plugin_add_transform(TenonPlugin *plugin, const TenonTransform *tran
     TENON_TRY(ABI_CHECK(TenonTransform, transform->struct_size, TENON_PLUGIN_ERROR));
     if (!transform->name || !transform->apply)
         return fail(TENON_PLUGIN_ERROR, "a transform lacks its name or `apply`");
-
-    TenonTransform *copy = g_new(TenonTransform, 1);
-
-    ABI_COPY(copy, transform);
-    g_ptr_array_add(plugin->transforms, copy);
+    g_ptr_array_add(plugin->transforms, ABI_COPY(g_new(TenonTransform, 1), transform));
     return TENON_OK;
 }
 
@@ -214,9 +206,8 @@ TenonStatus plugin_add_loader(TenonPlugin *plugin, const TenonLoader *loader)
 {
     TENON_TRY(ABI_CHECK(TenonLoader, loader->struct_size, TENON_PLUGIN_ERROR));
 
-    TenonLoader *copy = g_new(TenonLoader, 1);
+    TenonLoader *copy = ABI_COPY(g_new(TenonLoader, 1), loader);
 
-    ABI_COPY(copy, loader);
     g_ptr_array_add(plugin->loaders, copy);
     if (!copy->name || !(copy->load || copy->save))
         return fail(TENON_PLUGIN_ERROR, "a loader lacks its name, or both `load` and `save`");

@@ -185,16 +185,6 @@ TenonOperand *dims(const Op *op, TenonOperand *x, int64_t begin, int64_t end)
     return lower_dims(op->graph, x, begin, end);
 }
 
-TenonOperand *as_scalar(const Op *op, TenonOperand *x)
-{
-    return NODE("Reshape", x, lower_ints(op->graph, 0, (int64_t[]){0}));
-}
-
-TenonOperand *count_to(const Op *op, TenonOperand *end)
-{
-    return NODE("Range", scalar(op, TENON_I64, 0), as_scalar(op, end), scalar(op, TENON_I64, 1));
-}
-
 TenonOperand *channels_first(const Op *op, TenonOperand *x, int rank)
 {
     return perm_apply(op->graph, x, perm_to_channels_first(rank));

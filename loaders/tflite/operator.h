@@ -134,12 +134,8 @@ TenonOperand *zero_of(const Op *op, const Tensor *tensor);
 
 TenonOperand *cast(const Op *op, TenonOperand *x, TenonDType dtype);
 
-/* The dims @begin to @end of @x; and the one element of @x as a scalar. */
+/* The dims @begin to @end of @x. */
 TenonOperand *dims(const Op *op, TenonOperand *x, int64_t begin, int64_t end);
-TenonOperand *as_scalar(const Op *op, TenonOperand *x);
-
-/* The integers from 0 up to the one element of @end. */
-TenonOperand *count_to(const Op *op, TenonOperand *end);
 
 /* Between the file's channels-last layout and that of the standard operators. */
 TenonOperand *channels_first(const Op *op, TenonOperand *x, int rank);

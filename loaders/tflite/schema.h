@@ -2,6 +2,8 @@
  * tables, and enumerations. Each operator's options stand beside its lowering. */
 #pragma once
 
+#include "common/tflite_types.h"
+
 /* The size of a vector's items, where those are tables. */
 #define TABLES 4
 
@@ -62,4 +64,3 @@ enum { LEVEL_IS_SPARSE, LEVEL_SIZE, LEVEL_SEGMENTS_TAG, LEVEL_INDICES_TAG = 4 };
 
 enum { TYPE_GGML_Q8_0 = -4, TYPE_GGML_Q4_0 = -2 };
 enum { PADDING_SAME, PADDING_VALID };
-enum { ACT_NONE, ACT_RELU, ACT_RELU_N1_TO_1, ACT_RELU6, ACT_TANH };

@@ -104,6 +104,12 @@ TenonOperand *lower_as_scalar(TenonGraph *patch, TenonOperand *x)
     return APPLY(patch, "Reshape", x, lower_ints(patch, 0, NULL));
 }
 
+TenonOperand *lower_count_to(TenonGraph *patch, TenonOperand *end)
+{
+    return APPLY(patch, "Range", lower_scalar(patch, TENON_I64, 0), lower_as_scalar(patch, end),
+                 lower_scalar(patch, TENON_I64, 1));
+}
+
 void node_copy_attrs(TenonNode *to, const TenonNode *from)
 {
     for (size_t i = 0; i < from->n_attrs; i++)

@@ -47,6 +47,9 @@ TenonOperand *lower_reshape(TenonGraph *patch, TenonOperand *x, TenonOperand *sh
 /* The one element of @x, without axes. */
 TenonOperand *lower_as_scalar(TenonGraph *patch, TenonOperand *x);
 
+/* The int64s from 0 up to the one element of @end, without that. */
+TenonOperand *lower_count_to(TenonGraph *patch, TenonOperand *end);
+
 /* Gives @to the attributes that @from states. */
 void node_copy_attrs(TenonNode *to, const TenonNode *from);
 

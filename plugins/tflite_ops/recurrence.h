@@ -1,6 +1,7 @@
 /* The parts from which the recurrent operators are lowered. All work in float32. */
 #pragma once
 
+#include "common/tflite_types.h"
 #include "tflite_ops/tflite.h"
 
 /* Weights of 8 bits arrive dequantised, and so the way to quantise inputs for them means nothing.
@@ -10,9 +11,6 @@
 
 #define RECURRENT_OP(op_name)                                                                      \
     TFLITE_OP(op_name), .dtypes = TENON_DTYPES(TENON_F32), .traits = TENON_PURE
-
-/* As the schema numbers them. */
-typedef enum { ACT_NONE, ACT_RELU, ACT_RELU_N1_TO_1, ACT_RELU6, ACT_TANH } Activation;
 
 /* An `infer_types` that checks fused_activation_function. */
 TenonStatus activation_check(TenonCall *call);

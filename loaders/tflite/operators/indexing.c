@@ -94,13 +94,14 @@ static TenonStatus sparse_to_dense(Op *op)
     TenonOperand *indices = NODE("Reshape", longs(op, 0), CONCAT(VECTOR(-1), NODE("Shape", shape)));
     TenonOperand *values = NODE("Expand", raw(op, 2), dims(op, indices, 0, 1));
 
-    return put_raw(op, 0, scatter(op, as_scalar(op, raw(op, 3)), shape, indices, values, "none"));
+    return put_raw(
+        op, 0, scatter(op, lower_as_scalar(op->graph, raw(op, 3)), shape, indices, values, "none"));
 }
 
 /* A negative index, which OneHot counts from the end, is put beyond the end. */
 static TenonStatus one_hot(Op *op)
 {
-    TenonOperand *indices = longs(op, 0), *depth = as_scalar(op, longs(op, 1));
+    TenonOperand *indices = longs(op, 0), *depth = lower_as_scalar(op->graph, longs(op, 1));
     TenonOperand *values =
         CONCAT(NODE("Reshape", raw(op, 3), VECTOR(1)), NODE("Reshape", raw(op, 2), VECTOR(1)));
 
@@ -160,8 +161,8 @@ static TenonStatus unique(Op *op)
 static TenonStatus put_diagonal(const Op *op, TenonOperand *size, TenonOperand *diagonal,
                                 TenonOperand *others)
 {
-    TenonOperand *rows = count_to(op, NODE("Gather", size, VECTOR(0)));
-    TenonOperand *columns = count_to(op, NODE("Gather", size, VECTOR(1)));
+    TenonOperand *rows = lower_count_to(op->graph, NODE("Gather", size, VECTOR(0)));
+    TenonOperand *columns = lower_count_to(op->graph, NODE("Gather", size, VECTOR(1)));
     TenonOperand *is_diagonal = NODE("Equal", NODE("Unsqueeze", rows, VECTOR(1)), columns);
     TenonOperand *n_lacking = NODE("Sub", NODE("Shape", rows), dims(op, diagonal, -1, INT64_MAX));
 
@@ -189,7 +190,7 @@ static TenonStatus matrix_band_part(Op *op)
     TenonOperand *y = raw(op, 0), *zero = scalar(op, TENON_I64, 0);
 
     for (size_t i = 1; i <= 2; i++) {
-        TenonOperand *count = as_scalar(op, longs(op, i));
+        TenonOperand *count = lower_as_scalar(op->graph, longs(op, i));
 
         count = NODE("Where", NODE("Less", count, zero), scalar(op, TENON_I64, INT32_MAX), count);
         y = with_int(NODE("Trilu", y, i == 1 ? NODE("Neg", count) : count), "upper", i == 1);

@@ -70,8 +70,8 @@ static TenonStatus transpose_in_any_order(const Op *op)
     with_int(strides, "reverse", 1);
     for (int i = 0; i < n_axes; i++) {
         TenonOperand *axis = NODE("Gather", order, VECTOR(i));
-        TenonOperand *steps =
-            NODE("Mul", count_to(op, NODE("Gather", sizes, axis)), NODE("Gather", strides, axis));
+        TenonOperand *steps = NODE("Mul", lower_count_to(op->graph, NODE("Gather", sizes, axis)),
+                                   NODE("Gather", strides, axis));
 
         numbers = NODE("Add", NODE("Unsqueeze", numbers, VECTOR(-1)), steps);
     }
@@ -91,7 +91,7 @@ static TenonStatus transpose(Op *op)
 
 static TenonStatus fill(Op *op)
 {
-    return put_raw(op, 0, NODE("Expand", as_scalar(op, raw(op, 1)), list(op, 0)));
+    return put_raw(op, 0, NODE("Expand", lower_as_scalar(op->graph, raw(op, 1)), list(op, 0)));
 }
 
 static TenonStatus zeros_like(Op *op)
@@ -102,8 +102,9 @@ static TenonStatus zeros_like(Op *op)
 static TenonStatus range(Op *op)
 {
     return put_raw(op, 0,
-                   NODE("Range", as_scalar(op, raw(op, 0)), as_scalar(op, raw(op, 1)),
-                        as_scalar(op, raw(op, 2))));
+                   NODE("Range", lower_as_scalar(op->graph, raw(op, 0)),
+                        lower_as_scalar(op->graph, raw(op, 1)),
+                        lower_as_scalar(op->graph, raw(op, 2))));
 }
 
 static TenonStatus broadcast_args(Op *op)
@@ -154,7 +155,7 @@ static TenonOperand *pads_of(const Op *op)
 
 static TenonStatus pad(Op *op)
 {
-    TenonOperand *value = raw(op, 2) ? as_scalar(op, raw(op, 2)) : NULL;
+    TenonOperand *value = raw(op, 2) ? lower_as_scalar(op->graph, raw(op, 2)) : NULL;
 
     if (!value && tensor_is_quantized(op->outputs[0]))
         value = zero_of(op, op->outputs[0]);
@@ -177,7 +178,8 @@ static TenonStatus pad_symmetrically(const Op *op)
         TenonOperand *size = dims(op, raw(op, 0), axis, axis + 1);
         TenonOperand *before = NODE("Gather", list(op, 1), VECTOR(at));
         TenonOperand *after = NODE("Gather", list(op, 1), VECTOR(at + 1));
-        TenonOperand *places = count_to(op, NODE("Add", NODE("Add", before, size), after));
+        TenonOperand *places =
+            lower_count_to(op->graph, NODE("Add", NODE("Add", before, size), after));
 
         places = NODE("Sub", places, before);
         places = NODE("Max", places, NODE("Sub", last, places));

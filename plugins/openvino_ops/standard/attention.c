@@ -22,8 +22,8 @@ static TenonOperand *scale_of(const TenonCall *call, TenonGraph *patch)
 /* Query i sees the keys up to i, however many there are. */
 static TenonOperand *causal_mask(const TenonCall *call, TenonGraph *patch)
 {
-    TenonOperand *queries = count_to(patch, dim_of(patch, call->node->inputs[QUERY], -2));
-    TenonOperand *keys = count_to(patch, dim_of(patch, call->node->inputs[KEY], -2));
+    TenonOperand *queries = lower_count_to(patch, dim_of(patch, call->node->inputs[QUERY], -2));
+    TenonOperand *keys = lower_count_to(patch, dim_of(patch, call->node->inputs[KEY], -2));
 
     return APPLY(patch, "LessOrEqual", keys, APPLY(patch, "Unsqueeze", queries, INTS(patch, 1)));
 }

@@ -13,8 +13,8 @@ static TenonStatus slice_scatter_expand(TenonCall *call, TenonGraph *patch)
                  *flat = INTS(patch, -1);
     TenonNode *places = twin_add(call, patch, &slice);
 
-    tenon_node_set_input(places, 0,
-                         lower_reshape(patch, count_to(patch, APPLY(patch, "Size", x)), shape));
+    tenon_node_set_input(
+        places, 0, lower_reshape(patch, lower_count_to(patch, APPLY(patch, "Size", x)), shape));
 
     TenonOperand *y = APPLY(patch, "ScatterElements", APPLY(patch, "Reshape", x, flat),
                             APPLY(patch, "Reshape", places->outputs[0], flat),

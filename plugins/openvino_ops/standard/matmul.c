@@ -67,7 +67,8 @@ static TenonStatus grouped_matmul_expand(TenonCall *call, TenonGraph *patch)
         return lower_to(call, patch, y);
 
     TenonOperand *last = INTS(patch, -1);
-    TenonOperand *rows = APPLY(patch, "Unsqueeze", count_to(patch, dim_of(patch, a, 0)), last);
+    TenonOperand *rows =
+        APPLY(patch, "Unsqueeze", lower_count_to(patch, dim_of(patch, a, 0)), last);
     TenonOperand *is_past = lower_cast(patch, APPLY(patch, "LessOrEqual", ends, rows), TENON_I64);
     TenonOperand *places = CONCAT_ALONG(patch, 1, APPLY(patch, "ReduceSum", is_past, last), rows);
 

@@ -143,7 +143,7 @@ static TenonStatus broadcast_expand(TenonCall *call, TenonGraph *patch)
         return tenon_fail(call, TENON_INVALID_GRAPH, "mode explicit needs axes_mapping (input 2)");
     if (mode == PDPD)
         x = spread_over(call, patch, target,
-                        count_to(patch, APPLY(patch, "Size", APPLY(patch, "Shape", x))));
+                        lower_count_to(patch, APPLY(patch, "Size", APPLY(patch, "Shape", x))));
     else if (mode > PDPD && x->type->rank != 0)
         x = spread_over(call, patch, target, input_as_list(call, patch, 2));
     return lower_to(call, patch, APPLY(patch, "Expand", x, target));

@@ -73,12 +73,6 @@ int64_t window_entry(const TenonNode *node, const char *name, size_t axis, int64
     return MIN(MAX(entry, -1), WINDOW_MAX_EXTENT + 1LL);
 }
 
-TenonOperand *count_to(TenonGraph *patch, TenonOperand *length)
-{
-    return APPLY(patch, "Range", lower_scalar(patch, TENON_I64, 0), APPLY(patch, "Squeeze", length),
-                 lower_scalar(patch, TENON_I64, 1));
-}
-
 TenonOperand *largest_first(TenonGraph *patch, TenonOperand *x, TenonOperand *k)
 {
     return tenon_graph_add_node(patch, "TopK", TENON_NEWEST_OPSET, NULL, LIST(TenonOperand *, x, k),

@@ -57,9 +57,6 @@ TENON_MUST_USE TenonStatus list_length_read(const TenonCall *call, size_t index,
  * what a window may have, so that arithmetic on it is safe and it is still refused. */
 int64_t window_entry(const TenonNode *node, const char *name, size_t axis, int64_t fallback);
 
-/* 0, 1, ... up to the one element of @length. */
-TenonOperand *count_to(TenonGraph *patch, TenonOperand *length);
-
 /* The places of the @k largest of each row of @x, in order; the first of equals goes first. */
 TenonOperand *largest_first(TenonGraph *patch, TenonOperand *x, TenonOperand *k);
 
