@@ -33,35 +33,42 @@ static bool read_float(const char *word, float *out_float)
     return *word && !*end;
 }
 
-static bool set_items(TenonNode *node, const TenonAttrSpec *spec, const char *text)
+/* Fails with INVALID_ATTRIBUTE, for the caller to explain, or with OUT_OF_MEMORY. */
+static TenonStatus set_items(TenonNode *node, const TenonAttrSpec *spec, const char *text)
 {
     TenonAttrKind kind = spec->kind;
-    g_autofree char *stripped = g_strstrip(g_strdup(text));
-    g_auto(GStrv) words = g_strsplit(stripped, ",", -1);
-    size_t n = g_strv_length(words);
-    g_autofree int64_t *ints = g_new0(int64_t, n + 1);
-    g_autofree float *floats = g_new0(float, n + 1);
-    g_autofree TenonString *strings = g_new0(TenonString, n + 1);
+    size_t n_bytes = strlen(text), n = text[strspn(text, " \t\n\f\r")] != '\0';
 
+    for (size_t i = 0; i < n_bytes; i++)
+        n += text[i] == ',';
     if (kind > TENON_ATTR_STRINGS || (kind < TENON_ATTR_INTS && n != 1))
-        return false;
-    for (size_t i = 0; i < n; i++) {
-        const char *word = g_strstrip(words[i]);
+        return TENON_INVALID_ATTRIBUTE;
 
-        strings[i] = (TenonString){word, strlen(word)};
-        if ((kind == TENON_ATTR_INT || kind == TENON_ATTR_INTS) && !read_int(word, &ints[i]))
-            return false;
-        if ((kind == TENON_ATTR_FLOAT || kind == TENON_ATTR_FLOATS) &&
-            !read_float(word, &floats[i]))
-            return false;
+    g_auto(Regions) memory = NULL;
+    char *rest = region_alloc(&memory, n_bytes + 1, 1);
+    int64_t *ints = region_alloc(&memory, n + 1, sizeof *ints);
+    float *floats = region_alloc(&memory, n + 1, sizeof *floats);
+    TenonString *strings = region_alloc(&memory, n + 1, sizeof *strings);
+
+    if (!rest || !ints || !floats || !strings)
+        return TENON_OUT_OF_MEMORY;
+    memcpy(rest, text, n_bytes + 1);
+    for (size_t i = 0; i < n; i++) {
+        char *word = strsep(&rest, ",");
+
+        strings[i] = (TenonString){word, strlen(g_strstrip(word))};
+        if (((kind == TENON_ATTR_INT || kind == TENON_ATTR_INTS) && !read_int(word, &ints[i])) ||
+            ((kind == TENON_ATTR_FLOAT || kind == TENON_ATTR_FLOATS) &&
+             !read_float(word, &floats[i])))
+            return TENON_INVALID_ATTRIBUTE;
     }
     node_set_attr(node, spec->name,
                   &(TenonAttr){TENON_ATTR_INIT, .kind = kind, .i = ints[0], .f = floats[0],
                                .n_values = n, .ints = ints, .floats = floats, .strings = strings});
-    return true;
+    return TENON_OK;
 }
 
-static bool set_string(TenonNode *node, const TenonAttrSpec *spec, const char *text)
+static TenonStatus set_string(TenonNode *node, const TenonAttrSpec *spec, const char *text)
 {
     g_auto(GStrv) choices = g_strsplit(spec->choices ? spec->choices : "", "|", -1);
     const char *value = spec->choices ? NULL : text;
@@ -71,7 +78,7 @@ static bool set_string(TenonNode *node, const TenonAttrSpec *spec, const char *t
             value = *choice;
     if (value)
         tenon_node_set_string(node, spec->name, value);
-    return value != NULL;
+    return value ? TENON_OK : TENON_INVALID_ATTRIBUTE;
 }
 
 TenonStatus node_parse_attr(TenonNode *node, const char *name, const char *text)
@@ -81,9 +88,12 @@ TenonStatus node_parse_attr(TenonNode *node, const char *name, const char *text)
     if (!spec)
         return node_blame(NODE(node),
                           fail(TENON_NOT_FOUND, "no operator declares attribute '%s'", name));
-    if (spec->kind == TENON_ATTR_STRING ? set_string(node, spec, text)
-                                        : set_items(node, spec, text))
-        return TENON_OK;
+
+    TenonStatus status =
+        (spec->kind == TENON_ATTR_STRING ? set_string : set_items)(node, spec, text);
+
+    if (status != TENON_INVALID_ATTRIBUTE)
+        return node_blame(NODE(node), status);
     return node_blame(NODE(node),
                       fail(TENON_INVALID_ATTRIBUTE, "attribute '%s' is '%.100s', but must be %s",
                            name, text, spec->choices ? spec->choices : attr_kind_name(spec->kind)));

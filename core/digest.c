@@ -10,3 +10,22 @@ Digest digest_of(const void *bytes, size_t n_bytes)
 
     return (Digest){hash.low64, hash.high64};
 }
+
+G_STATIC_ASSERT(sizeof(XXH3_state_t) <= sizeof(Digester));
+
+void digester_init(Digester *digester)
+{
+    XXH3_128bits_reset((XXH3_state_t *)digester);
+}
+
+void digester_add(Digester *digester, const void *bytes, size_t n_bytes)
+{
+    XXH3_128bits_update((XXH3_state_t *)digester, bytes, n_bytes);
+}
+
+Digest digester_result(const Digester *digester)
+{
+    XXH128_hash_t hash = XXH3_128bits_digest((const XXH3_state_t *)digester);
+
+    return (Digest){hash.low64, hash.high64};
+}

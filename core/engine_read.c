@@ -79,12 +79,17 @@ static const void *take_array(Reader *reader, size_t item_size, size_t *out_n_it
     return array.bytes;
 }
 
-static GArray *take_strings(Reader *reader)
+/* A new array. */
+static TenonString *take_strings(Reader *reader, size_t *out_n_strings)
 {
-    GArray *strings = g_array_new(FALSE, FALSE, sizeof(TenonString));
+    size_t n_strings = *out_n_strings = take_count(reader);
+    TenonString *strings = g_try_new(TenonString, n_strings + 1);
 
-    FOR_EACH_LISTED (reader)
-        g_array_append_vals(strings, (TenonString[]){take_bytes(reader)}, 1);
+    if (!strings)
+        store_note(reader->store,
+                   fail(TENON_OUT_OF_MEMORY, "there is no memory for %zu strings", n_strings));
+    for (size_t i = 0; strings && i < n_strings; i++)
+        strings[i] = take_bytes(reader);
     return strings;
 }
 
@@ -130,7 +135,7 @@ static bool require_size(Reader *reader, const TenonValue *tensor, size_t n_byte
 static void take_value(Reader *reader, int depth, Value *out_value)
 {
     g_auto(Value) type;
-    g_autoptr(GArray) strings = NULL;
+    g_autofree TenonString *strings = NULL;
     g_autoptr(GPtrArray) items = g_ptr_array_new_with_free_func((GDestroyNotify)value_free);
 
     value_init(&type);
@@ -150,9 +155,10 @@ static void take_value(Reader *reader, int depth, Value *out_value)
         view.n_items = items->len;
         view.items = (const TenonValue *const *)items->pdata;
     } else if (view.dtype == TENON_STRING) {
-        strings = take_strings(reader);
-        require(reader, strings->len == view.n_elements, "a tensor's strings do not fit its shape");
-        view.data = strings->data;
+        size_t n_strings;
+
+        view.data = strings = take_strings(reader, &n_strings);
+        require(reader, n_strings == view.n_elements, "a tensor's strings do not fit its shape");
     } else {
         TenonString data = take_bytes(reader);
 
@@ -214,7 +220,7 @@ static void take_attr(Reader *reader, TenonNode *node)
 {
     const char *name = take_text(reader);
     TenonAttr attr = {TENON_ATTR_INIT};
-    g_autoptr(GArray) strings = NULL;
+    g_autofree TenonString *strings = NULL;
     g_auto(Value) value;
 
     value_init(&value);
@@ -239,9 +245,7 @@ static void take_attr(Reader *reader, TenonNode *node)
         attr.ints = take_array(reader, sizeof *attr.ints, &attr.n_values);
         break;
     case TENON_ATTR_STRINGS:
-        strings = take_strings(reader);
-        attr.n_values = strings->len;
-        attr.strings = (const TenonString *)strings->data;
+        attr.strings = strings = take_strings(reader, &attr.n_values);
         break;
     case TENON_ATTR_TENSOR:
         take_value(reader, 0, &value);

@@ -5,15 +5,41 @@
 #include "packs.h"
 #include "runtime.h"
 
+/* Writes one section. */
 typedef struct {
-    GString *bytes;      /* of the section being written */
     GArray *spans;       /* of all sections */
     GHashTable *numbers; /* of operands, from 1 */
+    char *bytes;
+    size_t n_bytes, room;
+    bool lacks_memory;
 } Writer;
+
+static void writer_clear(Writer *writer)
+{
+    g_free(writer->bytes);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Writer, writer_clear)
+
+static void append(Writer *writer, const void *bytes, size_t n_bytes)
+{
+    if (n_bytes > writer->room - writer->n_bytes) {
+        size_t room = 2 * writer->room + n_bytes;
+        char *grown = writer->lacks_memory ? NULL : g_try_realloc(writer->bytes, room);
+
+        if ((writer->lacks_memory = !grown))
+            return;
+        writer->bytes = grown;
+        writer->room = room;
+    }
+    if (n_bytes > 0)
+        memcpy(writer->bytes + writer->n_bytes, bytes, n_bytes);
+    writer->n_bytes += n_bytes;
+}
 
 static void put_number(Writer *writer, uint64_t number)
 {
-    g_string_append_len(writer->bytes, (const char *)&number, sizeof number);
+    append(writer, &number, sizeof number);
 }
 
 static void put_digest(Writer *writer, Digest digest)
@@ -25,10 +51,9 @@ static void put_digest(Writer *writer, Digest digest)
 static void put_bytes(Writer *writer, const void *bytes, size_t n_bytes)
 {
     put_number(writer, n_bytes);
-    g_string_append_len(writer->bytes, bytes, (gssize)n_bytes);
-    do
-        g_string_append_c(writer->bytes, '\0');
-    while (writer->bytes->len % sizeof(uint64_t) != 0);
+    append(writer, bytes, n_bytes);
+    append(writer, (const char[sizeof(uint64_t)]){0},
+           sizeof(uint64_t) - n_bytes % sizeof(uint64_t));
 }
 
 static void put_text(Writer *writer, const char *text)
@@ -295,15 +320,17 @@ static TenonStatus write_engine(TenonModel *model, const char *const *options, S
         omits_packs ? g_hash_table_new(NULL, NULL) : packs_list(model->packs);
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) spans = g_array_new(FALSE, TRUE, sizeof(Span));
-    g_autoptr(GString) graph = g_string_new(NULL), index = g_string_new(NULL);
+    g_auto(Writer) graph = {spans, numbers}, index = {spans};
 
     g_array_set_size(spans, FIRST_DATA_SECTION);
-    TENON_TRY(put_graph(&(Writer){graph, spans, numbers}, model->source));
+    TENON_TRY(put_graph(&graph, model->source));
     if (!omits_packs)
         TENON_TRY(model_list_folds(model, packs));
-    TENON_TRY(put_packs(&(Writer){index, spans}, model->source, packs));
-    g_array_index(spans, Span, SECTION_GRAPH) = (Span){graph->str, graph->len};
-    g_array_index(spans, Span, SECTION_PACK_INDEX) = (Span){index->str, index->len};
+    TENON_TRY(put_packs(&index, model->source, packs));
+    if (graph.lacks_memory || index.lacks_memory)
+        return fail(TENON_OUT_OF_MEMORY, "there is no memory for the engine's graph");
+    g_array_index(spans, Span, SECTION_GRAPH) = (Span){graph.bytes, graph.n_bytes};
+    g_array_index(spans, Span, SECTION_PACK_INDEX) = (Span){index.bytes, index.n_bytes};
     return sections_write((TenonSink *)sink, spans);
 }
 

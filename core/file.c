@@ -25,7 +25,8 @@ static TenonStatus map_file(const char *path, File *out_file)
     GMappedFile *file = g_mapped_file_new(path, FALSE, &error);
 
     if (!file)
-        return fail(TENON_FILE_ERROR, "%s", error->message);
+        return fail(error->code == G_FILE_ERROR_NOMEM ? TENON_OUT_OF_MEMORY : TENON_FILE_ERROR,
+                    "%s", error->message);
 
     TenonOwner *owner = owner_new_mapped(file);
 

@@ -7,19 +7,18 @@
 #define ADD(print, field) add_bytes(print, &(field), sizeof(field))
 
 /* The length goes first, so that no two sequences of fields give the same bytes. */
-static void add_bytes(GString *print, const void *bytes, size_t n_bytes)
+static void add_bytes(Digester *print, const void *bytes, size_t n_bytes)
 {
-    g_string_append_len(print, (const char *)&n_bytes, sizeof n_bytes);
-    if (n_bytes > 0)
-        g_string_append_len(print, bytes, (gssize)n_bytes);
+    digester_add(print, &n_bytes, sizeof n_bytes);
+    digester_add(print, bytes, n_bytes);
 }
 
-static void add_text(GString *print, const char *text)
+static void add_text(Digester *print, const char *text)
 {
     add_bytes(print, text, strlen(text));
 }
 
-static void add_strings(GString *print, size_t n_strings, const TenonString *strings)
+static void add_strings(Digester *print, size_t n_strings, const TenonString *strings)
 {
     for (size_t i = 0; strings && i < n_strings; i++)
         add_bytes(print, strings[i].bytes, strings[i].n_bytes);
@@ -40,7 +39,7 @@ static bool is_small(const TenonValue *value)
     return is_numeric(value) && !value_is_large(value);
 }
 
-static void add_type(GString *print, const TenonValue *type)
+static void add_type(Digester *print, const TenonValue *type)
 {
     for (; type; type = type->item_type) {
         ADD(print, type->kind);
@@ -50,7 +49,7 @@ static void add_type(GString *print, const TenonValue *type)
     }
 }
 
-static void add_content(GString *print, const TenonValue *value)
+static void add_content(Digester *print, const TenonValue *value)
 {
     add_type(print, value);
     if (is_numeric(value)) {
@@ -66,7 +65,7 @@ static void add_content(GString *print, const TenonValue *value)
 }
 
 /* All but its tensor, type or graph. */
-static void add_attr(GString *print, const TenonAttr *attr)
+static void add_attr(Digester *print, const TenonAttr *attr)
 {
     add_text(print, attr->name);
     ADD(print, attr->kind);
@@ -82,19 +81,19 @@ static void add_attr(GString *print, const TenonAttr *attr)
     add_strings(print, attr->n_values, attr->strings);
 }
 
-static void add_arity(GString *print, const Node *node)
+static void add_arity(Digester *print, const Node *node)
 {
     ADD(print, node->pub.opset);
     ADD(print, node->pub.n_inputs);
     ADD(print, node->pub.n_outputs);
     ADD(print, node->pub.n_attrs);
     for (size_t i = 0; i < node->pub.n_outputs; i++)
-        g_string_append_c(print, node->outputs[i] ? 'v' : '-');
+        digester_add(print, node->outputs[i] ? "v" : "-", 1);
 }
 
 /* Within a process, all but small things are known by where they lie. */
 
-static void add_at_hand(GString *print, const TenonValue *value, const void *place)
+static void add_at_hand(Digester *print, const TenonValue *value, const void *place)
 {
     if (value && is_small(value))
         add_content(print, value);
@@ -104,8 +103,9 @@ static void add_at_hand(GString *print, const TenonValue *value, const void *pla
 
 GBytes *node_fingerprint(const Node *node)
 {
-    GString *print = g_string_new(NULL);
+    Digester print[1];
 
+    digester_init(print);
     ADD(print, node->candidate);
     add_arity(print, node);
     for (size_t i = 0; i < node->pub.n_inputs; i++)
@@ -116,7 +116,7 @@ GBytes *node_fingerprint(const Node *node)
         ADD(print, attr->graph);
         add_at_hand(print, attr->value, attr->value);
     }
-    return g_string_free_to_bytes(print);
+    return g_bytes_new((Digest[]){digester_result(print)}, sizeof(Digest));
 }
 
 /* Between processes, large constants are known by their identities, and the other operands by the
@@ -127,15 +127,16 @@ void operand_identify(Operand *constant)
     if (!digests_equal(constant->identity, (Digest){0}))
         return;
 
-    g_autoptr(GString) print = g_string_new(NULL);
+    Digester print[1];
 
+    digester_init(print);
     add_content(print, &constant->constant.pub);
-    constant->identity = digest_of(print->str, print->len);
+    constant->identity = digester_result(print);
 }
 
-static void add_operand(GString *print, Operand *operand, GHashTable *numbers)
+static void add_operand(Digester *print, Operand *operand, GHashTable *numbers)
 {
-    g_string_append_c(print, !operand ? '-' : operand->pub.is_constant ? 'c' : 'v');
+    digester_add(print, !operand ? "-" : operand->pub.is_constant ? "c" : "v", 1);
     if (!operand)
         return;
     if (!operand->pub.is_constant) {
@@ -154,7 +155,7 @@ static void add_operand(GString *print, Operand *operand, GHashTable *numbers)
     }
 }
 
-static void add_operands(GString *print, size_t n_operands, TenonOperand *const *operands,
+static void add_operands(Digester *print, size_t n_operands, TenonOperand *const *operands,
                          GHashTable *numbers)
 {
     ADD(print, n_operands);
@@ -162,9 +163,9 @@ static void add_operands(GString *print, size_t n_operands, TenonOperand *const 
         add_operand(print, OPERAND(operands[i]), numbers);
 }
 
-static void add_node(GString *print, const Node *node, GHashTable *numbers);
+static void add_node(Digester *print, const Node *node, GHashTable *numbers);
 
-static void add_graph(GString *print, const TenonGraph *graph, GHashTable *numbers)
+static void add_graph(Digester *print, const TenonGraph *graph, GHashTable *numbers)
 {
     add_operands(print, graph->n_inputs, graph->inputs, numbers);
     ADD(print, graph->n_nodes);
@@ -175,7 +176,7 @@ static void add_graph(GString *print, const TenonGraph *graph, GHashTable *numbe
     add_operands(print, graph->n_outputs, graph->outputs, numbers);
 }
 
-static void add_node(GString *print, const Node *node, GHashTable *numbers)
+static void add_node(Digester *print, const Node *node, GHashTable *numbers)
 {
     add_text(print, node->pub.opcode);
     if (node->candidate) {
@@ -195,9 +196,10 @@ static void add_node(GString *print, const Node *node, GHashTable *numbers)
 
 Digest node_digest(const Node *node)
 {
-    g_autoptr(GString) print = g_string_new(NULL);
+    Digester print[1];
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
 
+    digester_init(print);
     add_node(print, node, numbers);
-    return digest_of(print->str, print->len);
+    return digester_result(print);
 }

@@ -4,6 +4,8 @@
 #include "program.h"
 #include "runtime.h"
 
+#define NAME_CHUNK_BYTES 4096
+
 Graph *graph_new(Store *store, Node *holder)
 {
     Graph *graph = g_new0(Graph, 1);
@@ -50,7 +52,7 @@ TenonGraph *tenon_graph_new(TenonRuntime *runtime)
     store->operands = g_ptr_array_new_with_free_func(operand_free);
     store->nodes = g_ptr_array_new_with_free_func(node_free);
     store->graphs = g_ptr_array_new_with_free_func(graph_free);
-    store->names = g_string_chunk_new(4096);
+    store->names = g_string_chunk_new(NAME_CHUNK_BYTES);
     store->symbols = g_ptr_array_new();
     store->symbol_dims = g_hash_table_new(g_str_hash, g_str_equal);
     store->functions = g_hash_table_new(g_str_hash, g_str_equal);
@@ -74,6 +76,7 @@ void tenon_graph_free(TenonGraph *graph)
     g_ptr_array_unref(store->operands);
     g_ptr_array_unref(store->graphs);
     g_string_chunk_free(store->names);
+    region_clear(&store->long_texts);
     g_ptr_array_unref(store->symbols);
     g_hash_table_unref(store->symbol_dims);
     g_hash_table_unref(store->functions);
@@ -91,7 +94,15 @@ void tenon_graph_free(TenonGraph *graph)
 
 const char *store_keep_name(Store *store, const char *name)
 {
-    return name && *name ? g_string_chunk_insert(store->names, name) : "";
+    size_t n_bytes = name ? strlen(name) : 0;
+
+    if (n_bytes < NAME_CHUNK_BYTES)
+        return n_bytes > 0 ? g_string_chunk_insert(store->names, name) : "";
+
+    char *copy = region_alloc(&store->long_texts, n_bytes + 1, 1);
+
+    store_note(store, copy ? TENON_OK : TENON_OUT_OF_MEMORY);
+    return copy ? memcpy(copy, name, n_bytes + 1) : "";
 }
 
 void store_note(Store *store, TenonStatus status)
@@ -270,7 +281,7 @@ TenonGraph *graph_add_function(TenonGraph *graph, const char *opcode, size_t n_d
     g_ptr_array_add(store->function_list, function);
     store->root->pub.n_functions = store->function_list->len;
     store->root->pub.functions = (const TenonGraph *const *)store->function_list->pdata;
-    function->pub.opcode = g_string_chunk_insert(store->names, opcode);
+    function->pub.opcode = store_keep_name(store, opcode);
     if (!g_hash_table_insert(store->functions, (gpointer)function->pub.opcode, function))
         store_note(store, fail(TENON_INVALID_GRAPH, "function %s is defined twice", opcode));
 
@@ -313,7 +324,7 @@ int64_t graph_symbol(TenonGraph *graph, const char *name)
     intptr_t dim = (intptr_t)g_hash_table_lookup(store->symbol_dims, name);
 
     if (dim == 0) {
-        char *kept = g_string_chunk_insert(store->names, name);
+        char *kept = (char *)store_keep_name(store, name);
 
         dim = TENON_UNKNOWN - 1 - (intptr_t)store->symbols->len;
         g_ptr_array_add(store->symbols, kept);

@@ -25,6 +25,7 @@ typedef struct {
     Graph *root;
     GPtrArray *operands, *nodes, *graphs;
     GStringChunk *names;
+    Region *long_texts; /* metadata may hold a whole vocabulary */
     GPtrArray *symbols;
     GHashTable *symbol_dims;
     GHashTable *functions; /* OpCode to Graph */
@@ -93,7 +94,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonGraph, tenon_graph_free)
 Graph *graph_new(Store *store, Node *holder);
 void graph_free(gpointer graph);
 
-/* A copy of @name, which may be NULL, that lasts as long as @store. */
+/* A copy of @name, which may be NULL, that lasts as long as @store; "" after a failure. */
 const char *store_keep_name(Store *store, const char *name);
 
 /* Keeps @status and its message, if it is the first failure, for store_check() to report. */

@@ -120,6 +120,7 @@ TenonStatus graph_import(TenonGraph *graph, const TenonGraph *part, const char *
     rename_all(GRAPH(graph), GRAPH(copy)->store, prefix);
     if (name)
         rename_functions(GRAPH(graph), GRAPH(copy)->store, name);
+    TENON_TRY(store_check(GRAPH(copy)->store));
     copy_entries(graph, copy, prefix);
     graph_append_copy(GRAPH(graph), GRAPH(copy), twins);
     return store_check(store);

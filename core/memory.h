@@ -47,10 +47,12 @@ void budget_unref(Budget *budget);
 Budget *budget_enter(Budget *budget);
 
 /* Zeroed allocations that are freed together. Starts as NULL. */
-typedef struct Region Region;
+typedef struct Region Region, *Regions;
 
 void *region_alloc(Region **region, size_t n_items, size_t item_size);
 void region_clear(Region **region);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Regions, region_clear)
 
 /* Counted, shared bytes: an allocation or a mapped file. */
 struct TenonOwner {

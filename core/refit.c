@@ -74,6 +74,7 @@ TenonStatus tenon_model_refit(const TenonModel *model, size_t n_weights, const c
     Store *store = GRAPH(source)->store;
 
     *out_model = NULL;
+    TENON_TRY(store_check(store));
     for (size_t i = 0; i < n_weights; i++) {
         const Operand *weight = find_weight(index, names[i]);
         gpointer twin;

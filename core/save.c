@@ -64,7 +64,7 @@ static void name_operands(const Graph *graph)
         do
             g_string_printf(name, "%s_%zu", *operand->name ? operand->name : "value", n_made++);
         while (g_hash_table_contains(owners, name->str));
-        operand->name = g_string_chunk_insert(graph->store->names, name->str);
+        operand->name = store_keep_name(graph->store, name->str);
         g_hash_table_insert(owners, (gpointer)operand->name, operand);
     }
 }

@@ -17,6 +17,7 @@ foreach name : [
   'session',
   'state',
   'threads',
+  'values',
 ]
   test(
     'core/' + name,
@@ -117,6 +118,8 @@ shared_module(
 )
 
 executable('resave', 'resave.c', dependencies: tenon_dep)
+
+subdir('sweep')
 
 foreach lesson : ['square', 'snake', 'cosine', 'detect', 'softsign', 'rewrite', 'override']
   shared_module(

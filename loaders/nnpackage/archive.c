@@ -5,6 +5,8 @@
 #include "common/lookalikes.h"
 #include "package.h"
 
+enum { ZLIB_NO_MEMORY = -4 };
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(zip_t, zip_discard)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(zip_file_t, zip_fclose)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(zip_error_t, zip_error_fini)
@@ -129,10 +131,19 @@ static TenonStatus find_entry(const Archive *archive, const char *path, guint *o
     return tenon_fail(archive->source, TENON_FILE_NOT_FOUND, "the zip has no file '%s'", path);
 }
 
-static TenonStatus refuse_entry(const Archive *archive, const char *path, const char *why)
+static TenonStatus status_of(const zip_error_t *error)
 {
-    return tenon_fail(archive->source, TENON_MALFORMED_MODEL, "'%s' cannot be unpacked: %s", path,
-                      why);
+    int code = zip_error_code_zip(error);
+    bool lacks_memory = code == ZIP_ER_MEMORY ||
+                        (code == ZIP_ER_ZLIB && zip_error_code_system(error) == ZLIB_NO_MEMORY);
+
+    return lacks_memory ? TENON_OUT_OF_MEMORY : TENON_MALFORMED_MODEL;
+}
+
+static TenonStatus refuse_entry(const Archive *archive, const char *path, zip_error_t *error)
+{
+    return tenon_fail(archive->source, status_of(error), "'%s' cannot be unpacked: %s", path,
+                      zip_error_strerror(error));
 }
 
 static TenonStatus unpack(void *context, const char *path, void *bytes, size_t *n_bytes)
@@ -143,7 +154,7 @@ static TenonStatus unpack(void *context, const char *path, void *bytes, size_t *
 
     TENON_TRY(find_entry(archive, path, &index));
     if (zip_stat_index(archive->zip, index, 0, &status) != 0)
-        return refuse_entry(archive, path, zip_strerror(archive->zip));
+        return refuse_entry(archive, path, zip_get_error(archive->zip));
     if (!bytes) {
         *n_bytes = status.size;
         return TENON_OK;
@@ -153,15 +164,16 @@ static TenonStatus unpack(void *context, const char *path, void *bytes, size_t *
     char beyond;
 
     if (!file)
-        return refuse_entry(archive, path, zip_strerror(archive->zip));
+        return refuse_entry(archive, path, zip_get_error(archive->zip));
 
     /* The checksum is compared only by a read that meets the end. */
     zip_int64_t n_read = zip_fread(file, bytes, *n_bytes), n_beyond = zip_fread(file, &beyond, 1);
 
     if (n_read < 0 || n_beyond < 0)
-        return refuse_entry(archive, path, zip_file_strerror(file));
+        return refuse_entry(archive, path, zip_file_get_error(file));
     if ((size_t)n_read != *n_bytes || n_beyond > 0)
-        return refuse_entry(archive, path, "its size is not what the zip says");
+        return tenon_fail(archive->source, TENON_MALFORMED_MODEL,
+                          "'%s' cannot be unpacked: its size is not what the zip says", path);
     return TENON_OK;
 }
 
@@ -181,7 +193,8 @@ static TenonStatus open_zip(const TenonSource *source, zip_t **out_zip)
         return tenon_fail(source, TENON_TRUNCATED_MODEL,
                           "the zip is cut short: its %zu bytes end in no list of files",
                           source->n_bytes);
-    return tenon_fail(source, TENON_MALFORMED_MODEL, "the zip is damaged: %s",
+    return tenon_fail(source, status_of(&error), "the zip %s: %s",
+                      status_of(&error) == TENON_OUT_OF_MEMORY ? "cannot be opened" : "is damaged",
                       zip_error_strerror(&error));
 }
 

@@ -1,4 +1,6 @@
 /* Parsing a MANIFEST, and checking its form. */
+#include <errno.h>
+
 #include "common/lookalikes.h"
 #include "package.h"
 
@@ -91,9 +93,13 @@ TenonStatus manifest_read(const TenonSource *file, json_t **out_manifest)
 
     if (file->n_bytes < start || memcmp(text, BYTE_ORDER_MARK, start) != 0)
         start = 0;
+    errno = 0;
     *out_manifest = json_loadb(text + start, file->n_bytes - start, JSON_REJECT_DUPLICATES, &error);
     if (*out_manifest)
         return check_form(file, *out_manifest);
+    /* Jansson reports most failed allocations as errors of syntax. */
+    if (errno == ENOMEM)
+        return tenon_fail(file, TENON_OUT_OF_MEMORY, "there is no memory to read " MANIFEST_PATH);
     TENON_TRY(download_check(file));
     return tenon_fail(file, TENON_MALFORMED_MODEL,
                       MANIFEST_PATH " is not JSON in UTF-8: line %d, column %d: %s", error.line,

@@ -61,7 +61,7 @@ static TenonStatus convert(const Scope *scope, Attribute *attribute)
             (TenonAttr){.kind = TENON_ATTR_INTS, .n_values = proto->n_ints, .ints = proto->ints};
         return TENON_OK;
     case TYPE_STRINGS:
-        attribute->strings = strings_of(proto->strings, proto->n_strings);
+        TENON_TRY(strings_of(scope->source, proto->strings, proto->n_strings, &attribute->strings));
         *attr = (TenonAttr){.kind = TENON_ATTR_STRINGS,
                             .n_values = proto->n_strings,
                             .strings = attribute->strings};
@@ -92,11 +92,9 @@ TenonStatus attribute_read(const Scope *scope, Span message, Attribute **out_att
     g_autoptr(Attribute) attribute = g_new0(Attribute, 1);
 
     attribute->message = message;
-    attribute->proto =
-        wire_unpack(scope->source, &onnx__attribute_proto__descriptor, message,
-                    LIFT(FIELD_TENSOR) | LIFT(FIELD_GRAPH) | LIFT(FIELD_SPARSE_TENSOR));
-    if (!attribute->proto)
-        return TENON_MALFORMED_MODEL;
+    TENON_TRY(wire_unpack(scope->source, &onnx__attribute_proto__descriptor, message,
+                          LIFT(FIELD_TENSOR) | LIFT(FIELD_GRAPH) | LIFT(FIELD_SPARSE_TENSOR),
+                          &attribute->proto));
     TENON_TRY(convert(scope, attribute));
     attribute->attr.struct_size = sizeof(TenonAttr);
     attribute->attr.name = text_of(attribute->proto->name);

@@ -111,11 +111,10 @@ static TenonStatus add_nodes(const Scope *scope, Span message, unsigned field)
     Span rest = message, node;
 
     while (wire_next(&rest, field, &node)) {
-        Onnx__NodeProto *proto =
-            wire_unpack(scope->graph, &onnx__node_proto__descriptor, node, LIFT(NODE_ATTRIBUTE));
+        Onnx__NodeProto *proto = NULL;
 
-        if (!proto)
-            return TENON_MALFORMED_MODEL;
+        TENON_TRY(wire_unpack(scope->graph, &onnx__node_proto__descriptor, node,
+                              LIFT(NODE_ATTRIBUTE), &proto));
         g_ptr_array_add(protos, proto);
         for (size_t i = 0; i < proto->n_output; i++)
             if (*proto->output[i] && !g_hash_table_contains(scope->operands, proto->output[i]))
@@ -184,12 +183,11 @@ TenonStatus graph_read(const Scope *outer, Span message, TenonGraph *graph)
 
     g_autoptr(GHashTable) operands = g_hash_table_new(g_str_hash, g_str_equal);
     Scope scope = {outer, outer->source, NULL, graph, operands, outer->depth + 1};
-    AUTO_MESSAGE Onnx__GraphProto *proto =
-        wire_unpack(graph, &onnx__graph_proto__descriptor, message,
-                    LIFT(GRAPH_NODE) | LIFT(GRAPH_INITIALIZER) | LIFT(GRAPH_SPARSE_INITIALIZER));
+    AUTO_MESSAGE Onnx__GraphProto *proto = NULL;
 
-    if (!proto)
-        return TENON_MALFORMED_MODEL;
+    TENON_TRY(wire_unpack(
+        graph, &onnx__graph_proto__descriptor, message,
+        LIFT(GRAPH_NODE) | LIFT(GRAPH_INITIALIZER) | LIFT(GRAPH_SPARSE_INITIALIZER), &proto));
     if (outer->depth == 0) {
         metadata_read(graph, "name", proto->name);
         metadata_read(graph, "graph_description", proto->doc_string);
@@ -227,12 +225,10 @@ static TenonStatus begin_function(Scope *scope, const char *opcode, Span message
 
 TenonStatus function_read(const Scope *model, Span message, TenonGraph *graph)
 {
-    AUTO_MESSAGE Onnx__FunctionProto *proto =
-        wire_unpack(graph, &onnx__function_proto__descriptor, message,
-                    LIFT(FUNCTION_NODE) | LIFT(FUNCTION_ATTRIBUTE));
+    AUTO_MESSAGE Onnx__FunctionProto *proto = NULL;
 
-    if (!proto)
-        return TENON_MALFORMED_MODEL;
+    TENON_TRY(wire_unpack(graph, &onnx__function_proto__descriptor, message,
+                          LIFT(FUNCTION_NODE) | LIFT(FUNCTION_ATTRIBUTE), &proto));
 
     g_autofree char *opcode = opcode_of(proto->domain, proto->name, proto->overload);
     g_autoptr(GHashTable) opsets = g_hash_table_new(g_str_hash, g_str_equal);

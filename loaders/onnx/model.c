@@ -73,13 +73,12 @@ static TenonStatus load(TenonSource *source, TenonGraph *graph)
 
     TENON_TRY(recognise(source, message));
 
-    AUTO_MESSAGE Onnx__ModelProto *proto = wire_unpack(
-        source, &onnx__model_proto__descriptor, message, LIFT(MODEL_GRAPH) | LIFT(MODEL_FUNCTION));
+    AUTO_MESSAGE Onnx__ModelProto *proto = NULL;
     g_autoptr(GHashTable) opsets = g_hash_table_new(g_str_hash, g_str_equal);
     Scope model = {.source = source, .opsets = opsets};
 
-    if (!proto)
-        return TENON_MALFORMED_MODEL;
+    TENON_TRY(wire_unpack(source, &onnx__model_proto__descriptor, message,
+                          LIFT(MODEL_GRAPH) | LIFT(MODEL_FUNCTION), &proto));
     if (proto->ir_version < FIRST_IR_WITH_OPSETS)
         g_hash_table_insert(opsets, "", GINT_TO_POINTER(1));
     else if (proto->n_opset_import == 0)

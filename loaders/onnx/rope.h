@@ -11,6 +11,9 @@ void rope_free(Rope *rope);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rope, rope_free)
 
+/* Fails with OUT_OF_MEMORY if any addition has been lost, here or in a rope that this took in. */
+TenonStatus rope_check(const void *handle, const Rope *rope);
+
 size_t rope_n_bytes(const Rope *rope);
 
 /* Adds the fields of @message, at the end or at the start. */

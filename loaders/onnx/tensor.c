@@ -19,13 +19,13 @@ void tensor_clear(Tensor *tensor)
     tenon_value_free(tensor->made);
 }
 
-TenonString *strings_of(const ProtobufCBinaryData *fields, size_t n_fields)
+TenonStatus strings_of(const void *handle, const ProtobufCBinaryData *fields, size_t n_fields,
+                       TenonString **out_strings)
 {
-    TenonString *strings = g_new(TenonString, n_fields);
-
+    TENON_TRY(array_new(handle, n_fields, sizeof(TenonString), out_strings));
     for (size_t i = 0; i < n_fields; i++)
-        strings[i] = (TenonString){(const char *)fields[i].data, fields[i].len};
-    return strings;
+        (*out_strings)[i] = (TenonString){(const char *)fields[i].data, fields[i].len};
+    return TENON_OK;
 }
 
 static TenonStatus set_shape(const void *handle, Tensor *tensor, size_t rank, const int64_t *dims)
@@ -153,8 +153,9 @@ static TenonStatus take_typed(const void *handle, Tensor *tensor)
         return MALFORMED(handle, tensor, "has %zu values for %zu elements of %s", field.n_items,
                          tensor->value.n_elements, tenon_dtype_name(dtype));
     if (dtype == TENON_STRING) {
-        g_autofree TenonString *strings = strings_of(tensor->proto->string_data, field.n_items);
+        g_autofree TenonString *strings = NULL;
 
+        TENON_TRY(strings_of(handle, tensor->proto->string_data, field.n_items, &strings));
         return make(handle, tensor, strings);
     }
     if (field.item_size == field.n_used_bytes)
@@ -174,11 +175,11 @@ static TenonStatus take_typed(const void *handle, Tensor *tensor)
 
 TenonStatus tensor_read(const void *handle, TenonSource *source, Span message, Tensor *tensor)
 {
-    const Onnx__TensorProto *proto = tensor->proto =
-        wire_unpack(handle, &onnx__tensor_proto__descriptor, message, LIFT(TENSOR_RAW_DATA));
+    TENON_TRY(wire_unpack(handle, &onnx__tensor_proto__descriptor, message, LIFT(TENSOR_RAW_DATA),
+                          &tensor->proto));
 
-    if (!proto)
-        return TENON_MALFORMED_MODEL;
+    const Onnx__TensorProto *proto = tensor->proto;
+
     tensor->name = text_of(proto->name);
     tensor->value = (TenonValue){TENON_VALUE_INIT, .dtype = (TenonDType)proto->data_type};
     if (!proto->has_data_type)
@@ -268,14 +269,12 @@ static TenonStatus scatter(const void *handle, Tensor *tensor, const TenonValue 
 
 TenonStatus tensor_read_sparse(TenonSource *source, Span message, Tensor *tensor)
 {
-    AUTO_MESSAGE Onnx__SparseTensorProto *proto =
-        wire_unpack(source, &onnx__sparse_tensor_proto__descriptor, message,
-                    LIFT(SPARSE_VALUES) | LIFT(SPARSE_INDICES));
+    AUTO_MESSAGE Onnx__SparseTensorProto *proto = NULL;
     g_auto(Tensor) values = {0};
     g_auto(Tensor) indices = {0};
 
-    if (!proto)
-        return TENON_MALFORMED_MODEL;
+    TENON_TRY(wire_unpack(source, &onnx__sparse_tensor_proto__descriptor, message,
+                          LIFT(SPARSE_VALUES) | LIFT(SPARSE_INDICES), &proto));
     TENON_TRY(tensor_read(source, source, wire_find(message, SPARSE_VALUES), &values));
     TENON_TRY(tensor_read(source, source, wire_find(message, SPARSE_INDICES), &indices));
     tensor->proto = g_steal_pointer(&values.proto);

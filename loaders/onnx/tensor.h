@@ -24,4 +24,5 @@ void tensor_clear(Tensor *tensor);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tensor, tensor_clear)
 
 /* A new array of TenonStrings that point into @fields. */
-TenonString *strings_of(const ProtobufCBinaryData *fields, size_t n_fields);
+TenonStatus strings_of(const void *handle, const ProtobufCBinaryData *fields, size_t n_fields,
+                       TenonString **out_strings);

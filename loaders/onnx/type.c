@@ -28,13 +28,11 @@ static TenonStatus read_level(TenonGraph *graph, Span message, Type *type, size_
         return tenon_fail(graph, TENON_LIMIT_EXCEEDED, "a type nests deeper than %d",
                           MAX_TYPE_DEPTH);
 
-    AUTO_MESSAGE Onnx__TypeProto *proto =
-        wire_unpack(graph, &onnx__type_proto__descriptor, message, 0);
+    AUTO_MESSAGE Onnx__TypeProto *proto = NULL;
     TenonValue *level = &type->levels[depth];
     ProtobufCBinaryData item;
 
-    if (!proto)
-        return TENON_MALFORMED_MODEL;
+    TENON_TRY(wire_unpack(graph, &onnx__type_proto__descriptor, message, 0, &proto));
     *level = (TenonValue){TENON_VALUE_INIT, .rank = TENON_UNKNOWN};
     if (proto->has_opaque_type || proto->has_sparse_tensor_type)
         return tenon_fail(graph, TENON_UNSUPPORTED_TYPE,

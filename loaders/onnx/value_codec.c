@@ -16,10 +16,20 @@ static const struct {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonValue, tenon_value_free)
 
-static GPtrArray *values_new(void)
+/* Starts zeroed. */
+typedef struct {
+    size_t n_items;
+    TenonValue **items;
+} Values;
+
+static void values_clear(Values *values)
 {
-    return g_ptr_array_new_with_free_func((GDestroyNotify)tenon_value_free);
+    for (size_t i = 0; i < values->n_items; i++)
+        tenon_value_free(values->items[i]);
+    g_free(values->items);
 }
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Values, values_clear)
 
 static TenonStatus make_vector(const void *handle, TenonDType dtype, size_t n_elements,
                                const void *data, TenonValue **out_value)
@@ -44,63 +54,66 @@ static TenonStatus read_value(const void *handle, const void *bytes, size_t n_by
                               const TenonValue *type, TenonValue **out_value);
 
 static TenonStatus read_items(const void *handle, Span message, const TenonValue *item_type,
-                              GPtrArray *items)
+                              Values *values)
 {
-    AUTO_MESSAGE Onnx__SequenceProto *proto = wire_unpack(
-        handle, &onnx__sequence_proto__descriptor, message, LIFT(holders[item_type->kind].field));
+    unsigned number = holders[item_type->kind].field;
+    AUTO_MESSAGE Onnx__SequenceProto *proto = NULL;
 
-    if (!proto)
-        return TENON_MALFORMED_MODEL;
+    TENON_TRY(
+        wire_unpack(handle, &onnx__sequence_proto__descriptor, message, LIFT(number), &proto));
     /* A TensorProto would parse too, its data as unknown fields. */
     if (proto->n_tensor_values || proto->n_sequence_values || proto->n_map_values ||
         proto->n_optional_values || proto->base.n_unknown_fields)
         return tenon_fail(handle, TENON_TYPE_MISMATCH,
                           "this is not the kind of sequence or optional that is wanted");
-    for (Span field; wire_next(&message, holders[item_type->kind].field, &field);) {
-        TenonValue *item;
 
-        TENON_TRY(read_value(handle, field.bytes, field.n_bytes, item_type, &item));
-        g_ptr_array_add(items, item);
-    }
+    size_t n_items = 0;
+
+    for (Span rest = message, field; wire_next(&rest, number, &field);)
+        n_items++;
+    TENON_TRY(array_new(handle, n_items, sizeof(TenonValue *), &values->items));
+    for (Span field; wire_next(&message, number, &field); values->n_items++)
+        TENON_TRY(read_value(handle, field.bytes, field.n_bytes, item_type,
+                             &values->items[values->n_items]));
     return TENON_OK;
 }
 
 /* A MapProto has a tensor for each value, where Tenon has one vector of them all. */
-static TenonStatus join_scalars(const void *handle, const GPtrArray *scalars, TenonDType dtype,
+static TenonStatus join_scalars(const void *handle, const Values *scalars, TenonDType dtype,
                                 TenonValue **out_vector)
 {
     size_t size = tenon_dtype_size(dtype);
-    g_autofree char *elements = g_malloc_n(scalars->len, size);
+    g_autofree char *elements = NULL;
 
-    for (guint i = 0; i < scalars->len; i++) {
-        const TenonValue *scalar = scalars->pdata[i];
+    TENON_TRY(array_new(handle, scalars->n_items, MAX(size, 1), &elements));
+    for (size_t i = 0; i < scalars->n_items; i++) {
+        const TenonValue *scalar = scalars->items[i];
 
         if (scalar->dtype != dtype || scalar->n_elements != 1 || size == 0)
-            return tenon_fail(handle, TENON_TYPE_MISMATCH, "value %u of a map is no single %s", i,
+            return tenon_fail(handle, TENON_TYPE_MISMATCH, "value %zu of a map is no single %s", i,
                               tenon_dtype_name(dtype));
         memcpy(elements + i * size, scalar->data, size);
     }
-    return make_vector(handle, dtype, scalars->len, elements, out_vector);
+    return make_vector(handle, dtype, scalars->n_items, elements, out_vector);
 }
 
 static TenonStatus read_map(const void *handle, Span message, const TenonValue *type,
                             TenonValue **out_value)
 {
-    AUTO_MESSAGE Onnx__MapProto *proto =
-        wire_unpack(handle, &onnx__map_proto__descriptor, message, 0);
+    AUTO_MESSAGE Onnx__MapProto *proto = NULL;
 
-    if (!proto)
-        return TENON_MALFORMED_MODEL;
+    TENON_TRY(wire_unpack(handle, &onnx__map_proto__descriptor, message, 0, &proto));
 
-    g_autofree TenonString *strings = strings_of(proto->string_keys, proto->n_string_keys);
-    g_autoptr(GPtrArray) scalars = values_new();
+    g_autofree TenonString *strings = NULL;
+    g_auto(Values) scalars = {0};
     g_autoptr(TenonValue) keys = NULL, values = NULL;
 
+    TENON_TRY(strings_of(handle, proto->string_keys, proto->n_string_keys, &strings));
     TENON_TRY(type->dtype == TENON_STRING
                   ? make_vector(handle, TENON_STRING, proto->n_string_keys, strings, &keys)
                   : make_vector(handle, TENON_I64, proto->n_keys, proto->keys, &keys));
-    TENON_TRY(read_items(handle, span_of(proto->values), type->item_type, scalars));
-    TENON_TRY(join_scalars(handle, scalars, type->item_type->dtype, &values));
+    TENON_TRY(read_items(handle, span_of(proto->values), type->item_type, &scalars));
+    TENON_TRY(join_scalars(handle, &scalars, type->item_type->dtype, &values));
     return make_container(handle, type, 2, (TenonValue *[]){keys, values}, out_value);
 }
 
@@ -108,7 +121,7 @@ static TenonStatus read_value(const void *handle, const void *bytes, size_t n_by
                               const TenonValue *type, TenonValue **out_value)
 {
     Span message = {bytes, n_bytes};
-    g_autoptr(GPtrArray) items = values_new();
+    g_auto(Values) values = {0};
     g_auto(Tensor) tensor = {0};
 
     switch (type->kind) {
@@ -118,8 +131,8 @@ static TenonStatus read_value(const void *handle, const void *bytes, size_t n_by
     case TENON_MAP:
         return read_map(handle, message, type, out_value);
     default:
-        TENON_TRY(read_items(handle, message, type->item_type, items));
-        return make_container(handle, type, items->len, items->pdata, out_value);
+        TENON_TRY(read_items(handle, message, type->item_type, &values));
+        return make_container(handle, type, values.n_items, values.items, out_value);
     }
 }
 
@@ -140,17 +153,6 @@ static ProtobufCBinaryData field_of(const TenonValue *tensor)
     return (ProtobufCBinaryData){tenon_tensor_n_bytes(tensor), tensor->data};
 }
 
-static ProtobufCBinaryData *string_fields(const TenonValue *tensor, size_t *out_n_fields)
-{
-    const TenonString *strings = tensor->data;
-    size_t n_fields = *out_n_fields = tensor->dtype == TENON_STRING ? tensor->n_elements : 0;
-    ProtobufCBinaryData *fields = g_new(ProtobufCBinaryData, n_fields);
-
-    for (size_t i = 0; i < n_fields; i++)
-        fields[i] = (ProtobufCBinaryData){strings[i].n_bytes, (uint8_t *)strings[i].bytes};
-    return fields;
-}
-
 static TenonStatus copy_piece(void *cursor, Span piece)
 {
     memcpy(*(char **)cursor, piece.bytes, piece.n_bytes);
@@ -163,6 +165,7 @@ static TenonStatus write_tensor(const void *handle, const TenonValue *tensor, co
 {
     g_autoptr(Rope) rope = tensor_encode(tensor, name);
 
+    TENON_TRY(rope_check(handle, rope));
     TENON_TRY(make_vector(handle, TENON_U8, rope_n_bytes(rope), NULL, out_bytes));
     return rope_unroll(rope, copy_piece, &(char *){(*out_bytes)->data});
 }
@@ -172,15 +175,14 @@ static TenonStatus write_items(const void *handle, const TenonValue *container, 
 {
     Onnx__SequenceProto proto = ONNX__SEQUENCE_PROTO__INIT;
     TenonKind kind = container->item_type->kind;
-    g_autoptr(GPtrArray) encoded = values_new();
-    g_autofree ProtobufCBinaryData *fields = g_new(ProtobufCBinaryData, container->n_items);
+    g_auto(Values) encoded = {0};
+    g_autofree ProtobufCBinaryData *fields = NULL;
 
-    for (size_t i = 0; i < container->n_items; i++) {
-        TenonValue *bytes;
-
-        TENON_TRY(write_value(handle, container->items[i], NULL, &bytes));
-        g_ptr_array_add(encoded, bytes);
-        fields[i] = field_of(bytes);
+    TENON_TRY(array_new(handle, container->n_items, sizeof *fields, &fields));
+    TENON_TRY(array_new(handle, container->n_items, sizeof(TenonValue *), &encoded.items));
+    for (size_t i = 0; i < container->n_items; i++, encoded.n_items++) {
+        TENON_TRY(write_value(handle, container->items[i], NULL, &encoded.items[i]));
+        fields[i] = field_of(encoded.items[i]);
     }
     proto.name = (char *)name;
     proto.has_elem_type = true;
@@ -196,15 +198,19 @@ static TenonStatus write_items(const void *handle, const TenonValue *container, 
 static TenonStatus write_scalars(const void *handle, const TenonValue *vector,
                                  TenonValue **out_bytes)
 {
-    g_autofree TenonValue *scalars = g_new(TenonValue, vector->n_elements);
-    g_autofree const TenonValue **items = g_new(const TenonValue *, vector->n_elements);
-    TenonValue sequence = {.item_type = vector, .n_items = vector->n_elements, .items = items};
+    g_autofree TenonValue *scalars = NULL;
+    g_autofree const TenonValue **items = NULL;
 
+    TENON_TRY(array_new(handle, vector->n_elements, sizeof *scalars, &scalars));
+    TENON_TRY(array_new(handle, vector->n_elements, sizeof(TenonValue *), &items));
     for (size_t i = 0; i < vector->n_elements; i++) {
         scalars[i] = (TenonValue){.dtype = vector->dtype, .n_elements = 1};
         scalars[i].data = (char *)vector->data + i * tenon_dtype_size(vector->dtype);
         items[i] = &scalars[i];
     }
+
+    TenonValue sequence = {.item_type = vector, .n_items = vector->n_elements, .items = items};
+
     return write_items(handle, &sequence, NULL, out_bytes);
 }
 
@@ -213,13 +219,18 @@ static TenonStatus write_map(const void *handle, const TenonValue *map, const ch
 {
     Onnx__MapProto proto = ONNX__MAP_PROTO__INIT;
     const TenonValue *keys = map->items[0];
-    g_autofree ProtobufCBinaryData *strings = string_fields(keys, &proto.n_string_keys);
+    const TenonString *names = keys->data;
+    g_autofree ProtobufCBinaryData *strings = NULL;
     g_autoptr(TenonValue) values = NULL;
 
     if (keys->dtype != TENON_STRING && keys->dtype != TENON_I64)
         return tenon_fail(handle, TENON_UNSUPPORTED_TYPE, "a map with %s keys cannot be written",
                           tenon_dtype_name(keys->dtype));
     TENON_TRY(write_scalars(handle, map->items[1], &values));
+    proto.n_string_keys = keys->dtype == TENON_STRING ? keys->n_elements : 0;
+    TENON_TRY(array_new(handle, proto.n_string_keys, sizeof *strings, &strings));
+    for (size_t i = 0; i < proto.n_string_keys; i++)
+        strings[i] = (ProtobufCBinaryData){names[i].n_bytes, (uint8_t *)names[i].bytes};
     proto.name = (char *)name;
     proto.has_key_type = true;
     proto.key_type = keys->dtype;

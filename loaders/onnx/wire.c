@@ -88,23 +88,52 @@ static bool keep_fields(Span rest, uint32_t lifted, uint8_t *kept, size_t *out_n
     }
 }
 
-void *wire_unpack(const void *handle, const ProtobufCMessageDescriptor *descriptor, Span message,
-                  uint32_t lifted)
+static void *allocate(void *lacks_memory, size_t n_bytes)
 {
-    g_autofree uint8_t *kept = NULL;
+    void *bytes = malloc(n_bytes);
+
+    *(bool *)lacks_memory |= !bytes;
+    return bytes;
+}
+
+static void release(G_GNUC_UNUSED void *lacks_memory, void *bytes)
+{
+    free(bytes);
+}
+
+TenonStatus wire_unpack(const void *handle, const ProtobufCMessageDescriptor *descriptor,
+                        Span message, uint32_t lifted, void *out_message)
+{
+    bool lacks_memory = false;
+    ProtobufCAllocator allocator = {allocate, release, &lacks_memory};
+    uint8_t *kept = NULL;
     void *unpacked = NULL;
     size_t n_kept;
 
     if (keep_fields(message, lifted, NULL, &n_kept)) {
         if (n_kept == message.n_bytes)
-            unpacked = protobuf_c_message_unpack(descriptor, NULL, n_kept, message.bytes);
-        else if ((kept = g_try_malloc(n_kept + 1)) && keep_fields(message, lifted, kept, &n_kept))
-            unpacked = protobuf_c_message_unpack(descriptor, NULL, n_kept, kept);
+            unpacked = protobuf_c_message_unpack(descriptor, &allocator, n_kept, message.bytes);
+        else if ((kept = allocate(&lacks_memory, n_kept + 1)) &&
+                 keep_fields(message, lifted, kept, &n_kept))
+            unpacked = protobuf_c_message_unpack(descriptor, &allocator, n_kept, kept);
     }
-    if (!unpacked)
-        tenon_set_message(handle, "a %s of %zu bytes is damaged or cut short",
-                          descriptor->short_name, message.n_bytes);
-    return unpacked;
+    free(kept);
+    memcpy(out_message, (void *)&unpacked, sizeof unpacked);
+    if (unpacked)
+        return TENON_OK;
+    return tenon_fail(handle, lacks_memory ? TENON_OUT_OF_MEMORY : TENON_MALFORMED_MODEL,
+                      "a %s of %zu bytes %s", descriptor->short_name, message.n_bytes,
+                      lacks_memory ? "does not fit in memory" : "is damaged or cut short");
+}
+
+TenonStatus array_new(const void *handle, size_t n_items, size_t item_size, void *out_array)
+{
+    void *array = g_try_malloc0_n(n_items + 1, item_size);
+
+    memcpy(out_array, (void *)&array, sizeof array);
+    if (!array)
+        return tenon_fail(handle, TENON_OUT_OF_MEMORY, "there is no memory for %zu items", n_items);
+    return TENON_OK;
 }
 
 void message_free(void *message)

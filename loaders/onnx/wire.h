@@ -36,9 +36,13 @@ Span wire_find(Span message, unsigned number);
 
 #define LIFT(number) (UINT32_C(1) << (number))
 
-/* Unpacks all but the fields in the mask @lifted. On failure, NULL with a message. */
-void *wire_unpack(const void *handle, const ProtobufCMessageDescriptor *descriptor, Span message,
-                  uint32_t lifted);
+/* Unpacks all but the fields in the mask @lifted, and sets the pointer at @out_message. Fails with
+ * MALFORMED_MODEL or OUT_OF_MEMORY. */
+TenonStatus wire_unpack(const void *handle, const ProtobufCMessageDescriptor *descriptor,
+                        Span message, uint32_t lifted, void *out_message);
+
+/* Sets the pointer at @out_array to zeroed items, for g_free(). Fails with OUT_OF_MEMORY. */
+TenonStatus array_new(const void *handle, size_t n_items, size_t item_size, void *out_array);
 
 void message_free(void *message);
 

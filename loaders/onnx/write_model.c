@@ -103,6 +103,7 @@ static TenonStatus write_model(const TenonGraph *graph, TenonSink *sink, const c
     g_autoptr(Rope) rope = rope_new();
 
     TENON_TRY(encode(&writer, rope));
+    TENON_TRY(rope_check(sink, rope));
     if (rope_n_bytes(rope) > MAX_MODEL_BYTES)
         return tenon_fail(sink, TENON_LIMIT_EXCEEDED,
                           "the model has %zu bytes %s external data, but an ONNX file holds 2 GB",

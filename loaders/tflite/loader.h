@@ -42,6 +42,7 @@ struct Tensor {
     FlatVector data;
 
     FlatVector scales, zero_points;
+    int32_t *scratch;   /* an item for each scale, so that tensor_zero_point() cannot fail */
     int64_t axis;       /* along which there are several of those */
     int64_t block_size; /* if not 0, they are these tensors, along the last axis */
     Tensor *block_scales, *block_zero_points;

@@ -47,11 +47,11 @@ TenonOperand *tensor_scale(TenonGraph *graph, const Tensor *tensor)
 
 TenonOperand *tensor_zero_point(TenonGraph *graph, const Tensor *tensor)
 {
-    g_autofree int32_t *zeros = g_new0(int32_t, tensor->scales.n + 2);
-
     for (size_t i = 0; i < tensor->scales.n; i++)
-        convert_from_integers(tensor->dtype, zeros, i, 1, &(int64_t){zero_point_at(tensor, i)});
-    return add_factors(graph, tensor, tensor->dtype, zeros);
+        convert_from_integers(tensor->dtype, tensor->scratch, i, 1,
+                              &(int64_t){zero_point_at(tensor, i)});
+    return add_factors(graph, tensor, tensor->dtype,
+                       tensor->scales.n ? (void *)tensor->scratch : &(int64_t){0});
 }
 
 static TenonOperand *convert(TenonGraph *graph, const Tensor *tensor, const char *opcode,

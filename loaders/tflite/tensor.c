@@ -21,6 +21,7 @@ TenonDType dtype_of_type(int64_t type)
 void tensor_free(gpointer tensor)
 {
     g_free(((Tensor *)tensor)->name);
+    g_free(((Tensor *)tensor)->scratch);
     g_free(tensor);
 }
 
@@ -152,6 +153,9 @@ static TenonStatus read_quantization(const Scope *scope, bool may_have_blocks, T
     tensor->zero_points = flat_vector(table, QUANTIZATION_ZERO_POINTS, sizeof(int64_t));
     /* Old files give a depthwise bias the axis of its weights. */
     tensor->axis = tensor->rank == 1 ? 0 : flat_int(table, QUANTIZATION_AXIS, 4, 0);
+    if (!(tensor->scratch = g_try_new0(int32_t, scales.n)))
+        return tenon_fail(loader->source, TENON_OUT_OF_MEMORY,
+                          "there is no memory for the zero points of tensor '%s'", tensor->name);
     return check_scales(loader, tensor);
 }
 

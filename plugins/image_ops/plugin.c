@@ -1,4 +1,6 @@
 /* The entry of image_ops, and its one operator: ImageDecoder. */
+#include <errno.h>
+
 #include "common/shape.h"
 #include "common/util.h"
 #include "image_ops/codecs.h"
@@ -51,6 +53,7 @@ static TenonStatus decoder_run(TenonCall *call)
                                         decode_pnm,  decode_tiff,     decode_webp};
     EncodedImage file = {call->inputs[0]->data, call->inputs[0]->n_elements};
 
+    errno = 0;
     for (size_t i = 0; i < N_ITEMS(decoders); i++) {
         Image image = {0};
         TenonStatus status = decoders[i](call, file, &image);
@@ -58,6 +61,9 @@ static TenonStatus decoder_run(TenonCall *call)
         if (status != TENON_DECLINED)
             return status == TENON_OK ? write_image(call, image) : status;
     }
+    /* The libraries fail alike for a damaged file and for want of memory. */
+    if (errno == ENOMEM)
+        return tenon_fail(call, TENON_OUT_OF_MEMORY, "there is no memory to decode the image");
     /* The standard asks for an empty image, not an error. */
     return write_image(call, (Image){0});
 }

@@ -64,6 +64,9 @@ TenonStatus calibrate(const TenonRunner *runner, const TenonGraph *graph,
         /* Weights that the graph computes have no outliers to drop. */
         g_ptr_array_add(histograms,
                         histogram_new(walk_varies(&probe.walk, operand) ? &method : &extremes));
+        if (!histograms->pdata[histograms->len - 1])
+            return tenon_fail(graph, TENON_OUT_OF_MEMORY,
+                              "there is no memory for the histogram of '%s'", operand->name);
     }
     TENON_TRY(probe_add_session(&probe, outputs, &calibration.session));
     TENON_TRY(probe_each_sample(&probe, count_sample, &calibration));

@@ -20,18 +20,19 @@ struct Histogram {
 
 Histogram *histogram_new(const Method *method)
 {
-    Histogram *histogram = g_new0(Histogram, 1);
+    bool has_bins = method->kind == PERCENTILE || method->kind == ENTROPY;
+    Histogram *histogram =
+        g_try_malloc0(sizeof *histogram + has_bins * N_SIGNS * sizeof *histogram->bins);
 
-    histogram->method = *method;
-    histogram->exponent = FLT_MIN_EXP - FLT_MANT_DIG;
-    if (method->kind == PERCENTILE || method->kind == ENTROPY)
-        histogram->bins = g_malloc0(N_SIGNS * sizeof *histogram->bins);
+    if (histogram)
+        *histogram = (Histogram){.method = *method,
+                                 .exponent = FLT_MIN_EXP - FLT_MANT_DIG,
+                                 .bins = has_bins ? (void *)(histogram + 1) : NULL};
     return histogram;
 }
 
 void histogram_free(Histogram *histogram)
 {
-    g_free(histogram->bins);
     g_free(histogram);
 }
 

@@ -5,7 +5,7 @@
 
 typedef struct Histogram Histogram;
 
-/* Its size does not depend on how many values it is shown. */
+/* Its size does not depend on how many values it is shown. NULL for want of memory. */
 Histogram *histogram_new(const Method *method);
 void histogram_free(Histogram *histogram);
 

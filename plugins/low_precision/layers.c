@@ -32,14 +32,19 @@ size_t layer_n_activations(const Layer *layer)
     return layer->role == COMBINER ? layer->node->n_inputs : 1;
 }
 
+static void quantized_clear(Quantized *quantized)
+{
+    tenon_value_free(quantized->values);
+    tenon_value_free(quantized->scales);
+    tenon_value_free(quantized->zero_points);
+}
+
 static void layer_free(gpointer data)
 {
     Layer *layer = data;
 
-    tenon_value_free(layer->weights.values);
-    tenon_value_free(layer->weights.scales);
-    tenon_value_free(layer->bias.values);
-    tenon_value_free(layer->bias.scales);
+    quantized_clear(&layer->weights);
+    quantized_clear(&layer->bias);
     g_free(layer);
 }
 

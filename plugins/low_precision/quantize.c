@@ -87,14 +87,11 @@ static TenonOperand *add_quantized(const Writer *writer, const TenonOperand *bas
     if (!scales)
         return add_constant(writer, base, "_folded", quantized->values);
 
-    g_autofree int32_t *zeros = g_new0(int32_t, scales->n_elements + 1);
-    TenonValue zero_points = {TENON_VALUE_INIT, .dtype = quantized->values->dtype,
-                              .rank = scales->rank, .dims = scales->dims, .data = zeros};
     TenonOperand *inputs[3];
 
     inputs[0] = add_constant(writer, base, "_quantized", quantized->values);
     inputs[1] = add_constant(writer, base, "_scale", scales);
-    inputs[2] = add_constant(writer, base, "_zero_point", &zero_points);
+    inputs[2] = add_constant(writer, base, "_zero_point", quantized->zero_points);
 
     TenonOperand *y = add_node(writer, "DequantizeLinear", base, "_dequantized", 3, inputs);
 

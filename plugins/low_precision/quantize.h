@@ -46,9 +46,9 @@ typedef enum {
     MOVER,    /* likewise; its result has its input's coding, and so no error */
 } Role;
 
-/* Both are NULL for a bias that stays as it is; only @scales is for one that stays float. */
+/* All are NULL for a bias that stays as it is; one that stays float has only @values. */
 typedef struct {
-    TenonValue *values, *scales;
+    TenonValue *values, *scales, *zero_points;
     int axis; /* of the scales, if they are a vector */
 } Quantized;
 

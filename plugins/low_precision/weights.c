@@ -148,14 +148,17 @@ static TenonStatus vector_new(const TenonNode *node, TenonDType dtype, int rank,
                            out_vector);
 }
 
+/* Gives @quantized, which has its values, scales and zero points. */
 static TenonStatus make_scales(const Settings *settings, const TenonNode *node,
-                               const Product *product, float factor, TenonValue **out_scales)
+                               const Product *product, float factor, Quantized *quantized)
 {
-    TENON_TRY(vector_new(node, TENON_F32, settings->is_per_channel && product->axis >= 0,
-                         product->n_channels, out_scales));
-    for (size_t c = 0; c < (*out_scales)->n_elements; c++)
-        ((float *)(*out_scales)->data)[c] = product->channels[c].scale * factor;
-    return TENON_OK;
+    bool is_vector = settings->is_per_channel && product->axis >= 0;
+
+    TENON_TRY(vector_new(node, TENON_F32, is_vector, product->n_channels, &quantized->scales));
+    for (size_t c = 0; c < quantized->scales->n_elements; c++)
+        ((float *)quantized->scales->data)[c] = product->channels[c].scale * factor;
+    return vector_new(node, quantized->values->dtype, is_vector, product->n_channels,
+                      &quantized->zero_points);
 }
 
 /* How many neighbouring weights of a channel meet one input channel. */
@@ -219,7 +222,7 @@ static TenonStatus make_bias(const Settings *settings, const Product *product, f
     }
     return layer->is_raised
                ? TENON_OK
-               : make_scales(settings, layer->node, product, input_scale, &layer->bias.scales);
+               : make_scales(settings, layer->node, product, input_scale, &layer->bias);
 }
 
 TenonStatus weights_quantize(const Settings *settings, float input_scale, Layer *layer)
@@ -239,7 +242,7 @@ TenonStatus weights_quantize(const Settings *settings, float input_scale, Layer 
     TENON_TRY(read_channels(layer, &product));
     TENON_TRY(find_largest(&product));
     TENON_TRY(choose_scales(settings, layer, input_scale, &product));
-    TENON_TRY(make_scales(settings, layer->node, &product, 1, &layer->weights.scales));
     TENON_TRY(make_codes(&product, layer));
+    TENON_TRY(make_scales(settings, layer->node, &product, 1, &layer->weights));
     return product.has_bias ? make_bias(settings, &product, input_scale, layer) : TENON_OK;
 }

@@ -4,39 +4,50 @@
  * are the operator's, and then a new value for each input that is a variable tensor. */
 #include "operator.h"
 
-/* The numbers of @attr as tenon_node_parse_attr() reads them; to be freed. */
-static char *numbers_as_text(const TenonAttr *attr)
+/* The numbers of @attr as tenon_node_parse_attr() reads them. */
+static TenonStatus numbers_as_text(Op *op, const TenonAttr *attr, char **out_text)
 {
+    enum { ROOM = G_ASCII_DTOSTR_BUF_SIZE };
     bool is_list = attr->kind == TENON_ATTR_INTS || attr->kind == TENON_ATTR_FLOATS;
-    GString *text = g_string_new(NULL);
-    char number[G_ASCII_DTOSTR_BUF_SIZE];
+    size_t n_numbers = is_list ? attr->n_values : 1;
 
-    for (size_t i = 0; i < (is_list ? attr->n_values : 1); i++) {
+    TENON_TRY(op_allocate(op, n_numbers, ROOM + 1, out_text));
+
+    char *end = *out_text;
+
+    for (size_t i = 0; i < n_numbers; i++, end += strlen(end)) {
+        if (i > 0)
+            *end++ = ',';
         if (attr->kind == TENON_ATTR_INT || attr->kind == TENON_ATTR_INTS)
-            g_snprintf(number, sizeof number, "%" PRId64, is_list ? attr->ints[i] : attr->i);
+            g_snprintf(end, ROOM, "%" PRId64, is_list ? attr->ints[i] : attr->i);
         else
-            g_ascii_dtostr(number, sizeof number, is_list ? attr->floats[i] : attr->f);
-        g_string_append_printf(text, "%s%s", i ? "," : "", number);
+            g_ascii_dtostr(end, ROOM, is_list ? attr->floats[i] : attr->f);
     }
-    return g_string_free(text, FALSE);
+    return TENON_OK;
 }
 
 /* A writer of FlexBuffers may store 1.0 as an int, so numbers take the kind that the operator
  * declares. Converters add options of their own, which are dropped if it does not declare them. */
-static void set_custom_attr(const Op *op, TenonNode *node, const TenonAttr *attr)
+static TenonStatus set_custom_attr(Op *op, TenonNode *node, const TenonAttr *attr)
 {
-    g_autofree char *text = numbers_as_text(attr);
+    char *text;
+
+    TENON_TRY(numbers_as_text(op, attr, &text));
+
     TenonStatus status = tenon_node_parse_attr(node, attr->name, text);
 
+    if (status == TENON_OUT_OF_MEMORY)
+        return status;
     if (status == TENON_NOT_FOUND) {
         if (*attr->name != '_' && strcmp(attr->name, "T") != 0)
             tenon_graph_warn(op->graph, "%s has no attribute '%s', so that option is ignored",
                              op->opcode, attr->name);
-        return;
+        return TENON_OK;
     }
     if (attr->kind == TENON_ATTR_NONE || attr->kind == TENON_ATTR_STRING ||
         attr->kind == TENON_ATTR_STRINGS || status != TENON_OK)
         tenon_node_set_attr(node, attr->name, attr);
+    return TENON_OK;
 }
 
 static bool is_state(const Op *op, size_t index)
@@ -65,7 +76,7 @@ static TenonOperand *parameter(const Op *op, size_t index)
     return weights(op, index);
 }
 
-static TenonStatus add_plugin_node(const Op *op, TenonOperand *(*read)(const Op *, size_t))
+static TenonStatus add_plugin_node(Op *op, TenonOperand *(*read)(const Op *, size_t))
 {
     size_t n_outputs = op->n_outputs;
     bool is_served = op->is_custom && tenon_graph_find_opcode(op->graph, "tflite", op->name);
@@ -81,7 +92,7 @@ static TenonStatus add_plugin_node(const Op *op, TenonOperand *(*read)(const Op 
         const TenonAttr *attr = &g_array_index(op->options, TenonAttr, i);
 
         if (is_served)
-            set_custom_attr(op, node, attr);
+            TENON_TRY(set_custom_attr(op, node, attr));
         else
             tenon_node_set_attr(node, attr->name, attr);
     }

@@ -38,9 +38,10 @@ static size_t token_length(const char *at, bool is_in_class)
     return n_bytes + (at[n_bytes] == ']');
 }
 
-static GString *pattern_respell(const char *pattern, size_t n_bytes)
+/* Writes the pattern as PCRE2 needs it to @text, unless that is NULL, and counts its bytes. */
+static size_t pattern_respell(const char *pattern, size_t n_bytes, char *text)
 {
-    GString *text = g_string_new(NULL);
+    size_t n_written = 0;
     bool is_in_class = false;
 
     for (const char *at = pattern; at < pattern + n_bytes;) {
@@ -48,20 +49,27 @@ static GString *pattern_respell(const char *pattern, size_t n_bytes)
 
         while (i < G_N_ELEMENTS(respellings) && !g_str_has_prefix(at, respellings[i].escape))
             i++;
-        if (i < G_N_ELEMENTS(respellings))
-            g_string_append(text, is_in_class ? respellings[i].in_class : respellings[i].alone);
-        else
-            g_string_append_len(text, at, (gssize)length);
+
+        const char *token = i == G_N_ELEMENTS(respellings) ? at
+                            : is_in_class                  ? respellings[i].in_class
+                                                           : respellings[i].alone;
+        size_t n_token_bytes = token == at ? length : strlen(token);
+
+        if (text)
+            memcpy(text + n_written, token, n_token_bytes);
+        n_written += n_token_bytes;
         is_in_class = is_in_class ? *at != ']' : *at == '[';
         at += length;
     }
-    return text;
+    return n_written;
 }
 
 static TenonStatus pattern_fail(const TenonCall *call, const char *text, int error)
 {
     PCRE2_UCHAR reason[256];
 
+    if (error == PCRE2_ERROR_HEAP_FAILED)
+        return tenon_fail(call, TENON_OUT_OF_MEMORY, "there is no memory to compile its pattern");
     pcre2_get_error_message(error, reason, sizeof reason);
     return tenon_fail(call, TENON_INVALID_ATTRIBUTE, "pattern '%s' is not valid: %s", text,
                       (const char *)reason);
@@ -71,17 +79,17 @@ TenonStatus pattern_compile(const TenonCall *call, TenonString text, uint32_t op
                             Pattern *out_pattern)
 {
     const char *bytes = text.n_bytes ? text.bytes : "";
-    g_autoptr(GString) respelt = pattern_respell(bytes, text.n_bytes);
+    g_autofree char *respelt = g_try_malloc(pattern_respell(bytes, text.n_bytes, NULL) + 1);
     g_autoptr(pcre2_compile_context) context = pcre2_compile_context_create(NULL);
     PCRE2_SIZE offset;
     int error;
 
-    if (!context)
+    if (!respelt || !context)
         return TENON_OUT_OF_MEMORY;
     pcre2_set_newline(context, PCRE2_NEWLINE_LF);
     /* Half a character would leave the next search at no character's start. */
     out_pattern->code =
-        pcre2_compile((PCRE2_SPTR)respelt->str, respelt->len,
+        pcre2_compile((PCRE2_SPTR)respelt, pattern_respell(bytes, text.n_bytes, respelt),
                       OPTIONS | PCRE2_NEVER_BACKSLASH_C | options, &error, &offset, context);
     out_pattern->text = bytes;
     return out_pattern->code ? TENON_OK : pattern_fail(call, bytes, error);
