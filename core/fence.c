@@ -63,7 +63,7 @@ TenonStatus fence_check_path(GStrv fence, const char *name, const char *real_pat
             return TENON_OK;
     return fail(TENON_MALFORMED_MODEL,
                 "the file '%s' is not within the model's folder: a symbolic link leads out, to %s. "
-                "If the model may read that, copy it in, or name a folder that holds it in the "
+                "To let the model read that, copy it in, or name a folder that holds it in the "
                 "option `link_folder`",
                 name, real_path);
 }
