@@ -53,7 +53,7 @@ static TenonStatus find_root(const Archive *archive, char **out_root)
         }
     }
     if (!best && lookalike_find(archive->source->bytes, archive->source->n_bytes))
-        return lookalike_refuse(archive->source);
+        TENON_TRY(lookalike_refuse(archive->source));
     if (!best)
         return tenon_fail(archive->source, TENON_UNKNOWN_FORMAT,
                           "this is a zip, but no package: it has no " MANIFEST_PATH

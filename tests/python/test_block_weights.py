@@ -157,7 +157,7 @@ def test_nbits_that_do_not_fit_are_refused(rng, change, words):
 
 
 def test_the_private_product_takes_only_constant_codes(rng):
-    inputs = [floats(rng, 1, 32), np.ones((32, 8), np.uint8), None, None, None, floats(rng, 1, 8)]
+    inputs = [normal(rng, 1, 32), np.ones((32, 8), np.uint8), None, None, None, normal(rng, 1, 8)]
     with pytest.raises(TenonError, match=r"invalid graph.*input 1 must be a constant"):
         run_tenon(*node_model(PRODUCT, inputs, opset=1, constants=[5], axis=0))
 

@@ -45,16 +45,15 @@ static size_t pattern_respell(const char *pattern, size_t n_bytes, char *text)
     bool is_in_class = false;
 
     for (const char *at = pattern; at < pattern + n_bytes;) {
-        size_t length = token_length(at, is_in_class), i = 0;
+        size_t length = token_length(at, is_in_class), n_token_bytes = length;
+        const char *token = at;
 
-        while (i < G_N_ELEMENTS(respellings) && !g_str_has_prefix(at, respellings[i].escape))
-            i++;
-
-        const char *token = i == G_N_ELEMENTS(respellings) ? at
-                            : is_in_class                  ? respellings[i].in_class
-                                                           : respellings[i].alone;
-        size_t n_token_bytes = token == at ? length : strlen(token);
-
+        for (size_t i = 0; *at == '\\' && i < G_N_ELEMENTS(respellings); i++) {
+            if (g_str_has_prefix(at, respellings[i].escape)) {
+                token = is_in_class ? respellings[i].in_class : respellings[i].alone;
+                n_token_bytes = strlen(token);
+            }
+        }
         if (text)
             memcpy(text + n_written, token, n_token_bytes);
         n_written += n_token_bytes;

@@ -1,4 +1,4 @@
-"""Every operator that ONNX's tests reach survives the refusal of any allocation through the core."""
+"""Each operator in ONNX's tests survives the refusal of any allocation through the core."""
 
 import re
 
