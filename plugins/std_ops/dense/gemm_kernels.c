@@ -73,13 +73,7 @@ static const size_t whole_row = 0;
         UNROLLED_FOR (v, n_vectors)
 #define SUM(r, v) sums[(r)*n_vectors + (v)]
 
-/* The bias, unless the sum is still to be scaled. */
-SPECIALISED vf32 sum_start(const Slice *slice, size_t v)
-{
-    return GEMM_IS_PAIRED ? (vf32){0} : slice->bias[v];
-}
-
-/* The rest of the epilogue, but for the span. */
+/* The epilogue, but for the span. The bias comes last, or each step would round at its size. */
 SPECIALISED void tile_finish(const Slice *slice, const Row *rows, size_t n_rows, size_t n_vectors,
                              size_t n_last_lanes, vf32 *sums)
 {
@@ -87,9 +81,8 @@ SPECIALISED void tile_finish(const Slice *slice, const Row *rows, size_t n_rows,
     size_t c_stride = slice->gemm->c_stride;
 
 #define LANES(v) ((v) + 1 < n_vectors ? VF32_LANES : n_last_lanes)
-    if (GEMM_IS_PAIRED)
-        FOR_EACH_IN_TILE (r, v)
-            SUM(r, v) = SUM(r, v) * slice->scales[v] + slice->bias[v];
+    FOR_EACH_IN_TILE (r, v)
+        SUM(r, v) = (GEMM_IS_PAIRED ? SUM(r, v) * slice->scales[v] : SUM(r, v)) + slice->bias[v];
     if (slice->addend)
         FOR_EACH_IN_TILE (r, v)
             SUM(r, v) += lanes_load_f32(
@@ -135,7 +128,7 @@ SPECIALISED void tile_multiply(Slice *slice, size_t first, size_t n_rows, size_t
     UNROLLED_FOR (r, n_rows)
         a[r] = rows[r].a;
     FOR_EACH_IN_TILE (r, v)
-        SUM(r, v) = sum_start(slice, v);
+        SUM(r, v) = (vf32){0};
     for (size_t tap = 0; tap < slice->n_taps; tap++) {
         /* Signed, since a tap may lie before its row's start. */
         ptrdiff_t i = (ptrdiff_t)(slice->tap_offsets[tap] + slice->skip);
@@ -174,7 +167,7 @@ static void row_multiply(Slice *restrict slice)
     vf32 sums[ROW_VECTORS];
 
     UNROLLED_FOR (v, ROW_VECTORS)
-        sums[v] = sum_start(slice, v);
+        sums[v] = (vf32){0};
     for (size_t tap = 0; tap < slice->n_taps; tap++) {
         const float *a = slice->rows->a + (ptrdiff_t)(slice->tap_offsets[tap] + slice->skip);
 
