@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from harness import BUILD, ROOT, TenonError, node_model, run_tenon, text_model
+from harness import BUILD, ROOT, TenonError, node_model, run_onnxruntime, run_tenon, text_model
 from nnpackage import write_package, zip_package
 from openvino_layers import Net
 
@@ -226,3 +226,17 @@ def test_the_tutorials_code_builds_and_passes_the_checks(shell):
         compiler = "cc -std=c99" if suffix == "c" else "c++ -std=c++17"
         flags = f"-shared -fPIC {WARNINGS} $(pkg-config --cflags tenon)"
         shell(f"{compiler} {flags} block.{suffix} -o block.so && tenon conform --plugin block.so")
+
+
+def test_the_readmes_host_and_plugin_work_as_it_says(shell):
+    blocks = re.findall(r"^```\w+\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
+    host, run_host, plugin, check_plugin = blocks[-4:]
+    (shell.folder / "host.c").write_text(host)
+    (shell.folder / "square.c").write_text(plugin)
+    (shell.folder / "docs").symlink_to(ROOT / "docs")
+
+    scores = shell(f"export LD_LIBRARY_PATH=$(pkg-config --variable=libdir tenon); {run_host}")
+    digits = onnx.load(EXAMPLES / "digits.onnx")
+    (expected,) = run_onnxruntime(digits, [np.zeros((1, 1, 32, 32), np.float32)])
+    np.testing.assert_allclose(numbers(re.sub(r"\d:", "", scores)), expected[0], atol=1e-5)
+    assert shell(check_plugin).endswith("1 passed, 0 failed\n")

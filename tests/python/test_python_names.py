@@ -1,4 +1,4 @@
-"""The Python package's public names. After the first release these lists may only grow."""
+"""The Python package's public names. These lists may only grow."""
 
 import dataclasses
 import importlib
