@@ -239,4 +239,4 @@ def test_the_readmes_host_and_plugin_work_as_it_says(shell):
     digits = onnx.load(EXAMPLES / "digits.onnx")
     (expected,) = run_onnxruntime(digits, [np.zeros((1, 1, 32, 32), np.float32)])
     np.testing.assert_allclose(numbers(re.sub(r"\d:", "", scores)), expected[0], atol=1e-5)
-    assert shell(check_plugin).endswith("1 passed, 0 failed\n")
+    assert re.search(r"^[1-9]\d* passed, 0 failed$", shell(check_plugin), re.M)
