@@ -117,11 +117,11 @@ typedef struct {
     const TenonCall *call;
     TenonTask task;
     void *context;
-} Loop;
+} ParallelLoop;
 
 static TenonStatus stoppable_task(void *context, size_t begin, size_t end, size_t worker)
 {
-    const Loop *loop = context;
+    const ParallelLoop *loop = context;
 
     TENON_TRY(begin > 0 ? call_check_cancelled(loop->call) : TENON_OK);
     return loop->task(loop->context, begin, end, worker);
@@ -131,5 +131,5 @@ TenonStatus call_parallel_for(const TenonCall *call, size_t n, size_t grain, Ten
                               void *context)
 {
     return pool_parallel_for(CALL(call)->team, n, grain, stoppable_task,
-                             &(Loop){call, task, context});
+                             &(ParallelLoop){call, task, context});
 }
