@@ -38,8 +38,11 @@ static void start_element(void *context, const xmlChar *name, const xmlChar *pre
     xmlParserCtxt *parser = context;
     Reading *reading = reading_of(parser);
 
+    /* A file may be cut off within the name. */
     if (!reading->has_root)
-        reading->is_net = g_ascii_strcasecmp((const char *)name, "net") == 0;
+        reading->is_net = g_ascii_strcasecmp((const char *)name, "net") == 0 ||
+                          (parser->input->cur >= parser->input->end &&
+                           g_str_has_prefix("net", (const char *)name));
     reading->has_root = true;
     xmlSAX2StartElementNs(parser, name, prefix, uri, n_namespaces, namespaces, n_attributes,
                           n_defaulted, attributes);
