@@ -136,7 +136,8 @@ def operators():
 
 
 OPTIONS = [
-    "shape=X=1x?x4x4\n\nmax_shape=X=1x8x4x4\n\nreuse=equal",
+    "shape=X=1x?x?x?\n\nreuse=equal",
+    "max_shape=X=4x3x16x16",
     "type=X=float16\n\nrewrites=off\n\ncheck=nan",
     "output=X\n\ninput=Y\n\nmax_threads=2",
     "state=X=Y\n\nexecutor=dataflow",
@@ -149,20 +150,19 @@ OPTIONS = [
     "transform=join from=Y to=X output=Y",
     "transform=precision to=mixed-fp16 fp32=op:Add",
     "transform=precision to=fp16 bf16=Y",
-]
-QUANTIZE_OPTIONS = [
-    "activations=int8 symmetric=on per_channel=off",
-    "activations=uint16 reduce_range=on power_of_two=all",
-    "int16=op:Conv method=minmax",
+    "transform=quantize activations=int8 symmetric=on per_channel=off ranges=R",
+    "transform=quantize activations=uint16 reduce_range=on power_of_two=all ranges=R",
+    "transform=quantize int16=op:Conv method=minmax ranges=R",
 ]
 
 
 def image_models():
-    """Those with one float input that has four axes, as graphs by their runs."""
+    """Those with a Conv and one float input that has four axes, as graphs by their runs."""
     for path in filter(has_one_input, models(".onnx")):
         graph = onnx_package.load(path, load_external_data=False).graph
         tensor = graph.input[0].type.tensor_type
-        if tensor.elem_type == onnx_package.TensorProto.FLOAT and len(tensor.shape.dim) == 4:
+        is_image = tensor.elem_type == onnx_package.TensorProto.FLOAT and len(tensor.shape.dim) == 4
+        if is_image and any(node.op_type == "Conv" for node in graph.node):
             yield path.parent, graph
 
 
@@ -176,16 +176,22 @@ def calibrated_ranges(run):
     return cache.read_text() if cache.exists() else ""
 
 
+def tries(text, candidates):
+    """For some of the models: whether it takes the options, and the seed that gives them."""
+    for run, graph in rng.sample(candidates, min(len(candidates), 20)):
+        ranges = shlex.quote(calibrated_ranges(run)) if "=R" in text else ""
+        names = {"X": graph.input[0].name, "Y": graph.output[0].name, "R": ranges}
+        filled = text.translate(str.maketrans(names))
+        settings = [f"--set={option}" for option in filled.split("\n\n")]
+        done = subprocess.run([PROGRAM, "info", run / "model.onnx", *settings], capture_output=True)
+        yield done.returncode == 0, key_of(run) + filled.encode()
+
+
 def options():
-    largest = sorted(image_models(), key=lambda pair: -len(pair[1].initializer))[:60]
-    for run, graph in largest:
-        names = str.maketrans({"X": graph.input[0].name, "Y": graph.output[0].name})
-        ranges = shlex.quote(calibrated_ranges(run))
-        yield key_of(run) + (
-            f"transform=quantize {rng.choice(QUANTIZE_OPTIONS)} ranges={ranges}".encode()
-        )
-        for text in rng.sample(OPTIONS, 4):
-            yield key_of(run) + text.translate(names).encode()
+    candidates = list(image_models())
+    for text in OPTIONS:
+        seeds = sorted(tries(text, candidates), reverse=True)
+        yield from (seed for i, (is_taken, seed) in enumerate(seeds[:8]) if is_taken or i == 0)
 
 
 def images():
