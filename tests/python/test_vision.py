@@ -249,6 +249,7 @@ def test_empty_tensors_flow_through(opcode, inputs, shape):
         ("DeformConv", [IMAGE, IMAGE, IMAGE], dict(offset_group=3), "offset_group 3"),
         ("RoiAlign", [IMAGE, BOX, [1]], {}, "batch index 1"),
         ("RoiAlign", [IMAGE, BOX * 1e30, [0]], {}, r"1e\+30 samples"),
+        ("RoiAlign", [IMAGE, BOX, [0]], dict(mode="max", sampling_ratio=10**5), r"1e\+10 samples,"),
         ("RoiAlign", [IMAGE, BOX, [0]], dict(output_width=0), "1x0"),
         ("MaxRoiPool", [IMAGE, f32([[-1, 0, 0, 1, 1]])], dict(pooled_shape=[1, 1]), "index -1"),
         ("NonMaxSuppression", [BOX[None], IMAGE[0]], {}, r"float32\[2,3,3\]"),

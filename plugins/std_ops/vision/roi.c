@@ -11,6 +11,9 @@ enum { X, ROIS, BATCH_INDICES };
 /* The most samples along one side of a region. */
 enum { MAX_SAMPLES = 1 << 20 };
 
+/* The most samples in a region whose maximum is taken. */
+enum { MAX_VISITS = 1 << 24 };
+
 /* The private form of RoiAlign is the one with `data`. */
 static bool is_channels_last(const TenonCall *call)
 {
@@ -171,7 +174,7 @@ SPECIALISED double pool_bin(bool is_double, bool takes_max, const void *image, s
     return result;
 }
 
-static void align_region(const RoiAlign *align, size_t roi, BinTaps rows, BinTaps columns)
+static TenonStatus align_region(const RoiAlign *align, size_t roi, BinTaps rows, BinTaps columns)
 {
     const TenonTensor *x = align->call->inputs[X], *y = align->call->outputs[0];
     const int64_t *images = align->call->inputs[BATCH_INDICES]->data;
@@ -182,6 +185,7 @@ static void align_region(const RoiAlign *align, size_t roi, BinTaps rows, BinTap
     for (int64_t c = 0; c < x->dims[1]; c++) {
         const char *image = (const char *)x->data + (images[roi] * x->dims[1] + c) * image_n_bytes;
 
+        TENON_TRY(align->takes_max ? tenon_check_cancelled(align->call) : TENON_OK);
         for (int64_t i = 0; i < y->dims[2]; i++) {
             for (int64_t j = 0; j < y->dims[3]; j++) {
                 BinTaps row = {rows.firsts + i, rows.taps};
@@ -194,6 +198,7 @@ static void align_region(const RoiAlign *align, size_t roi, BinTaps rows, BinTap
             }
         }
     }
+    return TENON_OK;
 }
 
 static AxisTaps taps_of_bin(BinTaps bins, int64_t bin, size_t stride)
@@ -229,15 +234,17 @@ static TenonStatus roi_align_task(void *context, size_t begin, size_t end, size_
         if (is_channels_last(align->call))
             align_region_channels_last(align, roi, rows, columns);
         else
-            align_region(align, roi, rows, columns);
+            TENON_TRY(align_region(align, roi, rows, columns));
+        TENON_TRY(tenon_check_cancelled(align->call));
     }
-    return tenon_check_cancelled(align->call);
+    return TENON_OK;
 }
 
 /* Checks a region, and widens the room for taps to hold it. */
 static TenonStatus admit_region(RoiAlign *align, size_t roi)
 {
     const TenonCall *call = align->call;
+    double n_in_all = 1;
 
     TENON_TRY(check_image(call, roi, (double)tensor_int_at(call->inputs[BATCH_INDICES], roi)));
     for (size_t axis = 0; axis < 2; axis++) {
@@ -250,7 +257,13 @@ static TenonStatus admit_region(RoiAlign *align, size_t roi)
                               n_samples, MAX_SAMPLES);
         align->n_firsts = MAX(align->n_firsts, n_bins + 1);
         align->n_taps = MAX(align->n_taps, 2 * (size_t)n_samples + 1);
+        n_in_all *= n_samples;
     }
+    /* A mean merges the samples that share a pixel, but a maximum visits each. */
+    if (align->takes_max && n_in_all > MAX_VISITS)
+        return tenon_fail(call, TENON_INVALID_DATA,
+                          "region %zu needs %g samples, but the limit is %d", roi, n_in_all,
+                          MAX_VISITS);
     return TENON_OK;
 }
 
