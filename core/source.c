@@ -222,7 +222,13 @@ static TenonStatus try_loader(const TenonLoader *loader, const Source *source, P
     if (signature)
         graph_set_entry(graph, false, "signature", signature);
     error_clear();
-    TENON_TRY(error_explain(loader->load(&own->pub, graph)));
+
+    TenonStatus status = error_explain(loader->load(&own->pub, graph));
+
+    /* A constant that could not be stored explains whatever the loader then made of it. */
+    if (GRAPH(graph)->store->status == TENON_OUT_OF_MEMORY)
+        return store_check(GRAPH(graph)->store);
+    TENON_TRY(status);
     if (signature && !tenon_graph_metadata(graph, "signatures"))
         return fail(TENON_NOT_FOUND, "the model has no signatures, and so not '%s'", signature);
     TENON_TRY(store_check(GRAPH(graph)->store));

@@ -173,6 +173,16 @@ def test_tflite(tmp_path, rng, normal):
     assert sweep(model.save(tmp_path / "model.tflite"), f"{CARELESS} load {USE}")["load"] > 0
 
 
+def test_a_constant_that_is_lost_is_not_blamed_on_the_file(tmp_path):
+    model = Model()
+    table = model.op("HASHTABLE", [], "RESOURCE", table_id=1, key_dtype=5, value_dtype=4)
+    model.op("HASHTABLE_IMPORT", [table, WORDS, np.arange(len(WORDS))], [])
+    keys = model.input(WORDS[:2])
+    model.returns(model.op("HASHTABLE_FIND", [table, keys, np.int64([-1])], np.int64))
+    write_feeds(tmp_path, model.feeds)
+    assert sweep(model.save(tmp_path / "model.tflite"), f"load {USE}")["load"] > 0
+
+
 def test_ir(tmp_path, normal):
     net = Net()
     x = normal(N)
