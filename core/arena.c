@@ -5,6 +5,9 @@
 /* Keeping branches apart takes a bit for each pair of steps. */
 #define MAX_TRACED_STEPS 8192
 
+/* Each placement looks at every gap, so beyond this many the smallest are given up. */
+#define MAX_GAPS 256
+
 typedef struct {
     size_t offset, n_bytes;
     size_t step;              /* that gave it back */
@@ -104,8 +107,24 @@ static size_t take(Planner *planner, size_t n_bytes, const TenonValue *tenant)
     return offset;
 }
 
+static void make_room_for_gap(Planner *planner)
+{
+    const Gap *gaps = (Gap *)planner->gaps->data;
+    guint smallest = 0;
+
+    if (planner->gaps->len == MAX_GAPS && planner->reuse == REUSE_ANY)
+        join_gaps(planner);
+    if (planner->gaps->len < MAX_GAPS)
+        return;
+    for (guint i = 1; i < MAX_GAPS; i++)
+        smallest = gaps[i].n_bytes < gaps[smallest].n_bytes ? i : smallest;
+    g_array_remove_index(planner->gaps, smallest);
+}
+
 static void give_back(Planner *planner, size_t offset, size_t n_bytes, const TenonValue *tenant)
 {
+    make_room_for_gap(planner);
+
     guint at = planner->gaps->len;
 
     while (at > 0 && g_array_index(planner->gaps, Gap, at - 1).offset > offset)

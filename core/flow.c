@@ -2,6 +2,10 @@
  * bytes of the arena that it will reuse. */
 #include "flow.h"
 
+/* Once a step waits for more than this many, it stands for them all. Else many steps that reuse the
+ * bytes of many others would take an edge for each pair. */
+#define MAX_AWAITED 64
+
 typedef struct {
     guint from, to;
 } Edge;
@@ -15,7 +19,8 @@ typedef struct {
 /* Tenants are the roots among the slots and then, one for each step, the scratch. */
 typedef struct {
     const Plan *plan;
-    GArray *edges, *leases;
+    GArray *edges;
+    GTree *leases;   /* which never overlap, by their ends */
     GArray **users;  /* for each tenant, the steps that have touched its bytes so far */
     GArray **before; /* likewise, the steps that touched them for the tenants before it */
 } Survey;
@@ -42,34 +47,54 @@ static void add_user(Survey *survey, size_t tenant, guint at)
         g_array_append_val(survey->users[tenant], at);
 }
 
+static gint compare_leases(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused)
+{
+    const Lease *first = a, *second = b;
+
+    return (first->end > second->end) - (first->end < second->end);
+}
+
+static void add_lease(Survey *survey, Lease lease)
+{
+    if (lease.begin < lease.end)
+        g_tree_insert(survey->leases, g_memdup2(&lease, sizeof lease), NULL);
+}
+
+static void wait_for_all(Survey *survey, GArray *steps, guint at)
+{
+    for (guint i = 0; i < steps->len; i++)
+        add_edge(survey, g_array_index(steps, guint, i), at);
+    if (steps->len > MAX_AWAITED)
+        g_array_append_vals(g_array_set_size(steps, 0), &at, 1);
+}
+
 static void move_in(Survey *survey, Lease lease)
 {
-    GArray *leases = survey->leases;
+    GTreeNode *next;
 
     survey->users[lease.tenant] = g_array_new(FALSE, FALSE, sizeof(guint));
     survey->before[lease.tenant] = g_array_new(FALSE, FALSE, sizeof(guint));
-    for (guint i = leases->len; i-- > 0;) {
-        Lease old = g_array_index(leases, Lease, i);
-        const GArray *users = survey->users[old.tenant];
+    while ((next = g_tree_upper_bound(survey->leases, &(Lease){.end = lease.begin}))) {
+        Lease old = *(const Lease *)g_tree_node_key(next);
+        GArray *users = survey->users[old.tenant];
 
-        if (old.end <= lease.begin || lease.end <= old.begin)
-            continue;
+        if (old.begin >= lease.end)
+            break;
+        if (users->len > MAX_AWAITED)
+            wait_for_all(survey, users, g_array_index(users, guint, users->len - 1));
         g_array_append_vals(survey->before[lease.tenant], users->data, users->len);
-        g_array_remove_index_fast(leases, i);
-        if (old.begin < lease.begin)
-            g_array_append_vals(leases, &(Lease){old.begin, lease.begin, old.tenant}, 1);
-        if (lease.end < old.end)
-            g_array_append_vals(leases, &(Lease){lease.end, old.end, old.tenant}, 1);
+        g_tree_remove(survey->leases, &old);
+        add_lease(survey, (Lease){old.begin, lease.begin, old.tenant});
+        add_lease(survey, (Lease){lease.end, old.end, old.tenant});
     }
-    g_array_append_val(leases, lease);
+    add_lease(survey, lease);
 }
 
 static void add_writer(Survey *survey, size_t at, size_t tenant, size_t offset, size_t n_bytes)
 {
     if (!survey->users[tenant])
         move_in(survey, (Lease){offset, offset + MAX(n_bytes, 1), tenant});
-    for (guint i = 0; i < survey->before[tenant]->len; i++)
-        add_edge(survey, g_array_index(survey->before[tenant], guint, i), at);
+    wait_for_all(survey, survey->before[tenant], (guint)at);
     add_user(survey, tenant, (guint)at);
 }
 
@@ -103,7 +128,7 @@ static void survey_step(Survey *survey, size_t at)
 static GArray *find_edges(const Plan *plan)
 {
     size_t n_tenants = plan->program->n_slots + plan->program->n_steps;
-    g_autoptr(GArray) leases = g_array_new(FALSE, FALSE, sizeof(Lease));
+    g_autoptr(GTree) leases = g_tree_new_full(compare_leases, NULL, g_free, NULL);
     g_autofree GArray **lists = g_new0(GArray *, 2 * n_tenants + 1);
     Survey survey = {plan, g_array_new(FALSE, FALSE, sizeof(Edge)), leases, lists,
                      lists + n_tenants};
