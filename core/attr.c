@@ -100,6 +100,16 @@ void attr_free(gpointer attr)
     g_free(attr);
 }
 
+size_t attr_size(const char *name)
+{
+    return sizeof(Attr) + strlen(name) + 1 + ALIGNMENT;
+}
+
+size_t attr_n_bytes(const TenonAttr *attr)
+{
+    return value_n_bytes(&((const Attr *)attr)->storage.pub);
+}
+
 TenonAttr *attr_find(const GPtrArray *attrs, const char *name)
 {
     for (guint i = 0; i < attrs->len; i++) {

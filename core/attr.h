@@ -10,6 +10,10 @@ extern const TenonAttr no_attr;
 TenonStatus attr_new(const char *name, const TenonAttr *source, TenonAttr **out_attr);
 void attr_free(gpointer attr);
 
+/* The memory that an attribute called @name takes, and that which its contents take beside. */
+size_t attr_size(const char *name);
+size_t attr_n_bytes(const TenonAttr *attr);
+
 /* The attribute called @name in an array of them, or NULL. */
 TenonAttr *attr_find(const GPtrArray *attrs, const char *name);
 

@@ -43,7 +43,7 @@ TenonStatus tenon_session_bind_strided(TenonSession *session, const char *name,
     guint index;
 
     TENON_TRY(turn_begin(&turn, session));
-    TENON_TRY(graph_find_input(session->model->graph, name, &index));
+    TENON_TRY(model_find_input(session->model, name, &index));
 
     TenonStatus status = bind_input(session, index, tensor, byte_strides);
 
@@ -55,21 +55,6 @@ TenonStatus tenon_session_bind_strided(TenonSession *session, const char *name,
 TenonStatus tenon_session_bind(TenonSession *session, const char *name, const TenonValue *value)
 {
     return tenon_session_bind_strided(session, name, value, NULL);
-}
-
-TenonStatus session_find_output(const TenonSession *session, const char *name, guint *out_index)
-{
-    GPtrArray *known = session->model->output_names;
-
-    if (name && g_ptr_array_find_with_equal_func(known, name, g_str_equal, out_index))
-        return TENON_OK;
-
-    g_autoptr(GString) names = g_string_new(NULL);
-
-    FOR_EACH_IN (const char, other, known)
-        list_append(names, other);
-    return fail(TENON_NOT_FOUND, "the model has no output '%s'; it has: %s", name ? name : "(NULL)",
-                names->str);
 }
 
 static TenonStatus bind_output(TenonSession *session, guint index, const TenonTensor *tensor,
@@ -98,7 +83,7 @@ TenonStatus tenon_session_bind_output_strided(TenonSession *session, const char 
     guint index;
 
     TENON_TRY(turn_begin(&turn, session));
-    TENON_TRY(session_find_output(session, name, &index));
+    TENON_TRY(model_find_output(session->model, name, &index));
 
     TenonStatus status = buffer ? bind_output(session, index, buffer, byte_strides) : TENON_OK;
 

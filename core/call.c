@@ -96,6 +96,22 @@ size_t call_n_output_bytes(const Call *call)
     return n_bytes;
 }
 
+double call_work(const Call *call)
+{
+    if (node_has_trait(call->node, TENON_VIEW))
+        return 0;
+
+    double work = call->pub.n_flops + (double)call_n_output_bytes(call);
+
+    for (size_t i = 0; i < call->pub.n_inputs; i++) {
+        const TenonValue *input = call->inputs[i];
+
+        if (input && !(node_input_flags(call->node, i) & TENON_PORT_SHAPE))
+            work += (double)value_n_bytes(input);
+    }
+    return work;
+}
+
 static void begin_stage(Call *call, Stage stage)
 {
     call->stage = stage;

@@ -62,6 +62,10 @@ bool call_can_evaluate(const Call *call);
 /* The size of the outputs whose shapes are known. */
 size_t call_n_output_bytes(const Call *call);
 
+/* A rough measure of the time that a run takes: the bytes that it reads and writes, and the
+ * operations that `prepare` has declared. */
+double call_work(const Call *call);
+
 /* The stages. None names the node in its message: see node_blame(). */
 TenonStatus call_infer_types(Call *call);
 TenonStatus call_infer(Call *call);
@@ -83,6 +87,8 @@ TenonStatus call_set_type(TenonCall *call, size_t output, const TenonValue *type
 TenonStatus call_set_shape(TenonCall *call, size_t output, int rank, const int64_t *dims);
 TenonStatus call_alloc_output(TenonCall *call, size_t output, int rank, const int64_t *dims);
 TenonStatus call_set_output(TenonCall *call, size_t output, const TenonValue *value);
+TenonStatus call_set_appended(TenonCall *call, size_t output, const TenonValue *sequence,
+                              const TenonValue *item);
 void *call_alloc(TenonCall *call, size_t n_items, size_t item_size);
 TenonStatus call_reserve_scratch(TenonCall *call, size_t n_items, size_t item_size,
                                  size_t *out_offset);
@@ -108,7 +114,7 @@ bool graph_is_span_chain(const TenonGraph *graph);
 
 /* packs.c: a model's packed weights. Any thread. */
 
-Packs *packs_new(void);
+Packs *packs_new(size_t n_model_bytes);
 void packs_free(Packs *packs);
 TenonStatus call_pack(TenonCall *call, const char *key, size_t n_bytes, TenonPackFill fill,
                       TenonPackCheck check, const void *context, const void **out_bytes);

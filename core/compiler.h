@@ -3,9 +3,6 @@
 
 #include "call.h"
 
-/* The most nodes that a graph may have had, expansions and function bodies included. */
-#define MAX_NODES 4000000
-
 struct Compiler {
     GPtrArray *missing;      /* of text: OpCodes that nobody serves */
     GHashTable *missing_set; /* the same */
@@ -13,6 +10,8 @@ struct Compiler {
     int depth;               /* of subgraphs and patches being settled */
     bool has_large_folds;    /* such as an engine saves */
     GHashTable *folds;       /* a table of packs that gets those, or NULL */
+    Budget *fold_budget;     /* for the results of folding */
+    double fold_work;        /* that has been done, as call_work() counts it */
 };
 
 /* settle.c */

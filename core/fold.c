@@ -6,8 +6,23 @@
 #define MAX_FOLDED_BYTES ((size_t)1 << 20)
 #define MAX_FOLDED_GROWTH 8
 
+/* All folds together may do this much work for each byte of their budget. After that only trifles
+ * are folded, such as shapes. */
+#define FOLD_WORK_PER_BYTE 16
+#define TRIFLING_WORK 4096
+
 /* Smaller results cost less to compute again than to keep track of. */
 #define MIN_SAVED_BYTES 16384
+
+static bool is_affordable(const Call *call)
+{
+    const Compiler *compiler = call->compiler;
+    double max_work = FOLD_WORK_PER_BYTE * (double)compiler->fold_budget->max_bytes;
+    double work = call_work(call);
+
+    return work <= TRIFLING_WORK ||
+           (!compiler->fold_budget->is_spent && compiler->fold_work + work <= max_work);
+}
 
 static bool is_worth_folding(const Call *call)
 {
@@ -78,6 +93,29 @@ static void remember(const Call *call, Digest digest, size_t index)
                                                       value->data, tenon_tensor_n_bytes(value)});
 }
 
+/* Only `prepare` tells all the work, and by then the operator may have packed its constants. */
+static TenonStatus compute(Call *call)
+{
+    double preparing = call_work(call);
+
+    TENON_TRY(call_create(call));
+    TENON_TRY(call_prepare(call));
+
+    bool goes_on = is_affordable(call);
+
+    call->compiler->fold_work += goes_on ? call_work(call) : preparing;
+    return goes_on ? call_run(call) : TENON_DECLINED;
+}
+
+static TenonStatus compute_within_budget(Call *call)
+{
+    Budget *budget = call->compiler->fold_budget, *outer = budget_enter(budget);
+    TenonStatus status = compute(call);
+
+    budget_enter(outer);
+    return status == TENON_OUT_OF_MEMORY && budget->is_spent ? TENON_DECLINED : status;
+}
+
 static TenonStatus evaluate(Call *call, Value *results)
 {
     Node *node = call->node;
@@ -90,11 +128,8 @@ static TenonStatus evaluate(Call *call, Value *results)
         TENON_TRY(value_set_type_and_shape(&results[i], node->outputs[i]->pub.type));
         call->outputs[i] = &results[i];
     }
-    if (!is_saved || !recall(node, digest, results)) {
-        TENON_TRY(call_create(call));
-        TENON_TRY(call_prepare(call));
-        TENON_TRY(call_run(call));
-    }
+    if (!is_saved || !recall(node, digest, results))
+        TENON_TRY(compute_within_budget(call));
     for (size_t i = 0; i < node->pub.n_outputs; i++) {
         if (!node->outputs[i])
             continue;
@@ -107,7 +142,7 @@ static TenonStatus evaluate(Call *call, Value *results)
 
 TenonStatus fold_constants(Call *call)
 {
-    if (!call_can_evaluate(call) || !is_worth_folding(call))
+    if (!call_can_evaluate(call) || !is_worth_folding(call) || !is_affordable(call))
         return TENON_OK;
 
     size_t n_outputs = call->pub.n_outputs;

@@ -1,4 +1,5 @@
 /* One graph within a session: its plans, and a run of its steps on the plan for the inputs. */
+#include "allowance.h"
 #include "session.h"
 
 Frame *frame_for(TenonSession *session, const Program *program)
@@ -54,6 +55,21 @@ static TenonStatus make_plan(Frame *frame, Plan **out_plan)
     return TENON_OK;
 }
 
+/* Plans have an allowance in place of the session's budget, whose limit would else depend on which
+ * of them are remembered. Those of subgraphs that are made on the way share it. */
+static TenonStatus make_plan_within_allowance(Frame *frame, Plan **out_plan)
+{
+    if (allowance_at_hand())
+        return make_plan(frame, out_plan);
+
+    g_auto(Allowance) allowance = allowance_begin(frame->program->graph->store->n_model_bytes);
+
+    for (size_t i = 0; i < frame->program->n_given; i++)
+        if (frame->given[i]->data)
+            allowance_raise(&allowance, tenon_tensor_n_bytes(frame->given[i]));
+    return allowance_explain(&allowance, make_plan(frame, out_plan), "planning");
+}
+
 TenonStatus frame_plan(Frame *frame)
 {
     size_t at = 0;
@@ -64,12 +80,7 @@ TenonStatus frame_plan(Frame *frame)
     Plan *plan = at < MAX_PLANS ? frame->plans[at] : NULL;
 
     if (!plan) {
-        /* Were plans counted, a limit would depend on which of them are remembered. */
-        Budget *budget = budget_enter(NULL);
-        TenonStatus status = make_plan(frame, &plan);
-
-        budget_enter(budget);
-        TENON_TRY(status);
+        TENON_TRY(make_plan_within_allowance(frame, &plan));
         at = MIN(at, MAX_PLANS - 1);
         g_clear_pointer(&frame->plans[at], plan_free);
     }

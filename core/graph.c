@@ -92,12 +92,24 @@ void tenon_graph_free(TenonGraph *graph)
     g_free(store);
 }
 
+bool store_grow(Store *store, size_t n_bytes)
+{
+    TenonStatus status = allowance_spend(n_bytes);
+
+    if (!allowance_at_hand())
+        store->n_model_bytes += n_bytes;
+    store_note(store, status);
+    return status == TENON_OK;
+}
+
 const char *store_keep_name(Store *store, const char *name)
 {
     size_t n_bytes = name ? strlen(name) : 0;
 
+    if (n_bytes == 0 || !store_grow(store, n_bytes))
+        return "";
     if (n_bytes < NAME_CHUNK_BYTES)
-        return n_bytes > 0 ? g_string_chunk_insert(store->names, name) : "";
+        return g_string_chunk_insert(store->names, name);
 
     char *copy = region_alloc(&store->long_texts, n_bytes + 1, 1);
 

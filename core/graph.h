@@ -8,6 +8,13 @@
 #define MAX_NESTING 64
 #define MAX_ATTRS 1024
 
+/* The most nodes that a graph may have had, expansions and function bodies included. */
+#define MAX_NODES 4000000
+
+/* Roughly what an array of GLib's takes with its first items, and an edge at both its ends. */
+#define ARRAY_BYTES 96
+#define EDGE_BYTES 32
+
 typedef struct Candidate Candidate;
 typedef struct Graph Graph;
 typedef struct Node Node;
@@ -35,6 +42,7 @@ typedef struct {
     GHashTable *tie_winners; /* the Candidates whose ties have been reported */
     TenonStatus status;      /* the builder's first failure */
     char *message;
+    size_t n_model_bytes; /* of its files, and of what the host has added: see allowance.h */
 
     /* What an engine's graph and a model's source carry; else NULL. */
     GStrv options;         /* lists of model options, with "" between them */
@@ -79,6 +87,7 @@ struct Graph {
     GPtrArray *captures; /* the outer operands that it reads, as of graph_order() */
     GPtrArray *replaced; /* in a patch alone: the operand that each output replaces */
     GPtrArray *defaults; /* in a function alone: attributes */
+    size_t n_inlined;    /* likewise: the nodes that a call makes, once they are counted */
     bool is_settled;
     Program *program;
 };
@@ -93,6 +102,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonGraph, tenon_graph_free)
 
 Graph *graph_new(Store *store, Node *holder);
 void graph_free(gpointer graph);
+
+/* Counts what the builder adds: towards the allowance at hand, or else as part of the model's size.
+ * False, with a failure noted, if that is too much. */
+bool store_grow(Store *store, size_t n_bytes);
 
 /* A copy of @name, which may be NULL, that lasts as long as @store; "" after a failure. */
 const char *store_keep_name(Store *store, const char *name);

@@ -108,6 +108,7 @@ void graph_append_copy(Graph *graph, const Graph *original, GHashTable *twins)
 /* Identities mean nothing in another graph, so only a clone gets them. */
 static void copy_heritage(Store *clone, const Store *store, GHashTable *twins)
 {
+    clone->n_model_bytes = store->n_model_bytes;
     clone->options = g_strdupv(store->options);
     if (!store->inherited)
         return;

@@ -1,6 +1,9 @@
 /* A graph's state: inputs that each run takes from the outputs of the run before. */
 #include "graph.h"
 
+/* States are found by search. A language model has two for each layer. */
+#define MAX_STATES 16384
+
 TenonOperand *operand_next_state(const TenonOperand *input)
 {
     const GArray *states = OPERAND(input)->store->states;
@@ -13,6 +16,8 @@ TenonOperand *operand_next_state(const TenonOperand *input)
 
 static TenonStatus check_state(const Graph *graph, const Operand *input, const Operand *output)
 {
+    if (graph->store->states && graph->store->states->len == MAX_STATES)
+        return fail(TENON_LIMIT_EXCEEDED, "the graph has more than %d states", MAX_STATES);
     if (graph != graph->store->root || !input || !g_ptr_array_find(graph->inputs, input, NULL))
         return fail(TENON_INVALID_GRAPH, "state must be an input of the top-level graph");
     if (!output || output->store != graph->store)

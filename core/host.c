@@ -94,4 +94,7 @@ const TenonHost host_table = {
     .subgraph_run = call_subgraph_run,
     .subgraph_span = call_subgraph_span,
     .declare_part = call_declare_part,
+
+    .count_memory = allowance_spend,
+    .set_appended = call_set_appended,
 };

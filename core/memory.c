@@ -41,6 +41,31 @@ Budget *budget_enter(Budget *budget)
     return former;
 }
 
+static TenonStatus budget_take(Budget *budget, size_t n_more)
+{
+    size_t n_held = budget->n_bytes;
+
+    do {
+        if (n_more > budget->max_bytes - n_held || (budget->is_spent && budget->is_allowance)) {
+            budget->is_spent = true;
+            return fail(TENON_OUT_OF_MEMORY,
+                        "%zu more bytes, with %zu held, would pass the memory_limit of %zu", n_more,
+                        n_held, budget->max_bytes);
+        }
+    } while (!atomic_compare_exchange_weak(&budget->n_bytes, &n_held, n_held + n_more));
+    return TENON_OK;
+}
+
+Budget *allowance_at_hand(void)
+{
+    return current_budget && current_budget->is_allowance ? current_budget : NULL;
+}
+
+TenonStatus allowance_spend(size_t n_bytes)
+{
+    return allowance_at_hand() ? budget_take(current_budget, n_bytes) : TENON_OK;
+}
+
 /* Brings @charge up to @n_bytes. */
 static TenonStatus charge_raise(Charge *charge, size_t n_bytes)
 {
@@ -50,16 +75,7 @@ static TenonStatus charge_raise(Charge *charge, size_t n_bytes)
         charge->budget = current_budget;
         charge->budget->n_refs++;
     }
-
-    Budget *budget = charge->budget;
-    size_t n_more = n_bytes - charge->n_bytes, n_held = budget->n_bytes;
-
-    do {
-        if (n_more > budget->max_bytes - n_held)
-            return fail(TENON_OUT_OF_MEMORY,
-                        "%zu more bytes, with %zu held, would pass the memory_limit of %zu", n_more,
-                        n_held, budget->max_bytes);
-    } while (!atomic_compare_exchange_weak(&budget->n_bytes, &n_held, n_held + n_more));
+    TENON_TRY(budget_take(charge->budget, n_bytes - charge->n_bytes));
     charge->n_bytes = n_bytes;
     return TENON_OK;
 }
@@ -84,6 +100,18 @@ static void *memory_alloc(size_t n_bytes)
     return bytes;
 }
 
+/* Likewise, for @n_bytes after a header. The budget comes first, so that it is what refuses. */
+static void *memory_alloc_charged(size_t n_bytes, Charge *charge)
+{
+    void *bytes = NULL;
+
+    if (charge_raise(charge, n_bytes) == TENON_OK)
+        bytes = memory_alloc(n_bytes > MAX_BYTES ? n_bytes : ALIGNMENT + n_bytes);
+    if (!bytes)
+        charge_clear(charge);
+    return bytes;
+}
+
 void *region_alloc(Region **region, size_t n_items, size_t item_size)
 {
     size_t n_bytes;
@@ -91,14 +119,13 @@ void *region_alloc(Region **region, size_t n_items, size_t item_size)
     if (size_multiply(n_items, item_size, &n_bytes) != TENON_OK)
         return NULL;
 
-    Region *block = memory_alloc(ALIGNMENT + n_bytes);
+    Charge charge = {0};
+    Region *block = memory_alloc_charged(n_bytes, &charge);
 
     if (!block)
         return NULL;
-    *block = (Region){*region};
+    *block = (Region){*region, charge};
     *region = block;
-    if (charge_raise(&block->charge, n_bytes) != TENON_OK)
-        return NULL;
     return memset((char *)block + ALIGNMENT, 0, n_bytes);
 }
 
@@ -124,10 +151,11 @@ static TenonOwner *owner_new_uncounted(size_t n_bytes)
 
 TenonOwner *owner_new(size_t n_bytes)
 {
-    TenonOwner *owner = owner_new_uncounted(n_bytes);
+    Charge charge = {0};
+    TenonOwner *owner = memory_alloc_charged(n_bytes, &charge);
 
-    if (owner && charge_raise(&owner->charge, n_bytes) != TENON_OK)
-        g_clear_pointer(&owner, owner_unref);
+    if (owner)
+        *owner = (TenonOwner){&host_table, 1, (char *)owner + ALIGNMENT, n_bytes, .charge = charge};
     return owner;
 }
 
@@ -140,7 +168,7 @@ TenonOwner *owner_new_pages(size_t n_bytes)
 {
     g_autoptr(TenonOwner) owner = owner_new_uncounted(IS_SANITIZED ? n_bytes : 0);
 
-    if (!owner)
+    if (!owner || allowance_spend(n_bytes) != TENON_OK)
         return NULL;
     if (IS_SANITIZED) {
         memset(owner->bytes, 0, n_bytes);

@@ -33,6 +33,8 @@ TenonStatus size_multiply(size_t n_items, size_t item_size, size_t *out_n_bytes)
 typedef struct {
     atomic_size_t n_refs, n_bytes;
     size_t max_bytes;
+    bool is_allowance;    /* see allowance.h */
+    atomic_bool is_spent; /* it has refused something */
 } Budget;
 
 typedef struct {
@@ -45,6 +47,13 @@ void budget_unref(Budget *budget);
 
 /* Makes @budget, or with NULL none, this thread's. Returns the one to go back to. */
 Budget *budget_enter(Budget *budget);
+
+/* This thread's budget, if that is an allowance; else NULL. */
+Budget *allowance_at_hand(void);
+
+/* Counts for good, towards that allowance, memory that comes from elsewhere. After one refusal all
+ * fail, with OUT_OF_MEMORY. */
+TenonStatus allowance_spend(size_t n_bytes);
 
 /* Zeroed allocations that are freed together. Starts as NULL. */
 typedef struct Region Region, *Regions;
@@ -70,7 +79,7 @@ TenonOwner *owner_new(size_t n_bytes);
 
 /* Likewise for bytes that last long and that kernels stream through: zeroed, perhaps more than
  * @n_bytes, and on huge pages, without which a run spends up to a fifth on address translation.
- * No budget counts them. */
+ * Only an allowance counts them. */
 TenonOwner *owner_new_pages(size_t n_bytes);
 
 /* Makes *@owner, which may be NULL, at least @n_bytes that nobody shares; their content is lost.

@@ -1,4 +1,5 @@
 core_sources = files(
+  'allowance.c',
   'arena.c',
   'async.c',
   'attr.c',

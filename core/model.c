@@ -1,6 +1,7 @@
 /* Compiling a graph into a model: the order of the passes. */
 #include "model.h"
 
+#include "allowance.h"
 #include "compiler.h"
 #include "options.h"
 #include "packs.h"
@@ -13,24 +14,34 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonModel, tenon_model_free)
 typedef struct {
     Compiler compiler;
     uint64_t float_mode;
+    Allowance allowance;
 } Compilation;
 
-static Compilation compilation_begin(const TenonRuntime *runtime)
+static Compilation compilation_begin(const Store *store)
 {
     return (Compilation){
-        {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal)},
-        platform_enter_float_mode(runtime->flushes_subnormals),
+        {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal),
+         .fold_budget = budget_new(allowance_for(store->n_model_bytes) / 2)},
+        platform_enter_float_mode(store->runtime->flushes_subnormals),
+        allowance_begin(store->n_model_bytes),
     };
 }
 
 static void compilation_end(Compilation *compilation)
 {
+    allowance_end(&compilation->allowance);
     platform_restore_float_mode(compilation->float_mode);
+    budget_unref(compilation->compiler.fold_budget);
     g_hash_table_unref(compilation->compiler.missing_set);
     g_ptr_array_unref(compilation->compiler.missing);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Compilation, compilation_end)
+
+static TenonStatus explain(const Compilation *compilation, TenonStatus status)
+{
+    return allowance_explain(&compilation->allowance, status, "compiling");
+}
 
 static TenonStatus check_ends(const Graph *graph)
 {
@@ -215,10 +226,19 @@ static void restore_quantization(Graph *graph, const GPtrArray *former)
     }
 }
 
-static TenonStatus compile(TenonModel *model)
+static void index_ends(TenonModel *model)
 {
-    Graph *graph = model->graph = graph_clone(model->source, NULL);
-    g_auto(Compilation) compilation = compilation_begin(graph->store->runtime);
+    FOR_EACH_IN (const TenonOperand, input, model->graph->inputs)
+        g_hash_table_insert(model->input_indices, (gpointer)input->name,
+                            GUINT_TO_POINTER(input_at));
+    for (guint i = model->output_names->len; i-- > 0;)
+        g_hash_table_insert(model->output_indices, model->output_names->pdata[i],
+                            GUINT_TO_POINTER(i));
+}
+
+static TenonStatus compile(Compiler *compiler, TenonModel *model)
+{
+    Graph *graph = model->graph;
     g_autoptr(GPtrArray) outputs = g_ptr_array_new();
 
     TENON_TRY(verify(graph, &model->source->pub, NULL));
@@ -226,9 +246,9 @@ static TenonStatus compile(TenonModel *model)
         g_ptr_array_add(outputs, graph->pub.outputs[i]);
         g_ptr_array_add(model->output_names, (gpointer)graph->pub.outputs[i]->name);
     }
-    TENON_TRY(simplify(&compilation.compiler, graph, model->source));
+    TENON_TRY(simplify(compiler, graph, model->source));
     restore_quantization(graph, outputs);
-    model->has_large_folds = compilation.compiler.has_large_folds;
+    model->has_large_folds = compiler->has_large_folds;
     release_unused_constants(graph->store);
 
     /* What the model does not take now, such as the packs of replaced weights, it lets go of. */
@@ -237,6 +257,7 @@ static TenonStatus compile(TenonModel *model)
     g_hash_table_unref(model->source->store->inherited);
     model->source->store->inherited = pack_table_new();
 
+    index_ends(model);
     TENON_TRY(create_nodes(model));
     return program_build(graph, NULL, &model->n_programs);
 }
@@ -247,7 +268,7 @@ TenonStatus model_list_folds(const TenonModel *model, GHashTable *table)
         return TENON_OK;
 
     g_autoptr(TenonGraph) graph = &graph_clone(model->source, NULL)->pub;
-    g_auto(Compilation) compilation = compilation_begin(GRAPH(graph)->store->runtime);
+    g_auto(Compilation) compilation = compilation_begin(GRAPH(graph)->store);
 
     compilation.compiler.folds = table;
     TENON_TRY(verify(GRAPH(graph), &model->source->pub, NULL));
@@ -264,12 +285,18 @@ TenonStatus tenon_model_compile(const TenonGraph *graph, const char *const *opti
     model->source = graph_clone(GRAPH(graph), NULL);
     model->weights = g_ptr_array_new();
     model->output_names = g_ptr_array_new();
-    model->packs = packs_new();
+    model->input_indices = g_hash_table_new(g_str_hash, g_str_equal);
+    model->output_indices = g_hash_table_new(g_str_hash, g_str_equal);
+    model->packs = packs_new(model->source->store->n_model_bytes);
     TENON_TRY(accept_clone(model->source, graph, options));
     TENON_TRY(rewrite_check_options(model->source, options));
     show_options(model->source);
     list_constants(model);
-    TENON_TRY(compile(model));
+    model->graph = graph_clone(model->source, NULL);
+
+    g_auto(Compilation) compilation = compilation_begin(model->graph->store);
+
+    TENON_TRY(explain(&compilation, compile(&compilation.compiler, model)));
     *out_model = g_steal_pointer(&model);
     return TENON_OK;
 }
@@ -290,6 +317,8 @@ void tenon_model_free(TenonModel *model)
         return;
     tenon_graph_free((TenonGraph *)model->graph);
     packs_free(model->packs);
+    g_hash_table_unref(model->output_indices);
+    g_hash_table_unref(model->input_indices);
     g_ptr_array_unref(model->output_names);
     g_ptr_array_unref(model->weights);
     tenon_graph_free(&model->source->pub);
@@ -304,6 +333,35 @@ const TenonGraph *tenon_model_graph(const TenonModel *model)
 const char *tenon_model_output_name(const TenonModel *model, size_t index)
 {
     return index < model->output_names->len ? model->output_names->pdata[index] : NULL;
+}
+
+static bool find_index(GHashTable *indices, const char *name, guint *out_index)
+{
+    gpointer index = NULL;
+    bool is_found = name && g_hash_table_lookup_extended(indices, name, NULL, &index);
+
+    *out_index = GPOINTER_TO_UINT(index);
+    return is_found;
+}
+
+TenonStatus model_find_input(const TenonModel *model, const char *name, guint *out_index)
+{
+    return find_index(model->input_indices, name, out_index)
+               ? TENON_OK
+               : graph_find_input(model->graph, name, out_index);
+}
+
+TenonStatus model_find_output(const TenonModel *model, const char *name, guint *out_index)
+{
+    if (find_index(model->output_indices, name, out_index))
+        return TENON_OK;
+
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    FOR_EACH_IN (const char, other, model->output_names)
+        list_append(names, other);
+    return fail(TENON_NOT_FOUND, "the model has no output '%s'; it has: %s", name ? name : "(NULL)",
+                names->str);
 }
 
 static TenonStatus copy_findings(const Graph *graph, GHashTable *twins)
@@ -335,12 +393,20 @@ TenonStatus tenon_graph_infer(TenonGraph *graph, const char *const *options)
 {
     g_autoptr(GHashTable) twins = g_hash_table_new(NULL, NULL);
     g_autoptr(TenonGraph) clone = &graph_clone(GRAPH(graph), twins)->pub;
-    g_auto(Compilation) compilation = compilation_begin(GRAPH(graph)->store->runtime);
+    g_auto(Compilation) compilation = compilation_begin(GRAPH(graph)->store);
 
-    TENON_TRY(verify(GRAPH(clone), graph, options));
-    TENON_TRY(settle_graph(&compilation.compiler, GRAPH(clone)));
+    TENON_TRY(explain(&compilation, verify(GRAPH(clone), graph, options)));
+    TENON_TRY(explain(&compilation, settle_graph(&compilation.compiler, GRAPH(clone))));
     TENON_TRY(mark_data_dependence(GRAPH(clone)));
     return copy_findings(GRAPH(graph), twins);
+}
+
+static TenonStatus verify_within_allowance(Graph *clone, const TenonGraph *source,
+                                           const char *const *options)
+{
+    g_auto(Allowance) allowance = allowance_begin(clone->store->n_model_bytes);
+
+    return allowance_explain(&allowance, verify(clone, source, options), "transforming");
 }
 
 TenonStatus tenon_graph_profile(const TenonGraph *graph, const char *const *options,
@@ -349,7 +415,7 @@ TenonStatus tenon_graph_profile(const TenonGraph *graph, const char *const *opti
     g_autoptr(TenonGraph) copy = &graph_clone(GRAPH(graph), NULL)->pub;
 
     *out_graph = NULL;
-    TENON_TRY(verify(GRAPH(copy), graph, options));
+    TENON_TRY(verify_within_allowance(GRAPH(copy), graph, options));
     TENON_TRY(tenon_graph_infer(copy, NULL));
     *out_graph = g_steal_pointer(&copy);
     return TENON_OK;

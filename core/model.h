@@ -10,12 +10,17 @@ struct TenonModel {
     bool has_large_folds;
     Graph *graph;
     GPtrArray *output_names;
+    GHashTable *input_indices, *output_indices; /* by name; the first, of several outputs */
     Packs *packs;
     size_t n_programs;
 };
 
 /* Adds to a table of packs the large results of folding, which a model does not keep. */
 TenonStatus model_list_folds(const TenonModel *model, GHashTable *table);
+
+/* The input or output called @name; else fails with NOT_FOUND, listing those that there are. */
+TenonStatus model_find_input(const TenonModel *model, const char *name, guint *out_index);
+TenonStatus model_find_output(const TenonModel *model, const char *name, guint *out_index);
 
 /* profile.c: applies the options that cut, shape and transform a graph. */
 TenonStatus profile_apply(Graph *graph, const char *const *options);

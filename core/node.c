@@ -16,6 +16,7 @@ Operand *operand_new(Store *store, const char *name)
     operand->users = g_ptr_array_new();
     operand->use_slots = g_array_new(FALSE, FALSE, sizeof(guint));
     g_ptr_array_add(store->operands, operand);
+    store_grow(store, sizeof *operand + 2 * ARRAY_BYTES);
     return operand;
 }
 
@@ -33,6 +34,8 @@ void operand_free(gpointer data)
 TenonStatus operand_set_constant(Operand *operand, const TenonValue *value)
 {
     TENON_TRY(value_assign(&operand->constant, value));
+    if (!allowance_at_hand())
+        operand->store->n_model_bytes += value_n_bytes(&operand->constant.pub);
     operand->identity = (Digest){0};
     operand->pub.is_constant = true;
     operand->graph = NULL;
@@ -106,7 +109,12 @@ Node *node_new(Graph *graph, const char *opcode, int opset, const char *name)
 
     node->pub =
         (TenonNode){&host_table, sizeof(TenonNode), &graph->pub, store_keep_name(store, name)};
-    node->pub.opcode = g_string_chunk_insert_const(store->names, opcode ? opcode : "");
+    if (!opcode || !store_grow(store, sizeof *node + 2 * ARRAY_BYTES + strlen(opcode)))
+        opcode = "";
+    if (store->nodes->len == MAX_NODES)
+        store_note(store,
+                   fail(TENON_LIMIT_EXCEEDED, "the graph has more than %d nodes", MAX_NODES));
+    node->pub.opcode = g_string_chunk_insert_const(store->names, opcode);
     node->pub.opset = opset;
     node->store = store;
     node->attrs = g_ptr_array_new_with_free_func(attr_free);
@@ -143,6 +151,7 @@ void node_set_input(TenonNode *pub, size_t index, TenonOperand *operand)
     Node *node = NODE(pub);
 
     if (index >= pub->n_inputs) {
+        store_grow(node->store, (index + 1 - pub->n_inputs) * EDGE_BYTES);
         node->inputs = g_renew(Operand *, node->inputs, index + 1);
         node->use_positions = g_renew(guint, node->use_positions, index + 1);
         pub->inputs = (TenonOperand *const *)node->inputs;
@@ -157,6 +166,7 @@ void node_set_input(TenonNode *pub, size_t index, TenonOperand *operand)
 void node_set_output(Node *node, size_t index, Operand *operand)
 {
     if (index >= node->pub.n_outputs) {
+        store_grow(node->store, (index + 1 - node->pub.n_outputs) * EDGE_BYTES);
         node->outputs = g_renew(Operand *, node->outputs, index + 1);
         node->pub.outputs = (TenonOperand *const *)node->outputs;
         while (node->pub.n_outputs <= index)
@@ -223,8 +233,10 @@ void node_set_attr(TenonNode *pub, const char *name, const TenonAttr *attr)
         graph_copy_subgraph(GRAPH(node_add_subgraph(pub, name)), GRAPH(attr->graph));
         return;
     }
-    if (attr->kind != TENON_ATTR_NONE)
+    if (attr->kind != TENON_ATTR_NONE && store_grow(node->store, attr_size(name)))
         store_note(node->store, node_blame(node, attr_new(name, attr, &copy)));
+    if (copy && !allowance_at_hand())
+        node->store->n_model_bytes += attr_n_bytes(copy);
     put_attr(node, name, copy);
 }
 
@@ -237,6 +249,7 @@ TenonGraph *node_add_subgraph(TenonNode *pub, const char *name)
     int depth = 0;
 
     g_ptr_array_add(node->store->graphs, subgraph);
+    store_grow(node->store, sizeof *subgraph + 3 * ARRAY_BYTES + attr_size(name));
     for (const Graph *outer = subgraph; outer->holder; outer = graph_parent(outer))
         depth += !outer->replaced;
     if (depth > MAX_NESTING)

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "allowance.h"
 #include "runtime.h"
 #include "sections.h"
 
@@ -17,6 +18,7 @@ struct Packs {
     TenonOwner *chunk; /* the latest; each is held by the packs in it */
     char *spare;       /* its unused end */
     size_t n_spare_bytes;
+    size_t n_model_bytes, n_filled_bytes;
     atomic_bool were_planned;
 };
 
@@ -47,12 +49,13 @@ void pack_table_add(GHashTable *table, const Pack *pack)
     g_hash_table_add(table, g_memdup2(pack, sizeof *pack));
 }
 
-Packs *packs_new(void)
+Packs *packs_new(size_t n_model_bytes)
 {
     Packs *packs = g_new0(Packs, 1);
 
     pthread_mutex_init(&packs->lock, NULL);
     packs->table = pack_table_new();
+    packs->n_model_bytes = n_model_bytes;
     return packs;
 }
 
@@ -192,11 +195,14 @@ static TenonStatus find_or_fill(const Call *call, const char *name, size_t n_byt
         *out_bytes = known->bytes;
         return TENON_OK;
     }
+    if (n_bytes > allowance_for(call->packs->n_model_bytes) - call->packs->n_filled_bytes)
+        return allowance_refuse(call->packs->n_model_bytes, "packing");
 
     char *bytes = packs_allocate(call->packs, n_bytes);
 
     if (!bytes)
         return TENON_OUT_OF_MEMORY;
+    call->packs->n_filled_bytes += n_bytes;
     TENON_TRY(fill_pack(call, fill, context, bytes));
     *out_bytes = bytes;
     pack_table_add(call->packs->table,

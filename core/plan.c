@@ -4,6 +4,7 @@
 
 /* Chains that compute shapes stay far below this; masks and tables need not be kept. */
 #define MAX_EVALUATED_BYTES 16384
+#define MAX_EVALUATED_WORK (1 << 22)
 
 static TenonStatus connect_step(Plan *plan, size_t at, Frame *frame)
 {
@@ -40,6 +41,18 @@ static TenonStatus prepare_step(PlannedStep *step)
     return call_prepare(&step->call);
 }
 
+/* What is left for the run has its timeout and its memory limit. */
+static bool is_cheap(const Call *call)
+{
+    const Budget *allowance = allowance_at_hand();
+
+    if (node_has_trait(call->node, TENON_VIEW))
+        return true;
+    return call_n_output_bytes(call) <= MAX_EVALUATED_BYTES &&
+           call_work(call) <= MAX_EVALUATED_WORK &&
+           !(allowance && allowance->n_bytes > allowance->max_bytes / 4);
+}
+
 static TenonStatus work_ahead(PlannedStep *step)
 {
     Call *call = &step->call;
@@ -50,10 +63,11 @@ static TenonStatus work_ahead(PlannedStep *step)
     TENON_TRY(call_infer(call));
 
     step->timing = STEP_INFERRED;
-    if (!call_can_evaluate(call) || (call_n_output_bytes(call) > MAX_EVALUATED_BYTES &&
-                                     !node_has_trait(call->node, TENON_VIEW)))
+    if (!call_can_evaluate(call) || !is_cheap(call))
         return has_known_outputs(call) ? TENON_OK : prepare_step(step);
     TENON_TRY(prepare_step(step));
+    if (!is_cheap(call))
+        return TENON_OK;
     step->timing = STEP_EVALUATED;
     return call_run(call);
 }

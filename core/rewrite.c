@@ -6,6 +6,9 @@
 /* Rules that have applied this often for each node are taken to be undoing each other. */
 #define MAX_PATCHES_PER_NODE 256
 
+/* Each sweep visits every node. Real models are done after a few. */
+#define MAX_SWEEPS 32
+
 typedef struct {
     Compiler *compiler;
     GPtrArray *rules; /* of the current phase */
@@ -108,6 +111,7 @@ static TenonStatus sweep(Rewriter *rewriter, Graph *graph)
         if (!node->is_removed)
             TENON_TRY(try_rules(rewriter, node));
     }
+    TENON_TRY(store_check(graph->store));
     return graph_order(graph);
 }
 
@@ -121,7 +125,7 @@ TenonStatus rewrite_graph(Compiler *compiler, Graph *graph, const char *const *o
                          .max_patches = MAX_PATCHES_PER_NODE * (size_t)graph->store->nodes->len};
 
     for (TenonPhase phase = TENON_PHASE_SIMPLIFY; phase <= TENON_PHASE_FUSE; phase++) {
-        size_t n_earlier_patches;
+        size_t n_earlier_patches, n_sweeps = 0;
 
         g_ptr_array_set_size(rules, 0);
         FOR_EACH_IN (TenonRule, rule, all_rules)
@@ -133,7 +137,7 @@ TenonStatus rewrite_graph(Compiler *compiler, Graph *graph, const char *const *o
             TENON_TRY(sweep(&rewriter, graph));
             if (compiler->n_unserved > 0)
                 return TENON_OK;
-        } while (rewriter.n_patches > n_earlier_patches);
+        } while (rewriter.n_patches > n_earlier_patches && ++n_sweeps < MAX_SWEEPS);
     }
     return TENON_OK;
 }

@@ -89,6 +89,22 @@ TenonStatus call_set_output(TenonCall *call, size_t index, const TenonValue *val
     return TENON_OK;
 }
 
+TenonStatus call_set_appended(TenonCall *call, size_t index, const TenonValue *sequence,
+                              const TenonValue *item)
+{
+    Value *output = output_at(call, index);
+
+    TENON_TRY(call_require_stage(CALL(call), STAGE_RUN, "tenon_set_appended"));
+    if (!output)
+        return TENON_OK;
+    if (sequence->kind != TENON_SEQUENCE || !types_equal(&output->pub, sequence) ||
+        !types_equal(sequence->item_type, item))
+        return fail(TENON_TYPE_MISMATCH, "output %zu was inferred as %s, but is %s and %s", index,
+                    type_describe(&output->pub, NULL), type_describe(sequence, NULL),
+                    type_describe(item, NULL));
+    return value_append(output, sequence, item);
+}
+
 void *call_alloc(TenonCall *pub, size_t n_items, size_t item_size)
 {
     Call *call = CALL(pub);

@@ -204,7 +204,7 @@ const TenonValue *tenon_session_find_output(const TenonSession *session, const c
 {
     guint index;
 
-    if (session_find_output(session, name, &index) != TENON_OK)
+    if (model_find_output(session->model, name, &index) != TENON_OK)
         return NULL;
     return tenon_session_output(session, index);
 }

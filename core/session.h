@@ -136,9 +136,6 @@ TenonStatus bindings_give(TenonSession *session);
 TenonStatus bindings_aim(TenonSession *session);
 TenonStatus bindings_deliver(TenonSession *session);
 
-/* The output that the host knows as @name; else fails with NOT_FOUND, listing those there are. */
-TenonStatus session_find_output(const TenonSession *session, const char *name, guint *out_index);
-
 /* state.c: likewise for state, which changes only in the last. */
 
 TenonStatus states_init(TenonSession *session, const char *const *options);

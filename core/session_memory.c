@@ -59,7 +59,7 @@ static TenonStatus read_largest(TenonSession *session, const char *option)
 
     g_autofree char *name = g_strndup(option, (gsize)(equals - option));
 
-    TENON_TRY(graph_find_input(graph, name, &index));
+    TENON_TRY(model_find_input(session->model, name, &index));
 
     const Operand *input = graph->inputs->pdata[index];
     Value *largest = &session->inputs[index].largest;

@@ -66,8 +66,32 @@ static TenonStatus expand(Call *call)
     return replace_by(call->compiler, call->node, patch);
 }
 
-static TenonStatus inline_function(Compiler *compiler, Node *node, const Graph *function)
+/* How many nodes @graph has with its subgraphs and all that it calls, up to just over MAX_NODES.
+ * What is recursive or too deep counts as less, and fails when it is settled. */
+static size_t count_inlined(Graph *graph, int depth)
 {
+    size_t n_nodes = 0;
+
+    if (graph->n_inlined > 0 || depth > 2 * MAX_NESTING)
+        return graph->n_inlined;
+    graph->n_inlined = 1;
+    FOR_EACH_IN (const Node, node, graph->nodes) {
+        Graph *function = g_hash_table_lookup(graph->store->functions, node->pub.opcode);
+        guint cursor = 0;
+
+        n_nodes += 1 + (function ? count_inlined(function, depth + 1) : 0);
+        for (Graph *subgraph; (subgraph = node_next_subgraph(node, &cursor));)
+            n_nodes += count_inlined(subgraph, depth + 1);
+    }
+    return graph->n_inlined = MIN(n_nodes, MAX_NODES + 1);
+}
+
+static TenonStatus inline_function(Compiler *compiler, Node *node, Graph *function)
+{
+    if (count_inlined(function, 0) > MAX_NODES)
+        return node_blame(node, fail(TENON_LIMIT_EXCEEDED,
+                                     "its function expands to more than %d nodes", MAX_NODES));
+
     g_autoptr(Graph) patch = patch_new(node);
 
     assign(node, NULL);
@@ -89,7 +113,7 @@ static TenonStatus try_creating(Call *call)
 static TenonStatus serve(Compiler *compiler, Node *node, bool may_give_way)
 {
     const TenonOp *op = &node->candidate->op;
-    g_autoptr(Packs) packs = packs_new();
+    g_autoptr(Packs) packs = packs_new(node->store->n_model_bytes);
     g_auto(Call) call = {0};
 
     TENON_TRY(call_init(&call, node, packs));
@@ -177,7 +201,7 @@ static TenonStatus ask_candidates(Compiler *compiler, Node *node, const GPtrArra
 static TenonStatus settle_node(Compiler *compiler, Node *node)
 {
     Store *store = node->store;
-    const Graph *function = g_hash_table_lookup(store->functions, node->pub.opcode);
+    Graph *function = g_hash_table_lookup(store->functions, node->pub.opcode);
     g_autoptr(GPtrArray) offers = registry_candidates(store->runtime->registry, node->pub.opcode);
     g_autoptr(GPtrArray) candidates = select_candidates(offers, function, node->pub.opset);
 
@@ -215,8 +239,7 @@ static TenonStatus settle_nodes(Compiler *compiler, Graph *graph)
         /* A node fails when its subgraph lacks an operator; go on, to list the others too. */
         if (status != TENON_OK && compiler->n_unserved == n_unserved)
             return status;
-        if (graph->store->nodes->len > MAX_NODES)
-            return fail(TENON_LIMIT_EXCEEDED, "the graph expands to more than %d nodes", MAX_NODES);
+        TENON_TRY(store_check(graph->store));
     }
     return graph_order(graph);
 }

@@ -1,5 +1,6 @@
 /* From a file, a folder or memory to a graph, through whichever loader recognises it; and from
  * there to the files and the further models that it names. */
+#include "allowance.h"
 #include "engine.h"
 #include "fence.h"
 #include "file.h"
@@ -10,28 +11,38 @@
 #define LAST_RESORT_SUFFIX "?"
 
 /* For one model of the host's, with all that it holds. Archives may unpack to the sum of a fixed
- * amount and a multiple of the largest file that is no part of one. */
+ * amount and a multiple of the files that are no part of one. */
 #define MAX_MODEL_NESTING 16
 #define MAX_INNER_MODELS 1024
-#define UNPACKED_GIB 1
+#define UNPACKED_MIB 256
 #define UNPACKED_MULTIPLE 100
 
 typedef struct {
     TenonRuntime *runtime;
     const char *signature; /* that the host asks for, or NULL */
-    size_t n_inner_models, n_unpacked_bytes, n_largest_bytes;
+    Allowance allowance;
+    GHashTable *counted; /* the real paths of the files that have raised it */
+    size_t n_inner_models, n_unpacked_bytes;
     const char *folder; /* of the host's model */
     char *home;         /* of its real file, if it is a link */
     GStrv fence;        /* made when the first file is named */
 } Loading;
 
-static void loading_clear(Loading *loading)
+static Loading loading_begin(TenonRuntime *runtime, const char *const *options, size_t n_bytes)
 {
+    return (Loading){runtime, options_get(options, "signature", NULL), allowance_begin(n_bytes),
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+}
+
+static void loading_end(Loading *loading)
+{
+    allowance_end(&loading->allowance);
+    g_hash_table_unref(loading->counted);
     g_free(loading->home);
     g_strfreev(loading->fence);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Loading, loading_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Loading, loading_end)
 
 /* Where the files are that a model names. */
 typedef struct {
@@ -92,12 +103,16 @@ static void hold_file(Source *source, File file)
 static TenonStatus read_from_disk(Source *source, FileFlags flags)
 {
     Loading *loading = source->loading;
+    Budget *allowance = budget_enter(NULL); /* a copy of the file is no part of it */
     File file;
+    TenonStatus status =
+        file_read(source->path, flags | (loading->runtime->copies_files ? FILE_COPIES : 0), &file);
 
-    TENON_TRY(
-        file_read(source->path, flags | (loading->runtime->copies_files ? FILE_COPIES : 0), &file));
+    budget_enter(allowance);
+    TENON_TRY(status);
     hold_file(source, file);
-    loading->n_largest_bytes = MAX(loading->n_largest_bytes, file.n_bytes);
+    if (!source->real_path || g_hash_table_add(loading->counted, g_strdup(source->real_path)))
+        allowance_raise(&loading->allowance, file.n_bytes);
     return TENON_OK;
 }
 
@@ -105,7 +120,8 @@ static TenonStatus read_from_archive(Source *source, const char *name)
 {
     Loading *loading = source->loading;
     const Place *place = &source->place;
-    size_t max_bytes = ((size_t)UNPACKED_GIB << 30) + UNPACKED_MULTIPLE * loading->n_largest_bytes;
+    size_t max_bytes =
+        ((size_t)UNPACKED_MIB << 20) + UNPACKED_MULTIPLE * loading->allowance.n_model_bytes;
     size_t n_bytes = 0;
     TenonStatus status = place->unpack(place->archive, source->real_path + 1, NULL, &n_bytes);
 
@@ -115,8 +131,8 @@ static TenonStatus read_from_archive(Source *source, const char *name)
     if (n_bytes > max_bytes - loading->n_unpacked_bytes)
         return fail(TENON_LIMIT_EXCEEDED,
                     "'%s' unpacks to %zu bytes, but an archive may unpack to only %zu in all: %d "
-                    "GiB more than %d times its size",
-                    name, n_bytes, max_bytes, UNPACKED_GIB, UNPACKED_MULTIPLE);
+                    "MiB more than %d times its size",
+                    name, n_bytes, max_bytes, UNPACKED_MIB, UNPACKED_MULTIPLE);
     loading->n_unpacked_bytes += n_bytes;
 
     TenonOwner *owner = owner_new(n_bytes);
@@ -356,10 +372,18 @@ TenonStatus source_load(TenonSource *source, const char *name, TenonGraph **out_
     return error_in(load_inner((Source *)source, name, out_graph), "model '%s'", name);
 }
 
+/* Tells @graph how large its files were, or the host why there is no graph. */
+static TenonStatus conclude(const Loading *loading, TenonStatus status, TenonGraph *const *graph)
+{
+    if (status == TENON_OK)
+        GRAPH(*graph)->store->n_model_bytes = loading->allowance.n_model_bytes;
+    return allowance_explain(&loading->allowance, status, "loading");
+}
+
 TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path, const char *const *options,
                              TenonGraph **out_graph)
 {
-    g_auto(Loading) loading = {runtime, options_get(options, "signature", NULL)};
+    g_auto(Loading) loading = loading_begin(runtime, options, 0);
     g_autoptr(Source) source = source_new(&loading, NULL, path);
 
     *out_graph = NULL;
@@ -371,7 +395,8 @@ TenonStatus tenon_graph_load(TenonRuntime *runtime, const char *path, const char
     if (source->real_path && !source->is_folder && g_file_test(path, G_FILE_TEST_IS_SYMLINK))
         loading.home = g_path_get_dirname(source->real_path);
 
-    TenonStatus status = error_in(load_path(source, out_graph), "%s", path);
+    TenonStatus status =
+        error_in(conclude(&loading, load_path(source, out_graph), out_graph), "%s", path);
 
     if (status == TENON_TRUNCATED_MODEL || status == TENON_EMPTY_FILE)
         return fail(status, "%s. Download or copy it again", tenon_error_message());
@@ -382,13 +407,13 @@ TenonStatus tenon_graph_load_memory(TenonRuntime *runtime, const void *bytes, si
                                     const char *folder, const char *const *options,
                                     TenonGraph **out_graph)
 {
-    g_auto(Loading) loading = {runtime, options_get(options, "signature", NULL),
-                               .n_largest_bytes = n_bytes, .folder = folder};
+    g_auto(Loading) loading = loading_begin(runtime, options, n_bytes);
     g_autoptr(Source) source = source_new(&loading, NULL, NULL);
 
     *out_graph = NULL;
     TENON_TRY(options_check(options, tenon_option_keys(TENON_SCOPE_MODEL)));
+    loading.folder = folder;
     source->pub.bytes = bytes;
     source->pub.n_bytes = n_bytes;
-    return load_bytes(source, (Place){folder}, out_graph);
+    return conclude(&loading, load_bytes(source, (Place){folder}, out_graph), out_graph);
 }

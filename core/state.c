@@ -145,9 +145,9 @@ static TenonStatus add_pair(TenonSession *session, const char *pair)
     for (const char *equals = pair; (equals = strchr(equals, '=')); equals++) {
         g_autofree char *name = g_strndup(pair, (gsize)(equals - pair));
 
-        status = graph_find_input(session->model->graph, name, &input);
+        status = model_find_input(session->model, name, &input);
         if (status == TENON_OK) {
-            TENON_TRY(session_find_output(session, equals + 1, &output));
+            TENON_TRY(model_find_output(session->model, equals + 1, &output));
             return add_state(session, input, output, NULL);
         }
     }
@@ -165,7 +165,7 @@ TenonStatus states_init(TenonSession *session, const char *const *options)
     for (guint i = 0; declared && i < declared->len; i++) {
         const GraphState *state = &g_array_index(declared, GraphState, i);
 
-        TENON_TRY(graph_find_input(graph, state->input->pub.name, &input));
+        TENON_TRY(model_find_input(session->model, state->input->pub.name, &input));
         TENON_TRY(add_state(session, input, state->output_index, state->initial));
     }
     for (const char *pair; (pair = options_next(&options, "state"));)
@@ -280,7 +280,7 @@ static TenonStatus find_state(const TenonSession *session, const char *name, Sta
 {
     guint index;
 
-    TENON_TRY(graph_find_input(session->model->graph, name, &index));
+    TENON_TRY(model_find_input(session->model, name, &index));
     *out_state = session->inputs[index].state;
     return *out_state ? TENON_OK : fail(TENON_NOT_FOUND, "input '%s' is not state", name);
 }

@@ -47,6 +47,9 @@ static inline bool value_has_content(const TenonValue *value)
     return value->data || value->items;
 }
 
+/* An estimate that takes in the bytes of strings, and takes all items to be like the first. */
+size_t value_n_bytes(const TenonValue *value);
+
 bool value_is_aligned(const TenonValue *value);
 TenonStatus value_require_dense(const TenonValue *value);
 void value_drop_content(Value *value);
@@ -59,6 +62,9 @@ TenonStatus value_assign(Value *value, const TenonValue *source);
 
 /* Likewise, but points at a numeric tensor's data even if that has no owner. */
 TenonStatus value_borrow(Value *value, const TenonValue *source);
+
+/* Gives @value, whose type stays, the items of @sequence and then @item, which must fit it. */
+TenonStatus value_append(Value *value, const TenonValue *sequence, const TenonValue *item);
 
 /* Points @value, whose type and shape stay, at the content of @source, one of the core's own. */
 void value_view(Value *value, const TenonValue *source);

@@ -4,6 +4,15 @@
 
 #define PIECE_BYTES ((size_t)2 << 20)
 
+size_t value_n_bytes(const TenonValue *value)
+{
+    if (value->n_items > 0)
+        return value->n_items * (sizeof(Value) + value_n_bytes(value->items[0]));
+    if (value->dtype == TENON_STRING && value->owner)
+        return value->owner->n_bytes;
+    return tenon_tensor_n_bytes(value);
+}
+
 bool value_is_aligned(const TenonValue *value)
 {
     return (uintptr_t)value->data % CLAMP(tenon_dtype_size(value->dtype), 1, 8) == 0;
@@ -153,18 +162,57 @@ static TenonStatus shelf_new(size_t n_places, size_t n_taken, TenonOwner **out_o
     return TENON_OK;
 }
 
-/* Takes the next place on the shelf that @source names, if it has the items before its last. */
-static bool shelf_take_place(const TenonValue *source)
+/* Takes the next place on the shelf that holds @sequence, if that follows its last item. */
+static bool shelf_take_place(const TenonValue *sequence)
 {
-    if (!source->owner || source->owner->finalize != shelf_clear || source->n_items < 2)
+    if (!sequence->owner || sequence->owner->finalize != shelf_clear)
         return false;
 
-    Shelf *shelf = (Shelf *)source->owner->bytes;
-    size_t n_earlier = source->n_items - 1;
+    Shelf *shelf = (Shelf *)sequence->owner->bytes;
+    size_t n_items = sequence->n_items;
 
-    return n_earlier < shelf->n_places &&
-           memcmp(shelf->items, source->items, n_earlier * sizeof(Value *)) == 0 &&
-           atomic_compare_exchange_strong(&shelf->n_taken, &n_earlier, source->n_items);
+    return sequence->items == (const TenonValue *const *)shelf->items &&
+           n_items < shelf->n_places &&
+           atomic_compare_exchange_strong(&shelf->n_taken, &n_items, n_items + 1);
+}
+
+static Value **shelf_items(const TenonOwner *owner)
+{
+    return ((Shelf *)owner->bytes)->items;
+}
+
+/* A new shelf that begins with the items of @source. */
+static TenonStatus shelf_copy(const TenonValue *source, size_t n_places, TenonOwner **out_owner)
+{
+    if (source->n_items > 0 && !source->items)
+        return fail(TENON_INVALID_ARGUMENT, "a container of %zu items has no array",
+                    source->n_items);
+    TENON_TRY(shelf_new(n_places, source->n_items, out_owner));
+    for (size_t i = 0; i < source->n_items; i++)
+        TENON_TRY(value_assign(shelf_items(*out_owner)[i], source->items[i]));
+    return TENON_OK;
+}
+
+static void view_shelf(Value *value, TenonOwner *owner, size_t n_items)
+{
+    value_view(value, &(TenonValue){.n_items = n_items,
+                                    .items = (const TenonValue *const *)shelf_items(owner),
+                                    .owner = owner});
+}
+
+TenonStatus value_append(Value *value, const TenonValue *sequence, const TenonValue *item)
+{
+    size_t n_items = sequence->n_items;
+    g_autoptr(TenonOwner) owner = shelf_take_place(sequence) ? owner_ref(sequence->owner) : NULL;
+
+    if (!owner) {
+        /* What has grown once is likely to grow again. */
+        TENON_TRY(shelf_copy(sequence, 2 * MIN(n_items, MAX_BYTES) + 2, &owner));
+        ((Shelf *)owner->bytes)->n_taken++;
+    }
+    TENON_TRY(value_assign(shelf_items(owner)[n_items], item));
+    view_shelf(value, owner, n_items + 1);
+    return TENON_OK;
 }
 
 static TenonStatus check_items(const TenonValue *container, const TenonValue *const *items,
@@ -185,33 +233,12 @@ static TenonStatus check_items(const TenonValue *container, const TenonValue *co
 
 static TenonStatus copy_items(Value *value, const TenonValue *source)
 {
-    size_t n_items = source->n_items, n_shared = 0;
     g_autoptr(TenonOwner) owner = NULL;
 
-    if (n_items > 0 && !source->items)
-        return fail(TENON_INVALID_ARGUMENT, "a container of %zu items has no array", n_items);
-    if (source->kind == TENON_SEQUENCE && shelf_take_place(source)) {
-        owner = owner_ref(source->owner);
-        n_shared = n_items - 1;
-    } else {
-        /* One that grew out of another is likely to grow again. */
-        size_t n_spare = source->owner && n_items <= MAX_BYTES ? n_items : 0;
-
-        TENON_TRY(shelf_new(n_items + n_spare, n_items, &owner));
-    }
-
-    Value **items = ((Shelf *)owner->bytes)->items;
-    /* One shared item speaks for the type of them all. */
-    size_t n_trusted = MAX(n_shared, 1) - 1;
-
-    for (size_t i = n_shared; i < n_items; i++)
-        TENON_TRY(value_assign(items[i], source->items[i]));
-    TENON_TRY(check_items(&value->pub, (const TenonValue *const *)items + n_trusted,
-                          n_items - n_trusted));
-
-    value->pub.items = (const TenonValue *const *)items;
-    value->pub.n_items = n_items;
-    value->pub.owner = g_steal_pointer(&owner);
+    TENON_TRY(shelf_copy(source, source->n_items, &owner));
+    TENON_TRY(
+        check_items(&value->pub, (const TenonValue *const *)shelf_items(owner), source->n_items));
+    view_shelf(value, owner, source->n_items);
     return TENON_OK;
 }
 

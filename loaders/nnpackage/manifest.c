@@ -4,6 +4,7 @@
 #include "common/lookalikes.h"
 #include "package.h"
 
+#define MAX_MANIFEST_MIB 4 /* parsed, it can take 100 times that */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define PORTS "a list of strings like \"0:0:1\", for model:subgraph:position"
 
@@ -91,6 +92,10 @@ TenonStatus manifest_read(const TenonSource *file, json_t **out_manifest)
     size_t start = strlen(BYTE_ORDER_MARK);
     json_error_t error;
 
+    if (file->n_bytes > (size_t)MAX_MANIFEST_MIB << 20)
+        return tenon_fail(file, TENON_LIMIT_EXCEEDED,
+                          MANIFEST_PATH " has %zu bytes, and the limit is %d MiB", file->n_bytes,
+                          MAX_MANIFEST_MIB);
     if (file->n_bytes < start || memcmp(text, BYTE_ORDER_MARK, start) != 0)
         start = 0;
     errno = 0;

@@ -87,6 +87,9 @@ static TenonStatus add_attribute(const Scope *scope, TenonNode *node, Span messa
 
 static TenonStatus add_node(const Scope *scope, const Onnx__NodeProto *proto, Span message)
 {
+    TENON_TRY(
+        tenon_count_memory(scope->graph, (proto->n_input + proto->n_output) * sizeof(void *)));
+
     g_autofree char *opcode = opcode_of(proto->domain, proto->op_type, proto->overload);
     g_autofree TenonOperand **inputs = look_up_all(scope, proto->n_input, proto->input);
     g_autofree TenonOperand **outputs = look_up_all(scope, proto->n_output, proto->output);

@@ -7,9 +7,6 @@ G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
 enum { SPARSE_VALUES = 1, SPARSE_INDICES = 2 };
 
-/* A few bytes of file could otherwise ask for all of the machine's memory. */
-#define MAX_DENSIFIED_BYTES ((size_t)1 << 32)
-
 #define MALFORMED(handle, tensor, format, ...)                                                     \
     tenon_fail(handle, TENON_MALFORMED_MODEL, "tensor '%s' " format, (tensor)->name, ##__VA_ARGS__)
 
@@ -245,11 +242,6 @@ static TenonStatus scatter(const void *handle, Tensor *tensor, const TenonValue 
     if (indices->dtype != TENON_I64 || indices->n_elements != values->n_elements * n_coordinates)
         return MALFORMED(handle, tensor, "has %zu values, but %zu indices of %s",
                          values->n_elements, indices->n_elements, tenon_dtype_name(indices->dtype));
-    if (tenon_tensor_n_bytes(&tensor->value) > MAX_DENSIFIED_BYTES)
-        return tenon_fail(handle, TENON_LIMIT_EXCEEDED,
-                          "sparse tensor '%s' would fill more than %zu bytes", tensor->name,
-                          MAX_DENSIFIED_BYTES);
-
     TENON_TRY(make(handle, tensor, NULL));
     for (size_t i = 0; i < values->n_elements; i++) {
         if (!locate(&tensor->value, indices, i, &position))

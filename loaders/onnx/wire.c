@@ -1,6 +1,8 @@
 /* Unpacking protobuf messages while leaving their bulk in the file. */
 #include "wire.h"
 
+#include <stdlib.h>
+
 static FieldResult take_varint(Span *rest, uint64_t *out_value)
 {
     *out_value = 0;
@@ -88,15 +90,23 @@ static bool keep_fields(Span rest, uint32_t lifted, uint8_t *kept, size_t *out_n
     }
 }
 
-static void *allocate(void *lacks_memory, size_t n_bytes)
-{
-    void *bytes = malloc(n_bytes);
+typedef struct {
+    const void *handle;
+    bool lacks_memory;
+} Heap;
 
-    *(bool *)lacks_memory |= !bytes;
+static void *allocate(void *context, size_t n_bytes)
+{
+    enum { OVERHEAD_BYTES = 24 };
+    Heap *heap = context;
+    TenonStatus status = tenon_count_memory(heap->handle, n_bytes + OVERHEAD_BYTES);
+    void *bytes = status == TENON_OK ? malloc(n_bytes) : NULL;
+
+    heap->lacks_memory |= !bytes;
     return bytes;
 }
 
-static void release(G_GNUC_UNUSED void *lacks_memory, void *bytes)
+static void release(G_GNUC_UNUSED void *context, void *bytes)
 {
     free(bytes);
 }
@@ -104,8 +114,8 @@ static void release(G_GNUC_UNUSED void *lacks_memory, void *bytes)
 TenonStatus wire_unpack(const void *handle, const ProtobufCMessageDescriptor *descriptor,
                         Span message, uint32_t lifted, void *out_message)
 {
-    bool lacks_memory = false;
-    ProtobufCAllocator allocator = {allocate, release, &lacks_memory};
+    Heap heap = {handle};
+    ProtobufCAllocator allocator = {allocate, release, &heap};
     uint8_t *kept = NULL;
     void *unpacked = NULL;
     size_t n_kept;
@@ -113,7 +123,7 @@ TenonStatus wire_unpack(const void *handle, const ProtobufCMessageDescriptor *de
     if (keep_fields(message, lifted, NULL, &n_kept)) {
         if (n_kept == message.n_bytes)
             unpacked = protobuf_c_message_unpack(descriptor, &allocator, n_kept, message.bytes);
-        else if ((kept = allocate(&lacks_memory, n_kept + 1)) &&
+        else if ((kept = allocate(&heap, n_kept + 1)) &&
                  keep_fields(message, lifted, kept, &n_kept))
             unpacked = protobuf_c_message_unpack(descriptor, &allocator, n_kept, kept);
     }
@@ -121,9 +131,9 @@ TenonStatus wire_unpack(const void *handle, const ProtobufCMessageDescriptor *de
     memcpy(out_message, (void *)&unpacked, sizeof unpacked);
     if (unpacked)
         return TENON_OK;
-    return tenon_fail(handle, lacks_memory ? TENON_OUT_OF_MEMORY : TENON_MALFORMED_MODEL,
+    return tenon_fail(handle, heap.lacks_memory ? TENON_OUT_OF_MEMORY : TENON_MALFORMED_MODEL,
                       "a %s of %zu bytes %s", descriptor->short_name, message.n_bytes,
-                      lacks_memory ? "does not fit in memory" : "is damaged or cut short");
+                      heap.lacks_memory ? "does not fit in memory" : "is damaged or cut short");
 }
 
 TenonStatus array_new(const void *handle, size_t n_items, size_t item_size, void *out_array)

@@ -223,6 +223,7 @@ static TenonStatus result_add(const Ir *ir, const Layer *layer, TenonGraph *grap
     TenonOperand *output = port->operand;
     Type type;
 
+    TENON_TRY(tenon_count_memory(graph, strlen(name)));
     TENON_TRY(type_of_port(ir, port, &type));
 
     TenonDType dtype = ir->version == 10 ? legacy_dtype(type.value.dtype) : TENON_NO_DTYPE;

@@ -244,6 +244,7 @@ TenonStatus constant_add(Ir *ir, const Layer *layer, TenonGraph *graph, const ch
     TENON_TRY(bytes_find(ir, layer, packing ? packing->n_bits : n_bits, &type.value, &n_bytes));
 
     if ((packing || dtype == TENON_STRING) && type.value.n_elements > 0) {
+        TENON_TRY(tenon_count_memory(graph, type.value.n_elements * tenon_dtype_size(dtype)));
         decoded = g_try_malloc_n(type.value.n_elements, tenon_dtype_size(dtype));
         if (!decoded)
             return xml_fail(ir->source, layer->xml, TENON_OUT_OF_MEMORY,

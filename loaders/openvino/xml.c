@@ -8,6 +8,10 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlParserCtxt, xmlFreeParserCtxt)
 
+/* libxml2 takes about this much for each tag or attribute, and stops just beyond this depth. */
+#define ITEM_BYTES 256
+#define MAX_DEPTH 250
+
 typedef struct {
     TenonSource *source;
     size_t n_read_bytes;
@@ -24,10 +28,15 @@ static int read_bytes(void *context, char *buffer, int n_wanted_bytes)
 {
     Reading *reading = context;
     size_t n_bytes = MIN((size_t)n_wanted_bytes, reading->source->n_bytes - reading->n_read_bytes);
+    size_t n_items = 0;
 
     memcpy(buffer, reading->source->bytes + reading->n_read_bytes, n_bytes);
     reading->n_read_bytes += n_bytes;
-    return (int)n_bytes;
+    for (size_t i = 0; i < n_bytes; i++)
+        n_items += buffer[i] == '<' || buffer[i] == '=';
+    if (reading->status == TENON_OK)
+        reading->status = tenon_count_memory(reading->source, n_bytes + n_items * ITEM_BYTES);
+    return reading->status == TENON_OK ? (int)n_bytes : -1;
 }
 
 /* An element's own field for its line has only 16 bits. */
@@ -48,7 +57,11 @@ static void start_element(void *context, const xmlChar *name, const xmlChar *pre
                           n_defaulted, attributes);
     if (parser->node)
         parser->node->_private = GINT_TO_POINTER(xmlSAX2GetLineNumber(parser));
-    if (!reading->is_net)
+    if (parser->nodeNr > MAX_DEPTH)
+        reading->status = tenon_fail(reading->source, TENON_LIMIT_EXCEEDED,
+                                     "line %d: the XML's elements nest deeper than %d",
+                                     xmlSAX2GetLineNumber(parser), MAX_DEPTH);
+    if (!reading->is_net || reading->status != TENON_OK)
         xmlStopParser(parser);
 }
 

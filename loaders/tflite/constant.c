@@ -42,6 +42,7 @@ static TenonStatus add_strings(Loader *loader, Tensor *tensor, TenonValue value)
     if (value.n_elements > 0 &&
         (words.n < value.n_elements + 2 || (size_t)flat_int_at(words, 0) != value.n_elements))
         return report_size(loader, tensor, &value);
+    TENON_TRY(loader_spend(loader, value.n_elements / 64));
 
     g_autofree TenonString *strings = g_try_new(TenonString, value.n_elements + 1);
 

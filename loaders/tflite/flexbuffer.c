@@ -206,7 +206,10 @@ static TenonStatus read_map(Reader *reader, Flex map, const char *prefix, int de
     Items values = items_of(reader, map);
     size_t key_width = load(reader, values.at - 2 * values.width, values.width);
 
-    reader->is_damaged |= !is_width(key_width) || depth == MAX_MAP_DEPTH;
+    if (depth == MAX_MAP_DEPTH)
+        return op_fail(reader->op, TENON_LIMIT_EXCEEDED, "its options are more than %d deep",
+                       MAX_MAP_DEPTH);
+    reader->is_damaged |= !is_width(key_width);
     if (reader->is_damaged)
         return TENON_OK;
 

@@ -25,7 +25,7 @@ typedef struct {
     GHashTable *end_names; /* of the graph's inputs and outputs */
     GPtrArray *variables;  /* in the order that they were met */
     GHashTable *variables_by_key, *variables_by_handle;
-    size_t n_steps, n_nodes;
+    size_t n_nodes;
 } Loader;
 
 typedef struct Tensor Tensor;
@@ -83,7 +83,8 @@ typedef struct {
 
 /* model.c */
 
-/* Counts @n_steps of work. A small file may name one part very often; this bounds it. */
+/* Counts @n_steps of work as memory that the load takes, which bounds a small file that names one
+ * part very often. */
 TenonStatus loader_spend(Loader *loader, size_t n_steps);
 
 /* The bytes of buffer @index. */

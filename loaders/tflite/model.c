@@ -3,7 +3,7 @@
 
 enum { IDENTIFIER_AT = 4, IDENTIFIER_SIZE = 4, TFLITE_VERSION = 3 };
 
-#define MAX_STEPS 4000000
+#define STEP_BYTES 256
 #define MAX_PROPERTY_BYTES 4096
 
 static void loader_clear(Loader *loader)
@@ -19,10 +19,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Loader, loader_clear)
 
 TenonStatus loader_spend(Loader *loader, size_t n_steps)
 {
-    loader->n_steps += n_steps;
-    if (loader->n_steps > MAX_STEPS)
-        return tenon_fail(loader->source, TENON_LIMIT_EXCEEDED,
-                          "the model has more than %d operators, operands and options", MAX_STEPS);
+    TENON_TRY(tenon_count_memory(loader->source, n_steps * STEP_BYTES));
     return flat_check(&loader->file);
 }
 

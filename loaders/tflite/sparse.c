@@ -4,8 +4,6 @@
  * as levels of a tree: a dense level has all its children, and a sparse one lists them. */
 #include "loader.h"
 
-#define MAX_DENSE_BYTES ((size_t)4 << 30)
-
 typedef struct {
     bool is_sparse;
     size_t size, stride; /* the latter in elements of the dense tensor */
@@ -115,10 +113,6 @@ TenonStatus sparse_expand(const Loader *loader, const Tensor *tensor, const Teno
     if (tree.element_size == 0 || type->dtype == TENON_STRING || type->dtype == TENON_BOOL)
         return tenon_fail(loader->source, TENON_UNSUPPORTED_TYPE, "sparse constant '%s' is %s",
                           tensor->name, tenon_dtype_name(type->dtype));
-    if (tenon_tensor_n_bytes(type) > MAX_DENSE_BYTES)
-        return tenon_fail(loader->source, TENON_LIMIT_EXCEEDED,
-                          "sparse constant '%s' is %s, which takes more than 4 GiB", tensor->name,
-                          tenon_graph_describe(loader->graph, type));
     tree.n_stored = tensor->data.n / tree.element_size;
     if (type->n_elements == 0)
         return tenon_value_new(loader->source, type, out_value);

@@ -112,6 +112,10 @@ struct TenonHost {
                                  const void **out_state);
     TenonStatus (*declare_part)(TenonCall *call, size_t input, size_t output, bool is_joined,
                                 size_t offset);
+
+    TenonStatus (*count_memory)(size_t n_bytes);
+    TenonStatus (*set_appended)(TenonCall *call, size_t output, const TenonValue *sequence,
+                                const TenonValue *item);
 };
 
 static inline const TenonHost *tenon_host_(const void *handle)

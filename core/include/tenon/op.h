@@ -112,7 +112,7 @@ struct TenonCall {
     void *scratch;    /* in `run`: see tenon_reserve_scratch() */
     const void *state; /* `create` sets it */
     const void *plan;  /* `prepare` sets it */
-    double n_flops;    /* `prepare` may set it, for profiles */
+    double n_flops;    /* `prepare` may set it, for profiles and so that no long run is folded */
 };
 
 typedef TenonStatus (*TenonCallback)(TenonCall *call);
@@ -222,6 +222,15 @@ TENON_MUST_USE static inline TenonStatus tenon_set_output(TenonCall *call, size_
                                                           const TenonValue *value)
 {
     return call->host->set_output(call, output, value);
+}
+
+/* In `run`: @output becomes @sequence, an input, with @item at its end. A row of such calls takes
+ * constant time for each. Fails with TYPE_MISMATCH. */
+TENON_MUST_USE static inline TenonStatus tenon_set_appended(TenonCall *call, size_t output,
+                                                            const TenonValue *sequence,
+                                                            const TenonValue *item)
+{
+    return call->host->set_appended(call, output, sequence, item);
 }
 
 /* Zeroed memory, aligned to 64 bytes, that Tenon frees: with the model if `create` asks, with the

@@ -126,8 +126,7 @@ struct TenonValue {
     const TenonValue *const *items;
 
     /* Tenon's hold on immutable content, which lets it share where it would else copy. Leave it
-     * NULL, or pass it on with @data or @items that point into the value that it came from, or
-     * with that sequence's items and one more at the end. */
+     * NULL, or pass it on with @data or @items that point into the value that it came from. */
     TenonOwner *owner;
 
     /* The elements from the start of one row, along the last axis, to that of the next; 0 for a

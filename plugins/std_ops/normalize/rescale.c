@@ -58,6 +58,15 @@ static TenonStatus lrn_infer(TenonCall *call)
     return tenon_infer_like_input(call);
 }
 
+static TenonStatus lrn_prepare(TenonCall *call)
+{
+    const TenonTensor *x = tenon_input(call, 0);
+    double n_summed = fmin((double)tenon_attr(call, "size")->i, (double)x->dims[1]);
+
+    call->n_flops = 2 * n_summed * (double)x->n_elements;
+    return TENON_OK;
+}
+
 /* Nearly every model has this exponent, and two roots are far cheaper than a power. */
 static double inverse_power(double base, double exponent)
 {
@@ -97,6 +106,7 @@ static const TenonOp lrn = {
     .dtypes = TENON_FLOATS,
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = lrn_infer,
+    .prepare = lrn_prepare,
     .run = lrn_run,
     .expand = lower_widen,
 };

@@ -41,7 +41,7 @@ TENON_MUST_USE static inline TenonStatus set_container_type(TenonCall *call, siz
 }
 
 /* In `run`: the container @output holds @items. @owner is that of a sequence of which they are a
- * part or a continuation, or NULL. */
+ * part, or NULL. */
 TENON_MUST_USE static inline TenonStatus set_shared_items(TenonCall *call, size_t output,
                                                           size_t n_items,
                                                           const TenonValue *const *items,

@@ -103,7 +103,7 @@ static TenonStatus set_edited(TenonCall *call, size_t position, const TenonValue
     items[position] = inserted;
     if (n_rest > 0)
         memcpy(items + n_first, sequence->items + rest, n_rest * sizeof *items);
-    return set_shared_items(call, 0, n_first + n_rest, items, n_rest == 0 ? sequence->owner : NULL);
+    return set_items(call, 0, n_first + n_rest, items);
 }
 
 static TenonStatus insert_run(TenonCall *call)
@@ -111,6 +111,8 @@ static TenonStatus insert_run(TenonCall *call)
     size_t position;
 
     TENON_TRY(position_read(call, 2, call->inputs[0]->n_items + 1, &position));
+    if (position == call->inputs[0]->n_items)
+        return tenon_set_appended(call, 0, call->inputs[0], call->inputs[1]);
     return set_edited(call, position, call->inputs[1]);
 }
 

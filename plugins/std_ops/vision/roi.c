@@ -390,6 +390,15 @@ static TenonStatus max_roi_pool_task(void *context, size_t begin, size_t end, si
     return TENON_OK;
 }
 
+/* As if each region were the whole image. */
+static TenonStatus max_roi_pool_prepare(TenonCall *call)
+{
+    const TenonTensor *x = tenon_input(call, 0), *y = tenon_output(call, 0);
+
+    call->n_flops = (double)(y->dims[0] * y->dims[1]) * (double)x->dims[2] * (double)x->dims[3];
+    return TENON_OK;
+}
+
 static TenonStatus max_roi_pool_run(TenonCall *call)
 {
     const TenonTensor *y = call->outputs[0];
@@ -410,6 +419,7 @@ static const TenonOp max_roi_pool = {
     .traits = TENON_PURE | TENON_PARTIAL_DIMS,
     .infer = max_roi_pool_infer,
     .expand = lower_widen,
+    .prepare = max_roi_pool_prepare,
     .run = max_roi_pool_run,
 };
 

@@ -132,6 +132,14 @@ static inline void tenon_source_mount(TenonSource *source, TenonUnpack unpack, v
     source->host->source_mount(source, unpack, archive);
 }
 
+/* A load may take memory in proportion to the model's files. Tenon counts the graph and values;
+ * with this a loader counts what it allocates itself. Fails with OUT_OF_MEMORY once the load has
+ * passed its limit in any way, so call it as the work goes on. Outside a load it does no harm. */
+TENON_MUST_USE static inline TenonStatus tenon_count_memory(const void *handle, size_t n_bytes)
+{
+    return tenon_host_(handle)->count_memory(n_bytes);
+}
+
 /* Appends to the file. Fails with FILE_ERROR. */
 TENON_MUST_USE static inline TenonStatus tenon_sink_write(TenonSink *sink, const void *bytes,
                                                           size_t n_bytes)

@@ -124,6 +124,14 @@ static TenonStatus set_output(TenonCall *call, size_t output, const TenonValue *
     return refresh(call, output, tenon_set_output(REAL(call), output, value));
 }
 
+static TenonStatus set_appended(TenonCall *call, size_t output, const TenonValue *sequence,
+                                const TenonValue *item)
+{
+    if (request_fails(call))
+        return TENON_OUT_OF_MEMORY;
+    return refresh(call, output, tenon_set_appended(REAL(call), output, sequence, item));
+}
+
 static void *alloc(TenonCall *call, size_t n_items, size_t item_size)
 {
     static const char name[] = "memory from tenon_alloc()";
@@ -259,6 +267,7 @@ static const TenonHost *proxy_host(const TenonHost *real)
         host.set_shape = set_shape;
         host.alloc_output = alloc_output;
         host.set_output = set_output;
+        host.set_appended = set_appended;
         host.alloc = alloc;
         host.session_state = session_state;
         host.reserve_scratch = reserve_scratch;
