@@ -24,6 +24,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TENON_BUILD", ROOT / "build")).resolve()
 TENON = BUILD / "tools/cli/tenon"
 EMULATOR = shlex.split(os.environ.get("TENON_EMULATOR", ""))
+HAS_SANITIZER = TENON.exists() and b"__asan_init" in TENON.read_bytes()
 ISAS = ("baseline",) if EMULATOR else ("baseline", "avx2", "avx512")
 
 onnxruntime.set_default_logger_severity(4)

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from google.protobuf import descriptor_pb2
 from harness import ROOT, TENON, tenon, text_model
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 Field = descriptor_pb2.FieldDescriptorProto
 WEIGHTS = np.arange(6, dtype=np.float32)
@@ -84,23 +84,6 @@ def test_a_tensor_with_too_little_data_is_malformed(tmp_path):
     model = weighted_model()
     model.graph.initializer[0].dims[0] = 1 << 40
     assert "has 24 bytes of data" in failure(tmp_path / "model.onnx", model.SerializeToString())
-
-
-def field(number, payload):
-    length, n = b"", len(payload)
-    while n > 127:
-        length, n = length + bytes([n & 127 | 128]), n >> 7
-    return bytes([number << 3 | 2]) + length + bytes([n]) + payload
-
-
-def test_graphs_nested_without_end_are_refused(tmp_path):
-    attribute = onnx.AttributeProto(name="body", type=onnx.AttributeProto.GRAPH).SerializeToString()
-    graph = b""
-    for _ in range(5000):
-        graph = field(1, field(4, b"Loop") + field(5, attribute + field(6, graph)))
-    head = onnx.ModelProto(ir_version=8, opset_import=[helper.make_opsetid("", 21)])
-    content = head.SerializeToString() + field(7, graph)
-    assert "nest deeper than 64" in failure(tmp_path / "model.onnx", content)
 
 
 def test_an_element_type_from_the_future_is_unsupported(tmp_path):

@@ -19,7 +19,7 @@ import numpy as np
 import onnx
 import pytest
 from cases import FAILURE, PINNED, write_case
-from harness import TENON, TenonError, run_tenon, text_model
+from harness import HAS_SANITIZER, TENON, TenonError, run_tenon, text_model
 from mutants import Case, mutate
 
 N_MUTANTS = int(os.environ.get("TENON_MUTANTS", "12"))
@@ -30,7 +30,6 @@ N_SHARES = 4
 BATCH_SIZE = 100
 MAX_CPU_SECONDS = 20
 OUR_OWN_FAULTS = ("(plugin error)", "(internal error)", "(declined)", "(unknown status)")
-HAS_SANITIZER = b"__asan_init" in TENON.read_bytes()
 SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "allocator_may_return_null=1:max_allocation_size_mb=64:exitcode=99",
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1:exitcode=99",

@@ -8,6 +8,8 @@ foreach runtime : ['litert', 'onnxruntime', 'openvino', 'tenon']
   )
 endforeach
 
+executable('stages', 'stages.c', dependencies: [glib, tenon_dep])
+
 foreach isa, flags : instruction_sets
   executable('peak_' + isa, 'peak.c', c_args: flags + ['-O3', '-ffp-contract=fast'])
 endforeach
