@@ -1,7 +1,7 @@
 """Guards the ABI: holds the public headers against the kept copy in tests/abi, with libabigail.
 
-`check` exits with status 1 and a report if anything but growth sets them apart. `renew` makes the
-present headers the kept ones.
+`check` exits with status 1 and a report if anything but growth sets them apart. `renew` does
+the same, and otherwise makes the present headers the kept ones.
 """
 
 import argparse
@@ -78,12 +78,12 @@ def breaks(kept: Path, present: Path) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["check", "renew"])
-    if parser.parse_args().action == "renew":
-        shutil.rmtree(KEPT, ignore_errors=True)
-        shutil.copytree(HEADERS, KEPT, ignore=shutil.ignore_patterns("*.hpp"))
-        return 0
+    action = parser.parse_args().action
     report = breaks(KEPT, HEADERS)
     print(report or "The ABI is kept.")
+    if action == "renew" and not report:
+        shutil.rmtree(KEPT)
+        shutil.copytree(HEADERS, KEPT, ignore=shutil.ignore_patterns("*.hpp"))
     return int(bool(report))
 
 

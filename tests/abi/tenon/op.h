@@ -285,14 +285,14 @@ tenon_pack_checked(TenonCall *call, const char *key, size_t n_bytes, TenonPackFi
 
 /* Cuts 0..@n into ranges of @grain items, the last perhaps shorter, and returns when @task has
  * done them all, on this thread and any idle ones. Neighbouring ranges tend to share a thread.
- * A task may call this too. Fails as a task does. */
+ * A task may call this too. Fails as a task does, or between ranges as the next function does. */
 TENON_MUST_USE static inline TenonStatus
 tenon_parallel_for(const TenonCall *call, size_t n, size_t grain, TenonTask task, void *context)
 {
     return call->host->parallel_for(call, n, grain, task, context);
 }
 
-/* TENON_CANCELLED, with its message, if the host wants the run to stop. Any thread. */
+/* CANCELLED or TIMED_OUT, with its message, if the run is to stop. Any thread. */
 TENON_MUST_USE static inline TenonStatus tenon_check_cancelled(const TenonCall *call)
 {
     return call->host->check_cancelled(call);
