@@ -9,7 +9,8 @@
 
 static inline size_t allowance_for(size_t n_model_bytes)
 {
-    return ((size_t)ALLOWED_MIB << 20) + ALLOWED_MULTIPLE * MIN(n_model_bytes, MAX_BYTES);
+    return ((size_t)ALLOWED_MIB << 20) +
+           ALLOWED_MULTIPLE * MIN(n_model_bytes, MAX_BYTES / ALLOWED_MULTIPLE);
 }
 
 /* Fails with LIMIT_EXCEEDED. @stage is such as "loading". */

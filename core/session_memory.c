@@ -1,6 +1,10 @@
 /* A session's arenas: their size, whose memory they are, and giving them back. */
+#include "allowance.h"
 #include "options.h"
 #include "session.h"
+
+/* Smaller inputs add too little to a plan's allowance to be worth a second try. */
+#define MIN_AWAITED_ELEMENTS 16384
 
 TenonStatus session_limit_memory(TenonSession *session, const char *const *options)
 {
@@ -43,9 +47,37 @@ static const TenonOperand *give_types(TenonSession *session, bool are_largest)
     return open;
 }
 
+/* Any model can declare large inputs, so they add to a plan's allowance only once they are bound. A
+ * plan that is beyond it without them is left to the first run. */
 TenonStatus session_plan_ahead(TenonSession *session)
 {
-    return give_types(session, false) ? TENON_OK : frame_plan(top_frame(session));
+    Frame *frame = top_frame(session);
+    TenonStatus status = give_types(session, false) ? TENON_OK : frame_plan(frame);
+
+    for (size_t i = 0; status == TENON_LIMIT_EXCEEDED && i < session->n_inputs; i++)
+        if (frame->given[i]->n_elements >= MIN_AWAITED_ELEMENTS)
+            return TENON_OK;
+    return status;
+}
+
+/* An input whose open dims the host has stretched counts as if it were bound. */
+static TenonStatus plan_largest(TenonSession *session)
+{
+    const Graph *graph = session->model->graph;
+    g_auto(Allowance) allowance = allowance_begin(graph->store->n_model_bytes);
+
+    for (size_t i = 0; i < session->n_inputs; i++) {
+        const TenonValue *declared = graph->pub.inputs[i]->type;
+        const TenonValue *largest = &session->inputs[i].largest.pub;
+        bool is_stretched = false;
+
+        for (int axis = 0; axis < largest->rank; axis++)
+            is_stretched |=
+                largest->dims[axis] > 1 && (declared->rank < 0 || declared->dims[axis] < 0);
+        if (is_stretched)
+            allowance_raise(&allowance, tenon_tensor_n_bytes(largest));
+    }
+    return allowance_explain(&allowance, frame_plan(top_frame(session)), "planning");
 }
 
 static TenonStatus read_largest(TenonSession *session, const char *option)
@@ -83,7 +115,7 @@ TenonStatus session_plan_largest(TenonSession *session, const char *const *optio
     if (open)
         return fail(TENON_SHAPE_NOT_INFERABLE, "input '%s', %s, needs a max_shape for each dim",
                     open->name, graph_describe(&session->model->graph->pub, open->type));
-    TENON_TRY(error_in(frame_plan(top_frame(session)), "at the max_shape"));
+    TENON_TRY(error_in(plan_largest(session), "at the max_shape"));
     for (size_t i = 0; i < session->model->n_programs; i++) {
         Frame *frame = session->frames[i];
 

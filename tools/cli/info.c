@@ -219,7 +219,7 @@ static void print_report(const json_t *report)
     if (*text_in(report, "error"))
         print_line("Missing: %s", text_in(report, "error"));
     else if (json_is_null(json_object_get(report, "planned_bytes")))
-        print_line("Planned memory: it depends on the inputs' shapes; fix them with --shape");
+        print_line("Planned memory: it depends on the inputs; fix open shapes with --shape");
     else
         print_line("Planned memory: %.0f bytes", number_in(report, "planned_bytes"));
 }

@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 from capped import X, capped, field, function_tower, model_around, refusal, saved, subgraph_tower
-from harness import text_model
+from harness import tenon, text_model
 from nnpackage import chain, write_package, zip_package
 from onnx import TensorProto, helper, numpy_helper
 from openvino_layers import Net
@@ -132,6 +132,30 @@ def test_the_allowance_refuses(tmp_path, build):
     message = refusal(tmp_path, build(tmp_path))
     assert message.startswith("tenon: limit exceeded")
     assert "more than the limit of 512 MiB plus 500 times" in message
+
+
+def deep_filter(folder, width):
+    """Its 48 convolutions have few weights, and each a table of 8 bytes for a pixel."""
+    body = steps(48, "Conv<pads = [0,1,0,1]>({v}, w)")
+    text = f"(float[1,4,1000,{width}] v0) => (float[] v48) {{ {body} }}"
+    w = np.zeros((4, 4, 1, 3), np.float32)
+    w[..., 1] = np.eye(4)[..., None]
+    return saved(folder, text_model(text, w=w))
+
+
+def test_a_small_model_runs_on_the_large_input_that_it_declares(tmp_path):
+    path = deep_filter(tmp_path, 1600)
+    x = np.random.default_rng(0).random((1, 4, 1000, 1600), np.float32)
+    np.save(tmp_path / "x.npy", x)
+    assert "depends on the inputs" in capped("info", path)
+    tenon("run", path, "-i", tmp_path / "x.npy", "--save", tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), x)
+
+
+def test_a_max_shape_counts_only_if_the_host_has_stretched_it(tmp_path):
+    option = "--set", "max_shape=v0=1x4x1000x1600"
+    assert "bytes" in capped("info", deep_filter(tmp_path, "W"), *option).splitlines()[-1]
+    assert "planning" in capped("info", deep_filter(tmp_path, 1600), *option, status=1)
 
 
 def test_a_zip_of_zips_unpacks_to_no_more_than_the_limit(tmp_path):
