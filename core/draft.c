@@ -40,9 +40,15 @@ static int create(Draft *draft)
 }
 
 /* Only root may give a file away, and only a member may give it to a group. Another group
- * gets no rights. */
+ * gets no rights. On FAT and on shares, all files are alike, and any change may be refused. */
 static bool inherit(int descriptor, const struct stat *former)
 {
+    struct stat own;
+
+    if (fstat(descriptor, &own) == 0 && own.st_uid == former->st_uid &&
+        own.st_gid == former->st_gid && own.st_mode == former->st_mode)
+        return true;
+
     bool has_group = fchown(descriptor, former->st_uid, former->st_gid) == 0 ||
                      fchown(descriptor, (uid_t)-1, former->st_gid) == 0;
 

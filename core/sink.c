@@ -46,19 +46,43 @@ static char *follow_links(const char *path)
     return follow_links(next);
 }
 
+/* After a shell's `>> log`, /dev/stdout leads to the log, which must not be replaced. */
+static bool is_standard_stream(const struct stat *file)
+{
+    struct stat stream;
+
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fstat(descriptor, &stream) == 0 && stream.st_dev == file->st_dev &&
+            stream.st_ino == file->st_ino)
+            return true;
+    return false;
+}
+
+/* Only a regular file can be replaced whole or not at all. */
+static TenonStatus check_replaceable(const char *path)
+{
+    struct stat former;
+    bool exists = stat(path, &former) == 0;
+
+    if (exists ? !S_ISREG(former.st_mode) : g_str_has_suffix(path, "/"))
+        return fail(TENON_FILE_ERROR, "cannot write %s: it is not a regular file", path);
+    if (exists && is_standard_stream(&former))
+        return fail(TENON_FILE_ERROR, "cannot write %s: the standard output or error goes there",
+                    path);
+    return TENON_OK;
+}
+
 /* The file that is known as @path will be at @place. */
 static TenonStatus sink_start(const char *path, const char *place, const char *const *options,
                               Sink **out_sink)
 {
     g_autoptr(Sink) sink = g_new0(Sink, 1);
-    struct stat former;
 
     sink->options = options;
     sink->path = g_strdup(path);
     sink->name = g_path_get_basename(path);
     sink->pub = (TenonSink){&host_table, sizeof(TenonSink), sink->name};
-    if (stat(path, &former) == 0 && !S_ISREG(former.st_mode))
-        return fail(TENON_FILE_ERROR, "cannot write %s: it is not a regular file", path);
+    TENON_TRY(check_replaceable(path));
     if (!draft_open(&sink->draft, place))
         return refuse(sink);
     *out_sink = g_steal_pointer(&sink);

@@ -1,13 +1,15 @@
 /* For LD_PRELOAD: interrupts a program in the middle of its writing.
  *
  * FAULT_SIGNAL is raised at call number FAULT_COUNT of FAULT_CALL, which is fwrite or rename. With
- * FAULT_NAMED, the file system has no files without a name. */
+ * FAULT_NAMED, the file system has no files without a name; with FAULT_MODES, it refuses to
+ * change permissions. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
@@ -48,4 +50,13 @@ int access(const char *path, int mode)
         return -1;
     }
     return NEXT(access)(path, mode);
+}
+
+int fchmod(int descriptor, mode_t mode)
+{
+    if (getenv("FAULT_MODES")) {
+        errno = EPERM;
+        return -1;
+    }
+    return NEXT(fchmod)(descriptor, mode);
 }

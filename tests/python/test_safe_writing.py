@@ -147,7 +147,25 @@ def test_what_is_no_regular_file_is_not_replaced():
     os.symlink("loop", "loop")
     assert "not a regular file" in run(f"{RUN} --trace fifo").stderr
     assert "cannot write loop" in run(f"{RUN} --trace loop").stderr
-    assert Path("fifo").is_fifo() and Path("loop").is_symlink()
+    assert "not a regular file" in run(f"{RUN} --trace new/").stderr
+    assert Path("fifo").is_fifo() and Path("loop").is_symlink() and not Path("new").exists()
+
+
+def test_the_file_behind_the_standard_output_is_not_replaced():
+    Path("log").write_text("old")
+    Path("stdout").symlink_to("log")
+    with open("log", "a") as log:
+        assert "standard output" in run(f"{RUN} --trace stdout", stdout=log).stderr
+    assert Path("log").read_text() == "old"
+
+
+def test_a_file_is_replaced_where_permissions_cannot_change(faults):
+    Path("out.onnx").write_bytes(b"old")
+    env = faults | {"FAULT_MODES": "1"}
+    assert run("save ../m.onnx -o out.onnx", env).returncode == 0
+    assert_same(run_file("out.onnx", [X]), [np.float32(32), 32 * X])
+    Path("out.onnx").chmod(0o400)
+    assert "not permitted" in run("save ../m.onnx -o out.onnx", env).stderr
 
 
 def test_a_dump_may_have_more_files_than_a_process_has_descriptors():
