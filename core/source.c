@@ -327,6 +327,10 @@ static TenonStatus load_path(const Source *source, TenonGraph **out_graph)
 
     /* A pipe without a name has no real path, and what lies beside it in /dev is not its own. */
     place.folder = source->is_folder ? source->path : source->real_path ? folder : NULL;
+    /* A file that comes as /dev/stdin has its real folder alone. */
+    if (!source->outer && !source->is_folder && source->loading->home &&
+        strcmp(folder, "/dev") == 0)
+        place.folder = source->loading->home;
     if (!source->outer)
         source->loading->folder = place.folder;
     if (!source->is_folder)

@@ -117,6 +117,13 @@ def test_a_model_from_a_pipe_has_no_folder():
     assert done.returncode == 1 and b"without a folder" in done.stderr
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/stdin"), reason="there is no /dev/stdin")
+def test_a_file_on_the_standard_input_has_its_own_folder_and_not_dev(tmp_path):
+    put(tmp_path / "null", DATA)
+    with put(tmp_path / "m.onnx", onnx_bytes(location="null")).open() as file:
+        subprocess.run([*EMULATOR, TENON, "info", "/dev/stdin"], stdin=file, check=True)
+
+
 @pytest.mark.parametrize(
     ("entries", "words"),
     [
