@@ -155,6 +155,17 @@ static bool is_given(const char *const *options, const char *key, const char *na
     return false;
 }
 
+static TenonStatus refuse_operand(const Graph *graph, const char *name)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (size_t i = 0; i < graph->pub.n_outputs; i++)
+        if (graph->pub.outputs[i])
+            list_append(names, graph->pub.outputs[i]->name);
+    return fail(TENON_NOT_FOUND, "the model has no operand '%s'; its outputs are: %s", name,
+                names->len ? names->str : "none");
+}
+
 /* Appends the operands that the options with @key name. */
 static TenonStatus find_operands(const Graph *graph, const char *const *options, const char *key,
                                  GPtrArray *operands)
@@ -163,7 +174,7 @@ static TenonStatus find_operands(const Graph *graph, const char *const *options,
         TenonOperand *operand = graph_find_operand(&graph->pub, name);
 
         if (!operand)
-            return fail(TENON_NOT_FOUND, "the model has no operand '%s'", name);
+            return refuse_operand(graph, name);
         g_ptr_array_add(operands, operand);
     }
     return TENON_OK;

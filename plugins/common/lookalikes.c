@@ -6,7 +6,8 @@
 
 #define ANYWHERE SIZE_MAX /* in the list of files at the end of a zip */
 #define MAX_LIST_BYTES ((size_t)1 << 20)
-#define N_TEXT_BYTES 256 /* that must be text, for a file to count as such */
+#define N_TEXT_BYTES 2048    /* that must be text, for a file to count as such */
+#define MAX_TEXT_BYTES 16384 /* with the blanks among them */
 #define MAX_ANSWER_BYTES 1024
 
 #define BYTES(literal) .mark = (literal), .n_bytes = sizeof(literal) - 1
@@ -38,6 +39,7 @@ static const Signature signatures[] = {
     {ANYWHERE, BYTES("model.weights.h5"), {"a Keras model", FROM_KERAS}},
     {ANYWHERE, BYTES(".npy"), {"a NumPy .npz archive", "give its arrays as inputs"}},
     {2, BYTES("\x8a\x0a\x6c\xfc\x9c\x46"), {"a PyTorch checkpoint", FROM_PYTORCH}},
+    {4, BYTES("ORTM"), {"an ONNX Runtime .ort file", "give the .onnx file that it was made from"}},
     {0, BYTES("GGUF"), {"a GGUF file", "look for an ONNX export of the same model"}},
     {0, BYTES("\x89HDF\r\n"), {"an HDF5 file, as from Keras", FROM_KERAS}},
     {0, BYTES("\x08\x01\x12"), {"part of a TensorFlow SavedModel", FROM_TENSORFLOW}},
@@ -78,8 +80,10 @@ static bool has_signature(Span file, const Signature *signature)
 /* The start of @file in lower case, without blanks or a byte order mark; false if it is no text. */
 static bool read_start(Span file, char start[static N_TEXT_BYTES + 1])
 {
-    for (size_t i = has_at(file, 0, "\xef\xbb\xbf", 3) ? 3 : 0; i < MIN(file.n_bytes, N_TEXT_BYTES);
-         i++) {
+    const char *end = start + N_TEXT_BYTES;
+
+    for (size_t i = has_at(file, 0, "\xef\xbb\xbf", 3) ? 3 : 0;
+         i < MIN(file.n_bytes, MAX_TEXT_BYTES) && start < end; i++) {
         uint8_t byte = (uint8_t)file.bytes[i];
 
         if (byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r')
@@ -112,6 +116,7 @@ static const Lookalike *find_text(Span file)
                    ? &json_error
                    : &json;
     if (is_short && (strstr(start, "<error><code>") || strstr(start, "notfound") ||
+                     strstr(start, "forbidden") || strstr(start, "unauthorized") ||
                      starts_in_any_case(start, "invalidusernameorpassword") ||
                      starts_in_any_case(start, "accesstomodel")))
         return &error_answer;

@@ -46,6 +46,8 @@ FAILED_DOWNLOADS = {
     "html": (b'\n\n<!doctype html>\n<html class="">' + b"<p>x" * 999, "HTML page: download it"),
     "old_html": (b"\xef\xbb\xbf<HTML>\r\n<head><title>404 Not Found</title>", "HTML page"),
     "xhtml": (b'<?xml version="1.0"?>\n<html><body>Sign in</body></html>', "HTML page"),
+    "late_html": (b"\n" * 300 + b"<!-- " + b"notice " * 99 + b"--><html></html>", "HTML page"),
+    "forbidden": (b"403 Forbidden", "a server's error message"),
     "json": (b'{\n  "error": "Repository not found"\n}', "error message in JSON"),
     "text": (b"Entry not found", "a server's error message"),
     "bucket": (b'<?xml version="1.0"?><Error><Code>AccessDenied</Code></Error>', "server's error"),
@@ -57,6 +59,7 @@ OTHER_FORMATS = {
     "pickle": (pickle.dumps({"a": 1}), "a Python pickle"),
     "safetensors": (safetensors(64), "safetensors"),
     "safetensors_like_onnx": (safetensors(0x1208), "safetensors"),
+    "ort": (b"\x14\0\0\0ORTM" + bytes(32), "ONNX Runtime .ort file"),
     "gguf": (b"GGUF\3\0\0\0" + bytes(32), "GGUF"),
     "hdf5": (b"\x89HDF\r\n\x1a\n" + bytes(32), "HDF5"),
     "keras": (zipped("config.json", "model.weights.h5"), "Keras"),
@@ -168,3 +171,8 @@ def test_a_convolution_names_nhwc_where_the_model_states_no_shape(tmp_path):
     onnx.save(text_model(text, w=np.ones((2, 3, 1, 1), np.float32)), tmp_path / "m.onnx")
     np.save(tmp_path / "x.npy", np.zeros((1, 8, 8, 3), np.float32))
     assert "NHWC" in tenon("run", tmp_path / "m.onnx", "-i", tmp_path / "x.npy", status=1).stderr
+
+
+def test_a_misspelt_output_lists_the_real_ones(tmp_path):
+    message = refusal(put(tmp_path / "m.onnx", onnx_bytes()), "--output", "Y")
+    assert "no operand 'Y'; its outputs are: y" in message
