@@ -7,7 +7,7 @@
 
 /* The size that each had when it was frozen. These never change. */
 #define FIRST_SIZE_TenonAttr SIZE_THROUGH(TenonAttr, graph)
-#define FIRST_SIZE_TenonHost SIZE_THROUGH(TenonHost, set_appended)
+#define FIRST_SIZE_TenonHost SIZE_THROUGH(TenonHost, declare_part)
 #define FIRST_SIZE_TenonLoader SIZE_THROUGH(TenonLoader, save_options)
 #define FIRST_SIZE_TenonOp SIZE_THROUGH(TenonOp, destroy)
 #define FIRST_SIZE_TenonRule SIZE_THROUGH(TenonRule, apply)

@@ -4,25 +4,19 @@
 
 #include "memory.h"
 
-#define ALLOWED_MIB 512
-#define ALLOWED_MULTIPLE 500
-
-static inline size_t allowance_for(size_t n_model_bytes)
-{
-    return ((size_t)ALLOWED_MIB << 20) +
-           ALLOWED_MULTIPLE * MIN(n_model_bytes, MAX_BYTES / ALLOWED_MULTIPLE);
-}
+size_t allowance_for(const TenonRuntime *runtime, size_t n_model_bytes);
 
 /* Fails with LIMIT_EXCEEDED. @stage is such as "loading". */
-TenonStatus allowance_refuse(size_t n_model_bytes, const char *stage);
+TenonStatus allowance_refuse(const TenonRuntime *runtime, size_t n_model_bytes, const char *stage);
 
 /* A budget that is this thread's for a scope. */
 typedef struct {
     Budget *budget, *outer;
+    const TenonRuntime *runtime;
     size_t n_model_bytes;
 } Allowance;
 
-Allowance allowance_begin(size_t n_model_bytes);
+Allowance allowance_begin(const TenonRuntime *runtime, size_t n_model_bytes);
 void allowance_raise(Allowance *allowance, size_t n_more_model_bytes);
 void allowance_end(Allowance *allowance);
 

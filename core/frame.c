@@ -62,7 +62,8 @@ static TenonStatus make_plan_within_allowance(Frame *frame, Plan **out_plan)
     if (allowance_at_hand())
         return make_plan(frame, out_plan);
 
-    g_auto(Allowance) allowance = allowance_begin(frame->program->graph->store->n_model_bytes);
+    const Store *store = frame->program->graph->store;
+    g_auto(Allowance) allowance = allowance_begin(store->runtime, store->n_model_bytes);
 
     for (size_t i = 0; i < frame->program->n_given; i++)
         if (frame->given[i]->data)
@@ -209,7 +210,7 @@ TenonStatus frame_run(Frame *frame)
     return status;
 }
 
-void *call_session_state(TenonCall *pub, size_t n_bytes)
+void *call_alloc_per_session(TenonCall *pub, size_t n_bytes)
 {
     Call *call = CALL(pub);
 

@@ -29,6 +29,7 @@ const TenonHost host_table = {
     .describe = graph_describe,
     .value_new = value_new,
     .value_free = value_free,
+    .count_memory = allowance_spend,
 
     .plugin_begin = plugin_begin,
     .plugin_add_op = plugin_add_op,
@@ -84,8 +85,9 @@ const TenonHost host_table = {
     .set_shape = call_set_shape,
     .alloc_output = call_alloc_output,
     .set_output = call_set_output,
+    .set_appended = call_set_appended,
     .alloc = call_alloc,
-    .session_state = call_session_state,
+    .alloc_per_session = call_alloc_per_session,
     .reserve_scratch = call_reserve_scratch,
     .pack = call_pack,
     .parallel_for = call_parallel_for,
@@ -94,7 +96,4 @@ const TenonHost host_table = {
     .subgraph_run = call_subgraph_run,
     .subgraph_span = call_subgraph_span,
     .declare_part = call_declare_part,
-
-    .count_memory = allowance_spend,
-    .set_appended = call_set_appended,
 };

@@ -21,9 +21,9 @@ static Compilation compilation_begin(const Store *store)
 {
     return (Compilation){
         {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal),
-         .fold_budget = budget_new(allowance_for(store->n_model_bytes) / 2)},
+         .fold_budget = budget_new(allowance_for(store->runtime, store->n_model_bytes) / 2)},
         platform_enter_float_mode(store->runtime->flushes_subnormals),
-        allowance_begin(store->n_model_bytes),
+        allowance_begin(store->runtime, store->n_model_bytes),
     };
 }
 
@@ -404,7 +404,8 @@ TenonStatus tenon_graph_infer(TenonGraph *graph, const char *const *options)
 static TenonStatus verify_within_allowance(Graph *clone, const TenonGraph *source,
                                            const char *const *options)
 {
-    g_auto(Allowance) allowance = allowance_begin(clone->store->n_model_bytes);
+    g_auto(Allowance) allowance =
+        allowance_begin(clone->store->runtime, clone->store->n_model_bytes);
 
     return allowance_explain(&allowance, verify(clone, source, options), "transforming");
 }

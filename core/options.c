@@ -1,6 +1,8 @@
 /* Reading the "key=value" lists that the host API takes. */
 #include "options.h"
 
+#include "memory.h"
+
 const char *tenon_option_keys(TenonOptionScope scope)
 {
     switch (scope) {
@@ -82,5 +84,26 @@ TenonStatus options_number(const char *const *options, const char *key, size_t l
         return fail(TENON_INVALID_ARGUMENT, "option %s is '%s', but must be from %zu to %zu", key,
                     text, least, most);
     *number = parsed;
+    return TENON_OK;
+}
+
+TenonStatus options_bytes(const char *const *options, const char *key, size_t *n_bytes)
+{
+    static const char units[] = "KMG";
+    const char *text = options_get(options, key, NULL);
+
+    if (!text)
+        return TENON_OK;
+
+    size_t length = strlen(text);
+    const char *unit = length > 0 ? strchr(units, text[length - 1]) : NULL;
+    g_autofree char *digits = g_strndup(text, length - (unit != NULL));
+    unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+    guint64 n_units;
+
+    if (!g_ascii_string_to_unsigned(digits, 10, 0, MAX_BYTES >> shift, &n_units, NULL))
+        return fail(TENON_INVALID_ARGUMENT,
+                    "option %s is '%s', but must be bytes, like 65536 or 512M", key, text);
+    *n_bytes = n_units << shift;
     return TENON_OK;
 }

@@ -23,5 +23,8 @@ TenonStatus options_choose(const char *const *options, const char *key, const ch
 TenonStatus options_number(const char *const *options, const char *key, size_t least, size_t most,
                            size_t *number);
 
+/* Likewise for a size, such as 65536 or 512M. */
+TenonStatus options_bytes(const char *const *options, const char *key, size_t *n_bytes);
+
 /* The position of the @n_bytes at @word among @choices, which are separated by '|'; or -1. */
 int choice_find(const char *choices, const char *word, size_t n_bytes);

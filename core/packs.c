@@ -180,6 +180,7 @@ static TenonStatus find_or_fill(const Call *call, const char *name, size_t n_byt
                                 TenonPackFill fill, TenonPackCheck check, const void *context,
                                 const void **out_bytes)
 {
+    const TenonRuntime *runtime = call->node->store->runtime;
     PackKey key = {node_digest(call->node), digest_of(name, strlen(name))};
     Pack *known = g_hash_table_lookup(call->packs->table, &key);
 
@@ -195,8 +196,8 @@ static TenonStatus find_or_fill(const Call *call, const char *name, size_t n_byt
         *out_bytes = known->bytes;
         return TENON_OK;
     }
-    if (n_bytes > allowance_for(call->packs->n_model_bytes) - call->packs->n_filled_bytes)
-        return allowance_refuse(call->packs->n_model_bytes, "packing");
+    if (n_bytes > allowance_for(runtime, call->packs->n_model_bytes) - call->packs->n_filled_bytes)
+        return allowance_refuse(runtime, call->packs->n_model_bytes, "packing");
 
     char *bytes = packs_allocate(call->packs, n_bytes);
 

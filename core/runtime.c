@@ -7,7 +7,7 @@
 #include "platform.h"
 
 const char runtime_option_keys[] =
-    "plugin|bad_plugin|search|threads|isa|subnormals|files|link_folder|saved_packs";
+    "plugin|bad_plugin|search|threads|isa|subnormals|files|link_folder|saved_packs|allowance";
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TenonRuntime, tenon_runtime_free)
 
@@ -108,6 +108,8 @@ TenonStatus tenon_runtime_new(const char *const *options, TenonRuntime **out_run
     runtime->target = describe_target(runtime);
     TENON_TRY(options_choose(options, "files", "map|copy", &copies));
     runtime->copies_files = copies;
+    runtime->n_allowed_bytes = (size_t)512 << 20;
+    TENON_TRY(options_bytes(options, "allowance", &runtime->n_allowed_bytes));
     TENON_TRY(resolve_link_folders(options, &runtime->link_folders));
     TENON_TRY(options_choose(options, "saved_packs", "use|ignore", &ignores_packs));
     runtime->ignores_saved_packs = ignores_packs;

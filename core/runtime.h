@@ -10,6 +10,7 @@ struct TenonRuntime {
     Registry *registry;
     Team team; /* the whole pool */
     size_t n_threads;
+    size_t n_allowed_bytes; /* the part of an allowance that every model gets */
     TenonIsa isa;
     bool flushes_subnormals, copies_files, ignores_saved_packs;
     GStrv link_folders; /* real paths */

@@ -31,7 +31,7 @@ struct Frame {
     Plan *largest;            /* for `max_shape`; it never runs */
     TenonOwner *arena;        /* one for all plans, since only one runs at a time */
     Value *outputs;
-    StepMemory *step_memory; /* see tenon_session_state() */
+    StepMemory *step_memory; /* see tenon_alloc_per_session() */
     bool has_run;
 };
 
@@ -221,5 +221,5 @@ TenonStatus check_value(const Operand *operand, const TenonValue *value, const c
                         const char *name);
 
 /* For the host table. */
-void *call_session_state(TenonCall *call, size_t n_bytes);
+void *call_alloc_per_session(TenonCall *call, size_t n_bytes);
 TenonStatus call_check_cancelled(const TenonCall *call);

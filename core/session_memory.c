@@ -8,22 +8,10 @@
 
 TenonStatus session_limit_memory(TenonSession *session, const char *const *options)
 {
-    static const char units[] = "KMG";
-    const char *text = options_get(options, "memory_limit", NULL);
-    guint64 n_units = SIZE_MAX;
-    unsigned shift = 0;
+    size_t n_bytes = SIZE_MAX;
 
-    if (text) {
-        size_t length = strlen(text);
-        const char *unit = length > 0 ? strchr(units, text[length - 1]) : NULL;
-        g_autofree char *digits = g_strndup(text, length - (unit != NULL));
-
-        shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
-        if (!g_ascii_string_to_unsigned(digits, 10, 0, MAX_BYTES >> shift, &n_units, NULL))
-            return fail(TENON_INVALID_ARGUMENT,
-                        "option memory_limit is '%s', but must be bytes, like 65536 or 512M", text);
-    }
-    session->budget = budget_new(n_units << shift);
+    TENON_TRY(options_bytes(options, "memory_limit", &n_bytes));
+    session->budget = budget_new(n_bytes);
     return TENON_OK;
 }
 
@@ -64,7 +52,8 @@ TenonStatus session_plan_ahead(TenonSession *session)
 static TenonStatus plan_largest(TenonSession *session)
 {
     const Graph *graph = session->model->graph;
-    g_auto(Allowance) allowance = allowance_begin(graph->store->n_model_bytes);
+    g_auto(Allowance) allowance =
+        allowance_begin(graph->store->runtime, graph->store->n_model_bytes);
 
     for (size_t i = 0; i < session->n_inputs; i++) {
         const TenonValue *declared = graph->pub.inputs[i]->type;

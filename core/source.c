@@ -30,7 +30,8 @@ typedef struct {
 
 static Loading loading_begin(TenonRuntime *runtime, const char *const *options, size_t n_bytes)
 {
-    return (Loading){runtime, options_get(options, "signature", NULL), allowance_begin(n_bytes),
+    return (Loading){runtime, options_get(options, "signature", NULL),
+                     allowance_begin(runtime, n_bytes),
                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
 }
 

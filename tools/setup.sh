@@ -1,8 +1,9 @@
 # What tools/demo and tools/test share: installing packages and building. Source it from the root.
 
+# Without dpkg-dev, meson installs to lib64, where Debian looks for nothing.
 build_packages=(
-    gcc libc6-dev meson ninja-build pkg-config libglib2.0-dev libprotobuf-c-dev protobuf-c-compiler
-    libjansson-dev libexif-dev libpcre2-dev libxxhash-dev libzip-dev
+    gcc libc6-dev dpkg-dev meson ninja-build pkg-config libglib2.0-dev
+    libprotobuf-c-dev protobuf-c-compiler libjansson-dev libexif-dev libpcre2-dev libxxhash-dev libzip-dev
     libpng-dev libstb-dev libturbojpeg0-dev libwebp-dev libtiff-dev libopenjp2-7-dev libxml2-dev
 )
 

@@ -193,7 +193,7 @@ TEST(nodes_with_one_weight_share_its_pack)
 
 static TenonStatus count_runs(TenonCall *call)
 {
-    float *n_runs = tenon_session_state(call, sizeof *n_runs);
+    float *n_runs = tenon_alloc_per_session(call, sizeof *n_runs);
 
     if (!n_runs)
         return TENON_OUT_OF_MEMORY;

@@ -113,7 +113,7 @@ static TenonStatus accumulate(TenonCall *call)
 
 static TenonStatus count_in_session(TenonCall *call)
 {
-    float *n_runs = tenon_session_state(call, sizeof *n_runs);
+    float *n_runs = tenon_alloc_per_session(call, sizeof *n_runs);
 
     if (!n_runs)
         return TENON_OUT_OF_MEMORY;

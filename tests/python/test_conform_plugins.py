@@ -157,6 +157,7 @@ def test_junit_holds_every_result_and_any_name(tmp_path):
     assert "element 0 is 3" in suite.find("testcase[@name='outputs']/failure").get("message")
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/pts/ptmx"), reason="there are no pseudo-terminals")
 def test_progress_is_shown_on_a_terminal_alone():
     command = [TENON, "conform", "--plugin", BROKEN, "--filter", "*Sound"]
     ours, theirs = pty.openpty()

@@ -261,3 +261,13 @@ def test_a_constant_that_takes_long_is_left_to_the_run(tmp_path, opcode):
     text = f"() => (float[] y) {{ {SLOW_CONSTANTS[opcode]} }}"
     path = saved(tmp_path, text_model(text, one=np.float32(1), **shapes))
     assert opcode.replace("Einsum", "MatMul") in capped("info", path, "--compiled")
+
+
+def test_the_host_may_set_the_allowance(tmp_path):
+    model = text_model("() => (float[] y) { y = Neg(w) }")
+    parts = onnx.numpy_helper.from_array(X, "w"), onnx.numpy_helper.from_array(np.int64([0, 1]))
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(*parts, [1 << 20]))
+    path = saved(tmp_path, model)
+    assert "the limit of 2 MiB" in capped("info", path, "--set", "allowance=2M", status=1)
+    assert "y = Neg(w)" in capped("info", path, "--set", "allowance=8M")
+    assert "y = Neg(w)" in capped("info", path, "--set", f"allowance={1 << 26}G")

@@ -11,7 +11,7 @@ static TenonStatus careless_run(TenonCall *call)
 {
     const TenonTensor *x = tenon_input(call, 0);
     int64_t fault = tenon_attr(call, "fault")->i;
-    bool *is_stuck = tenon_session_state(call, sizeof *is_stuck);
+    bool *is_stuck = tenon_alloc_per_session(call, sizeof *is_stuck);
     g_autofree void *work = fault == ABORT ? g_malloc(LARGE_BYTES) : g_try_malloc(LARGE_BYTES);
 
     if (!is_stuck)

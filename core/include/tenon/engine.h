@@ -13,9 +13,8 @@
 #include <tenon/model.h>
 
 /* Saves @model with the packs that its sessions have asked for, so run it first on the shapes that
- * matter. If there are none yet, it is planned with each open dim as 1. @path is replaced whole or
- * not at all, and may be the file that @model came from. Fails with FILE_ERROR, CORRUPT_ENGINE or
- * OUT_OF_MEMORY.
+ * matter. If there are none yet, it is planned with each open dim as 1. @path is replaced as by
+ * tenon_graph_save(). Fails with FILE_ERROR, CORRUPT_ENGINE or OUT_OF_MEMORY.
  *
  *   packs=on|off   `off` leaves them out: a smaller file, for CPUs of another kind; default: on */
 TENON_API TENON_MUST_USE TenonStatus tenon_model_save(TenonModel *model, const char *path,

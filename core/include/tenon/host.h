@@ -33,6 +33,7 @@ struct TenonHost {
     const char *(*describe)(const TenonGraph *graph, const TenonValue *value);
     TenonStatus (*value_new)(const TenonValue *like, TenonValue **out_value);
     void (*value_free)(TenonValue *value);
+    TenonStatus (*count_memory)(size_t n_bytes);
 
     TenonStatus (*plugin_begin)(TenonPlugin *plugin, const char *name, size_t host_size);
     TenonStatus (*plugin_add_op)(TenonPlugin *plugin, const TenonOp *op);
@@ -95,8 +96,10 @@ struct TenonHost {
     TenonStatus (*set_shape)(TenonCall *call, size_t output, int rank, const int64_t *dims);
     TenonStatus (*alloc_output)(TenonCall *call, size_t output, int rank, const int64_t *dims);
     TenonStatus (*set_output)(TenonCall *call, size_t output, const TenonValue *value);
+    TenonStatus (*set_appended)(TenonCall *call, size_t output, const TenonValue *sequence,
+                                const TenonValue *item);
     void *(*alloc)(TenonCall *call, size_t n_items, size_t item_size);
-    void *(*session_state)(TenonCall *call, size_t n_bytes);
+    void *(*alloc_per_session)(TenonCall *call, size_t n_bytes);
     TenonStatus (*reserve_scratch)(TenonCall *call, size_t n_items, size_t item_size,
                                    size_t *out_offset);
     TenonStatus (*pack)(TenonCall *call, const char *key, size_t n_bytes, TenonPackFill fill,
@@ -112,10 +115,6 @@ struct TenonHost {
                                  const void **out_state);
     TenonStatus (*declare_part)(TenonCall *call, size_t input, size_t output, bool is_joined,
                                 size_t offset);
-
-    TenonStatus (*count_memory)(size_t n_bytes);
-    TenonStatus (*set_appended)(TenonCall *call, size_t output, const TenonValue *sequence,
-                                const TenonValue *item);
 };
 
 static inline const TenonHost *tenon_host_(const void *handle)

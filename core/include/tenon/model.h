@@ -64,9 +64,9 @@ TENON_API char *tenon_graph_dump(const TenonGraph *graph, TenonDumpFormat format
 
 /* Writes what @graph's outputs need, in the format that the suffix of @path names. Operands that
  * lack a name or share one get their own, and outputs without a type are inferred; @graph is not
- * changed. @path is replaced whole or not at all, and may be the file that @graph came from. Fails
- * with UNKNOWN_FORMAT, FILE_ERROR, as compiling does, or because the format cannot hold the graph.
- * The options are the format's. For ".onnx":
+ * changed. @path, in a folder that exists, is replaced whole or not at all, and may be the file
+ * that @graph came from. Fails with UNKNOWN_FORMAT, FILE_ERROR, as compiling does, or because the
+ * format cannot hold the graph. The options are the format's. For ".onnx":
  *
  *   external_data=auto|on|off  puts large tensors in PATH.data; `auto` does so above 2 GB
  *   opset=[DOMAIN=]N           the opset to give nodes that have TENON_NEWEST_OPSET; repeatable */
@@ -80,18 +80,12 @@ TENON_API TENON_MUST_USE TenonStatus tenon_graph_save_memory(const TenonGraph *g
                                                              const char *const *options,
                                                              void **out_bytes, size_t *out_n_bytes);
 
-/* Writes what a host keeps beside its models, such as outputs or ranges, as safely as they are
- * saved: the files and their folders appear only once all are whole, and a file that is replaced
- * keeps its permissions and the symbolic links to it. Any thread. Fails with FILE_ERROR. */
-TENON_API TENON_MUST_USE TenonStatus tenon_files_write(size_t n_files, const char *const *paths,
-                                                       const TenonString *contents);
-
 TENON_API void tenon_graph_free(TenonGraph *graph);
 
 /* Models. Free each with tenon_model_free(). */
 
 /* Verifies, infers, rewrites and packs a copy of @graph. Fails with GRAPH_CYCLE, UNDEFINED_OPERAND,
- * INVALID_GRAPH, UNSUPPORTED_OPERATOR (listing them all), or as an operator does.
+ * INVALID_GRAPH, UNSUPPORTED_OPERATOR (listing them all), LIMIT_EXCEEDED, or as an operator does.
  *
  *   input=NAME               makes any operand a further input, of the type and shape inferred for
  *                            it; inputs that nothing reads any more are dropped; repeatable

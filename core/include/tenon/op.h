@@ -242,9 +242,9 @@ TENON_MUST_USE static inline void *tenon_alloc(TenonCall *call, size_t n_items, 
 
 /* In `run`: @n_bytes that this node keeps from run to run of one session, zeroed at first. Always
  * ask for the same size. On NULL, return TENON_OUT_OF_MEMORY. */
-TENON_MUST_USE static inline void *tenon_session_state(TenonCall *call, size_t n_bytes)
+TENON_MUST_USE static inline void *tenon_alloc_per_session(TenonCall *call, size_t n_bytes)
 {
-    return call->host->session_state(call, n_bytes);
+    return call->host->alloc_per_session(call, n_bytes);
 }
 
 /* In `prepare`: adds an array, aligned to 64 bytes and not initialised, to the scratch memory of
@@ -266,7 +266,7 @@ static inline void *tenon_scratch(const TenonCall *call, size_t offset)
  * pointers, and depend on nothing but @key, call->isa, the attributes and the constant inputs:
  * nodes and sessions that agree in those share them. An engine file may supply any bytes in their
  * place, so they hold only what is safe with any value, as weights are. Fails as @fill does, or
- * with OUT_OF_MEMORY. */
+ * with OUT_OF_MEMORY, LIMIT_EXCEEDED or CORRUPT_ENGINE. */
 TENON_MUST_USE static inline TenonStatus tenon_pack(TenonCall *call, const char *key,
                                                     size_t n_bytes, TenonPackFill fill,
                                                     const void *context, const void **out_bytes)

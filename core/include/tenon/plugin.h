@@ -134,7 +134,8 @@ static inline void tenon_source_mount(TenonSource *source, TenonUnpack unpack, v
 
 /* A load may take memory in proportion to the model's files. Tenon counts the graph and values;
  * with this a loader counts what it allocates itself. Fails with OUT_OF_MEMORY once the load has
- * passed its limit in any way, so call it as the work goes on. Outside a load it does no harm. */
+ * passed its limit in any way, so call it as the work goes on. It counts likewise in compiling and
+ * planning, and elsewhere does nothing. */
 TENON_MUST_USE static inline TenonStatus tenon_count_memory(const void *handle, size_t n_bytes)
 {
     return tenon_host_(handle)->count_memory(n_bytes);
@@ -148,7 +149,8 @@ TENON_MUST_USE static inline TenonStatus tenon_sink_write(TenonSink *sink, const
 }
 
 /* Starts the file @name in the model's folder; it is kept or dropped with the model. Fails with
- * FILE_ERROR, or with INVALID_ARGUMENT if @name has a folder in it. */
+ * FILE_ERROR, or with INVALID_ARGUMENT if @name has a folder in it or is the model's own, or if the
+ * model goes to memory. */
 TENON_MUST_USE static inline TenonStatus tenon_sink_open(TenonSink *sink, const char *name,
                                                          TenonSink **out_sink)
 {

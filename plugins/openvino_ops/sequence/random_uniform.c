@@ -164,7 +164,7 @@ static TenonStatus twister_fill(const Draw *draw, uint32_t seed)
 
 static TenonStatus random_run(TenonCall *call)
 {
-    uint64_t *n_blocks_used = tenon_session_state(call, sizeof *n_blocks_used);
+    uint64_t *n_blocks_used = tenon_alloc_per_session(call, sizeof *n_blocks_used);
     Draw draw = {
         .call = call,
         .kernels = sequence_kernels(call->isa),

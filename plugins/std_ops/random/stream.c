@@ -28,7 +28,7 @@ static TenonStatus key_choose(const TenonCall *call, uint64_t *out_key)
 
 TenonStatus stream_next(TenonCall *call, Stream *out_stream)
 {
-    Stream *next = tenon_session_state(call, sizeof *next);
+    Stream *next = tenon_alloc_per_session(call, sizeof *next);
 
     if (!next)
         return TENON_OUT_OF_MEMORY;

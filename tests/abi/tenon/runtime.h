@@ -33,6 +33,14 @@ TENON_API const char *tenon_option_keys(TenonOptionScope scope);
 /* Frees text or bytes that a function says to free so, or NULL. */
 TENON_API void tenon_free(void *bytes);
 
+/* Writes what a host keeps beside its models, such as outputs or ranges, as safely as they are
+ * saved: the files and their folders appear only once all are whole, and a file that is replaced
+ * keeps its permissions and the symbolic links to it. Any thread. Fails with FILE_ERROR, also for
+ * a path that is no regular file, or where standard output or error goes. If renaming one fails,
+ * those before it stay. */
+TENON_API TENON_MUST_USE TenonStatus tenon_files_write(size_t n_files, const char *const *paths,
+                                                       const TenonString *contents);
+
 /* Finds plugins: those of the options, of TENON_PLUGIN_PATH, then the bundled ones beside the
  * library. Fails if a `plugin` option's file does not load; any other that does not is listed.
  *
@@ -45,6 +53,8 @@ TENON_API void tenon_free(void *bytes);
  *   subnormals=keep|flush  whether runs treat subnormal floats as zero; default: keep
  *   files=map|copy         `copy` reads model files into memory, so that they may be overwritten
  *   link_folder=DIR        the files that models name may be symbolic links into DIR; repeatable
+ *   allowance=N[K|M|G]     what loading, compiling, packing or planning a model may take, beyond a
+ *                          multiple of its files' size; more is LIMIT_EXCEEDED; default: 512M
  *   saved_packs=use|ignore `ignore` takes only the graph and its weights from an engine file */
 TENON_API TENON_MUST_USE TenonStatus tenon_runtime_new(const char *const *options,
                                                        TenonRuntime **out_runtime);

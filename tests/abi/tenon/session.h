@@ -9,7 +9,8 @@
 
 typedef struct TenonSession TenonSession;
 
-/* If the inputs' shapes are all known, this plans for them at once.
+/* If the inputs' shapes are all known, this plans for them at once; but a plan that fits its
+ * allowance only with the inputs counted waits for the first run.
  *
  *   state=INPUT=OUTPUT       what a run leaves in OUTPUT is the next run's INPUT; repeatable
  *   timeout_ms=N             a run that takes longer fails with TIMED_OUT; default: 0, for none
@@ -120,7 +121,7 @@ TENON_API TENON_MUST_USE TenonStatus tenon_session_plan(TenonSession *session);
 TENON_API const TenonValue *tenon_session_output_type(const TenonSession *session, size_t index);
 
 /* The bytes that the latest plan, or `max_shape`, sets aside for operands and scratch. Fails with
- * SHAPE_NOT_INFERABLE if there has been no plan yet, since an input's shape is open. */
+ * SHAPE_NOT_INFERABLE if there has been no plan yet, as when an input's shape is open. */
 TENON_API TENON_MUST_USE TenonStatus tenon_session_arena_size(const TenonSession *session,
                                                               size_t *out_n_bytes);
 

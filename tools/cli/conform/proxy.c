@@ -149,9 +149,9 @@ static void *alloc(TenonCall *call, size_t n_items, size_t item_size)
     return guarded->bytes;
 }
 
-static void *session_state(TenonCall *call, size_t n_bytes)
+static void *alloc_per_session(TenonCall *call, size_t n_bytes)
 {
-    return request_fails(call) ? NULL : tenon_session_state(REAL(call), n_bytes);
+    return request_fails(call) ? NULL : tenon_alloc_per_session(REAL(call), n_bytes);
 }
 
 static TenonStatus reserve_scratch(TenonCall *call, size_t n_items, size_t item_size,
@@ -269,7 +269,7 @@ static const TenonHost *proxy_host(const TenonHost *real)
         host.set_output = set_output;
         host.set_appended = set_appended;
         host.alloc = alloc;
-        host.session_state = session_state;
+        host.alloc_per_session = alloc_per_session;
         host.reserve_scratch = reserve_scratch;
         host.pack = pack;
         host.parallel_for = parallel_for;
