@@ -58,52 +58,6 @@ static TenonStatus check_ends(const Graph *graph)
     return TENON_OK;
 }
 
-/* Appends @options to those that the graph carries, unless they begin by repeating those. Files
- * are read now, so that a refit or an engine has what the model was made from. */
-static TenonStatus carry_options(Store *store, const char *const *given)
-{
-    if (!given || !*given)
-        return TENON_OK;
-    TENON_TRY(options_check(given, tenon_option_keys(TENON_SCOPE_MODEL)));
-
-    g_auto(GStrv) options = g_strdupv((char **)given);
-
-    for (char **option = options; *option; option++)
-        TENON_TRY(transform_option_embed_files(store, option));
-
-    g_autoptr(GStrvBuilder) joined = g_strv_builder_new();
-    g_auto(GStrv) carried = store->options;
-    size_t n_same = 0;
-
-    while (carried && carried[n_same] && g_strcmp0(carried[n_same], options[n_same]) == 0)
-        n_same++;
-    if (carried && carried[n_same]) {
-        g_strv_builder_addv(joined, (const char **)carried);
-        g_strv_builder_add(joined, "");
-    }
-    g_strv_builder_addv(joined, (const char **)options);
-    store->options = g_strv_builder_end(joined);
-    return TENON_OK;
-}
-
-/* Applies each of the lists that @graph carries, and leaves it without. */
-static TenonStatus apply_options(Graph *graph)
-{
-    g_auto(GStrv) lists = g_steal_pointer(&graph->store->options);
-
-    for (char **start = lists, **end = lists; start && *start; start = *end ? ++end : end) {
-        while (*end && **end)
-            end++;
-
-        g_autofree const char **list = g_new0(const char *, end - start + 1);
-
-        memcpy(list, start, (size_t)(end - start) * sizeof *start);
-        TENON_TRY(options_check(list, tenon_option_keys(TENON_SCOPE_MODEL)));
-        TENON_TRY(profile_apply(graph, list));
-    }
-    return TENON_OK;
-}
-
 static TenonStatus accept_clone(Graph *clone, const TenonGraph *source, const char *const *options)
 {
     if (GRAPH(source) != GRAPH(source)->store->root)
@@ -114,13 +68,13 @@ static TenonStatus accept_clone(Graph *clone, const TenonGraph *source, const ch
 
     if (signature && g_strcmp0(signature, tenon_graph_metadata(source, "signature")) != 0)
         return fail(TENON_NOT_FOUND, "the graph was not loaded as signature '%s'", signature);
-    return carry_options(clone->store, options);
+    return model_options_carry(clone->store, options);
 }
 
 static TenonStatus verify(Graph *clone, const TenonGraph *source, const char *const *options)
 {
     TENON_TRY(accept_clone(clone, source, options));
-    TENON_TRY(apply_options(clone));
+    TENON_TRY(model_options_apply(clone));
     graph_expose_states(clone);
     TENON_TRY(check_ends(clone));
     return graph_order(clone);
@@ -160,20 +114,6 @@ static TenonStatus create_nodes(TenonModel *model)
         TENON_TRY(node_blame(node, status));
     }
     return TENON_OK;
-}
-
-/* So that hosts can see what an engine will apply: a line each, so only the first of a file's. */
-static void show_options(Graph *source)
-{
-    g_autoptr(GString) lines = g_string_new(NULL);
-
-    for (char **option = source->store->options; option && *option; option++) {
-        int length = (int)strcspn(*option, "\n");
-
-        g_string_append_printf(lines, "\n%.*s%s", length, *option, (*option)[length] ? "..." : "");
-    }
-    if (lines->len > 0)
-        graph_set_entry(&source->pub, false, "options", lines->str + 1);
 }
 
 static void release_unused_constants(const Store *store)
@@ -290,7 +230,7 @@ TenonStatus tenon_model_compile(const TenonGraph *graph, const char *const *opti
     model->packs = packs_new(model->source->store->n_model_bytes);
     TENON_TRY(accept_clone(model->source, graph, options));
     TENON_TRY(rewrite_check_options(model->source, options));
-    show_options(model->source);
+    model_options_show(model->source);
     list_constants(model);
     model->graph = graph_clone(model->source, NULL);
 

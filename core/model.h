@@ -31,6 +31,18 @@ TenonStatus parse_shape(const char *text, Value *shape);
 /* The input called @name; else fails with NOT_FOUND, listing those that there are. */
 TenonStatus graph_find_input(const Graph *graph, const char *name, guint *out_index);
 
+/* model_options.c */
+
+/* Appends @given to those that the graph carries, unless they begin by repeating those. Files
+ * are read now, so that a refit or an engine has what the model was made from. */
+TenonStatus model_options_carry(Store *store, const char *const *given);
+
+/* Applies each of the lists that @graph carries, and leaves it without. */
+TenonStatus model_options_apply(Graph *graph);
+
+/* So that hosts can see what an engine will apply: a line each, so only the first of a file's. */
+void model_options_show(Graph *source);
+
 /* transform_option.c */
 
 /* If *@option is a `transform` that names files to read, replaces it by one with their text. */

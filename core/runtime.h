@@ -22,7 +22,7 @@ struct TenonRuntime {
 /* tenon_runtime_free() undoes it. */
 TenonRuntime *runtime_ref(TenonRuntime *runtime);
 
-/* source.c; for the host table. */
+/* source.c and load.c; for the host table. */
 TenonStatus source_open(TenonSource *source, const char *name, TenonSource **out_source);
 TenonStatus source_load(TenonSource *source, const char *name, TenonGraph **out_graph);
 void source_mount(TenonSource *source, TenonUnpack unpack, void *archive);

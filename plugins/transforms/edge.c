@@ -1,6 +1,7 @@
 /* An edge between two models: whether its ends fit, and the nodes that carry a value across. */
 #include <math.h>
 
+#include "common/container.h"
 #include "common/convert.h"
 #include "common/nodes.h"
 #include "common/rules.h"
@@ -37,12 +38,6 @@ TenonStatus edge_check_codes(const TenonGraph *graph, const TenonOperand *end)
         return tenon_fail(end, TENON_TYPE_MISMATCH, "'%s' is %s, but has the zero point %" PRId64,
                           end->name, tenon_dtype_name(end->type->dtype), end->zero_point);
     return TENON_OK;
-}
-
-static bool types_equal(const TenonValue *a, const TenonValue *b)
-{
-    return a->kind == b->kind && a->dtype == b->dtype &&
-           (!a->item_type || !b->item_type || types_equal(a->item_type, b->item_type));
 }
 
 static bool shapes_agree(const TenonValue *a, const TenonValue *b)

@@ -1,9 +1,9 @@
 /* If: runs one of two subgraphs, or becomes one of them when the condition is a constant. */
+#include "common/container.h"
 #include "common/lower.h"
 #include "common/shape.h"
 #include "std_ops/control/control.h"
 #include "std_ops/control/subgraph.h"
-#include "std_ops/sequence/container.h"
 
 /* Indexed by the condition. */
 static const char *const branch_names[] = {"else_branch", "then_branch"};

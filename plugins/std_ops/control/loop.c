@@ -2,12 +2,12 @@
  *
  *   node   (count, condition, carried...) -> (carried..., stacked...)
  *   body   (turn, condition, carried...)  -> (condition, carried..., slices...) */
+#include "common/container.h"
 #include "common/shape.h"
 #include "common/util.h"
 #include "std_ops/control/control.h"
 #include "std_ops/control/stack.h"
 #include "std_ops/control/subgraph.h"
-#include "std_ops/sequence/container.h"
 
 enum { COUNT, CONDITION, FIRST_CARRIED };
 

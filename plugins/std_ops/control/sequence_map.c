@@ -1,7 +1,7 @@
 /* SequenceMap: runs a body on the items of some sequences, and on other inputs as they are. */
+#include "common/container.h"
 #include "std_ops/control/control.h"
 #include "std_ops/control/subgraph.h"
-#include "std_ops/sequence/container.h"
 
 /* The body's results: all those for output 0, then all for output 1, and so on. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Checking the values that cross into and out of a subgraph. */
 #include "std_ops/control/subgraph.h"
 
-#include "std_ops/sequence/container.h"
+#include "common/container.h"
 
 TenonStatus require_subgraph(const TenonCall *call, const char *name, size_t first_passed,
                              size_t n_inputs, size_t n_outputs)

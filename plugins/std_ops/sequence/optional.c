@@ -1,6 +1,6 @@
 /* Making optionals and looking into them. Any other value counts as an optional that holds it. */
+#include "common/container.h"
 #include "common/lower.h"
-#include "std_ops/sequence/container.h"
 #include "std_ops/sequence/sequence.h"
 
 static TenonStatus optional_infer_types(TenonCall *call)

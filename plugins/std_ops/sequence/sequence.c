@@ -1,8 +1,8 @@
 /* Making sequences, and reading and editing them item by item. Items are shared, not copied. */
 #include "std_ops/sequence/sequence.h"
 
+#include "common/container.h"
 #include "common/shape.h"
-#include "std_ops/sequence/container.h"
 
 /* Reads the position at input @index, which may count from the end and must be below @n_places.
  * Without that input, it is the last place. */

@@ -1,8 +1,8 @@
 /* SplitToSequence and ConcatFromSequence: between a tensor and its parts along one axis. */
+#include "common/container.h"
 #include "common/shape.h"
 #include "common/util.h"
 #include "std_ops/sequence/columns.h"
-#include "std_ops/sequence/container.h"
 #include "std_ops/sequence/sequence.h"
 
 typedef struct {

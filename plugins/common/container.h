@@ -19,15 +19,10 @@ static inline TenonValue container_type(TenonKind kind, const TenonValue *item_t
 /* Whether @a and @b have the same type, whatever their shapes. */
 static inline bool types_equal(const TenonValue *a, const TenonValue *b)
 {
-    for (; a->kind == b->kind; a = a->item_type, b = b->item_type) {
-        bool has_dtype = a->kind == TENON_TENSOR || a->kind == TENON_MAP;
+    bool has_dtype = a->kind == TENON_TENSOR || a->kind == TENON_MAP;
 
-        if (has_dtype && a->dtype != b->dtype)
-            return false;
-        if (a->kind == TENON_TENSOR)
-            return true;
-    }
-    return false;
+    return a->kind == b->kind && (!has_dtype || a->dtype == b->dtype) &&
+           (!a->item_type || !b->item_type || types_equal(a->item_type, b->item_type));
 }
 
 /* In `infer_types`: @output is a container of @kind for values like @item. */
