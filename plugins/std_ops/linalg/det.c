@@ -21,6 +21,7 @@ static TenonStatus det_prepare(TenonCall *call)
 {
     size_t n = last_dim(call->inputs[0]);
 
+    call->n_flops = 2.0 / 3 * (double)n * (double)call->inputs[0]->n_elements;
     return tenon_reserve_scratch(call, n * n, call->n_workers * sizeof(double), NULL);
 }
 
@@ -42,7 +43,7 @@ static bool pivot(size_t n, double *matrix, size_t k)
 }
 
 /* Destroys @matrix. The exponent is kept apart so that no partial product overflows. */
-static double determinant(size_t n, double *matrix)
+static TenonStatus determinant(const TenonCall *call, size_t n, double *matrix, double *out_value)
 {
     double mantissa = 1;
     long exponent = 0;
@@ -52,6 +53,8 @@ static double determinant(size_t n, double *matrix)
         double sign = pivot(n, matrix, k) ? -1 : 1;
         int shift = 0;
 
+        if (k % 16 == 15)
+            TENON_TRY(tenon_check_cancelled(call));
         mantissa = frexp(sign * mantissa * row[k], &shift);
         exponent += shift;
         for (size_t i = k + 1; i < n && row[k] != 0; i++) {
@@ -61,7 +64,8 @@ static double determinant(size_t n, double *matrix)
                 matrix[i * n + j] -= factor * row[j];
         }
     }
-    return scalbln(mantissa, exponent);
+    *out_value = scalbln(mantissa, exponent);
+    return TENON_OK;
 }
 
 static TenonStatus det_task(void *context, size_t begin, size_t end, size_t worker)
@@ -72,8 +76,11 @@ static TenonStatus det_task(void *context, size_t begin, size_t end, size_t work
     double *matrix = (double *)call->scratch + worker * n * n;
 
     for (size_t i = begin; i < end; i++) {
+        double value;
+
         convert_to_doubles(x->dtype, x->data, i * n * n, n * n, matrix);
-        element_write(y->dtype, y->data, i, determinant(n, matrix));
+        TENON_TRY(determinant(call, n, matrix, &value));
+        element_write(y->dtype, y->data, i, value);
     }
     return TENON_OK;
 }

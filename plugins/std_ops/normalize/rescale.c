@@ -87,6 +87,8 @@ static void lrn_strip(const TenonCall *call, const Strip *strip, size_t worker)
         size_t first = c - MIN(c, (size - 1) / 2), end = MIN(c + size / 2 + 1, strip->length);
         Strip window = strip_part(*strip, first, end - first), channel = strip_part(*strip, c, 1);
 
+        if (c % 1024 == 1023 && tenon_check_cancelled(call) != TENON_OK)
+            return;
         kernels->fold(FOLD_SQUARES, &window, x->data, NULL, scale);
         for (size_t j = 0; j < strip->n_lines; j++)
             scale[j] = inverse_power(bias + alpha * scale[j], beta);
@@ -96,7 +98,8 @@ static void lrn_strip(const TenonCall *call, const Strip *strip, size_t worker)
 
 static TenonStatus lrn_run(TenonCall *call)
 {
-    return lines_visit(call, lines_along(tenon_input(call, 0), 1, 2), lrn_strip);
+    TENON_TRY(lines_visit(call, lines_along(tenon_input(call, 0), 1, 2), lrn_strip));
+    return tenon_check_cancelled(call);
 }
 
 static const TenonOp lrn = {

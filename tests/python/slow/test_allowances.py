@@ -208,3 +208,16 @@ def test_a_copy_of_a_large_file_does_not_count(tmp_path):
         file.write(b"\x7a\x80\x80\x80\x90\x02")  # An unknown field of 544 MiB, which is all zeros.
         file.truncate(file.tell() + 544 * MIB)
     assert "y = Neg(x)" in capped("info", path, "--set", "files=copy")
+
+
+@pytest.mark.parametrize(
+    ("dims", "node"),
+    [
+        ("1,1,512,512", "MaxPool<kernel_shape = [512,512], pads = [511,511,511,511]>(x)"),
+        ("1,1000000,1,1", "LRN<size = 1000000>(x)"),
+        ("8000,8000", "Det(x)"),
+    ],
+)
+def test_a_timeout_stops_one_node_that_would_outlast_the_cap(tmp_path, dims, node):
+    path = saved(tmp_path, text_model(f"(float[{dims}] x) => (float[] y) {{ y = {node} }}"))
+    assert "timed out" in capped("bench", path, "--set", "timeout_ms=20", status=1)
