@@ -77,23 +77,31 @@ static void refuse_entity(void *parser, const xmlChar *name, G_GNUC_UNUSED int t
     xmlStopParser(parser);
 }
 
-static bool is_in_last_tag(const xmlParserInput *input)
+/* Whether the root's end tag is near the end, in UTF-8 or UTF-16. The parser's own cursor cannot
+ * tell: an error in decoding comes while its buffer moves. */
+static bool has_end_tag(const TenonSource *source)
 {
-    return input->cur >= input->end || !memchr(input->cur, '>', (size_t)(input->end - input->cur));
+    char tail[4096] = "";
+    size_t length = 0;
+
+    for (size_t i = source->n_bytes - MIN(source->n_bytes, sizeof tail - 1); i < source->n_bytes;
+         i++)
+        if (g_ascii_isgraph(source->bytes[i]))
+            tail[length++] = g_ascii_tolower((char)source->bytes[i]);
+    return strstr(tail, "</net>") != NULL;
 }
 
 /* Versions of libxml2 disagree on whether the error is const. */
 static void note_error(void *context, const xmlError *error)
 {
-    const xmlParserCtxt *parser = context;
     Reading *reading = reading_of(context);
 
     if (error->level != XML_ERR_FATAL || reading->status != TENON_OK)
         return;
 
     g_autofree char *reason = g_strdup(error->message ? error->message : "");
-    bool is_cut = reading->n_read_bytes == reading->source->n_bytes && parser->input &&
-                  error->code != XML_ERR_DOCUMENT_END && is_in_last_tag(parser->input);
+    bool is_cut = reading->n_read_bytes == reading->source->n_bytes &&
+                  error->code != XML_ERR_DOCUMENT_END && !has_end_tag(reading->source);
 
     g_strdelimit(g_strchomp(reason), "\n", ' ');
     if (error->code == XML_ERR_DOCUMENT_EMPTY)

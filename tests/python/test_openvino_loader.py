@@ -262,6 +262,15 @@ def test_a_file_as_windows_saves_it_gives_the_same(encoding, tmp_path):
     assert_same(run_file(path, [X]), AFFINE)
 
 
+@pytest.mark.parametrize("n_blanks", [0, 50, 1000, 2500, 5000])
+def test_text_that_does_not_decode_is_malformed(n_blanks, tmp_path):
+    """libxml2 reports this while it moves its buffer, which ASan would see read."""
+    text = f"{' ' * n_blanks}\ud800 {' ' * 2000}{affine().xml().decode()}"
+    (tmp_path / "m.xml").write_bytes(text.encode("utf-16", "surrogatepass"))
+    with pytest.raises(TenonError, match="the XML is malformed"):
+        run_file(tmp_path / "m.xml", [X])
+
+
 ENTITY = '<!DOCTYPE net [<!ENTITY e SYSTEM "model.bin">]><net'
 
 
