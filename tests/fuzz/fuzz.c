@@ -78,8 +78,10 @@ bool fuzz_check(TenonStatus status)
     if (g_getenv("TENON_SHOW"))
         g_printerr("%s\n", tenon_error_message());
 
+    /* Not by strstr(), from which libFuzzer would learn to put these words in a name. */
     bool rules_go_round =
-        status == TENON_LIMIT_EXCEEDED && strstr(tenon_error_message(), "it still applies after");
+        status == TENON_LIMIT_EXCEEDED &&
+        g_regex_match_simple("it still applies after", tenon_error_message(), 0, 0);
 
     if (rules_go_round || status == TENON_INTERNAL || status == TENON_PLUGIN_ERROR ||
         status == TENON_DECLINED || !*tenon_error_message() ||
