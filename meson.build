@@ -30,6 +30,12 @@ add_project_arguments(
 # Engine files tell builds apart by it.
 add_project_link_arguments('-Wl,--build-id', language: 'c')
 
+# Packed relocations make the plugins a twentieth smaller, and need glibc 2.36 to load.
+glibc_minor = cc.get_define('__GLIBC_MINOR__', prefix: '#include <limits.h>')
+if glibc_minor != '' and glibc_minor.to_int() >= 36 and not get_option('wheel')
+  add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), language: 'c')
+endif
+
 libm = cc.find_library('m')
 glib = dependency('glib-2.0', version: '>=2.72')
 public_headers = include_directories('core/include')
