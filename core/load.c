@@ -182,7 +182,7 @@ TenonStatus source_load(TenonSource *source, const char *name, TenonGraph **out_
 /* Tells @graph how large its files were, or the host why there is no graph. */
 static TenonStatus conclude(const Loading *loading, TenonStatus status, TenonGraph *const *graph)
 {
-    if (status == TENON_OK)
+    if (*graph)
         GRAPH(*graph)->store->n_model_bytes = loading->allowance.n_model_bytes;
     return allowance_explain(&loading->allowance, status, "loading");
 }
