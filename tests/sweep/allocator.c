@@ -102,12 +102,13 @@ UNCHECKED void free(void *bytes)
     NEXT(free)(bytes);
 }
 
-static long in_whole_pages(size_t n_bytes)
+UNCHECKED static long in_whole_pages(size_t n_bytes)
 {
     return (long)(n_bytes + -n_bytes % (size_t)getpagesize());
 }
 
-void *mmap(void *address, size_t n_bytes, int protection, int flags, int file, off_t offset)
+UNCHECKED void *mmap(void *address, size_t n_bytes, int protection, int flags, int file,
+                     off_t offset)
 {
     if (refuses(n_bytes))
         return MAP_FAILED;
@@ -121,7 +122,7 @@ void *mmap(void *address, size_t n_bytes, int protection, int flags, int file, o
 void *mmap64(void *address, size_t n_bytes, int protection, int flags, int file, off_t offset)
     __attribute__((alias("mmap"), nothrow, leaf));
 
-int munmap(void *address, size_t n_bytes)
+UNCHECKED int munmap(void *address, size_t n_bytes)
 {
     n_live_bytes -= in_whole_pages(n_bytes);
     return (int)syscall(SYS_munmap, address, n_bytes);
