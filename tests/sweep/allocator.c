@@ -127,3 +127,14 @@ UNCHECKED int munmap(void *address, size_t n_bytes)
     n_live_bytes -= in_whole_pages(n_bytes);
     return (int)syscall(SYS_munmap, address, n_bytes);
 }
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* LeakSanitizer excuses the dynamic linker's thread-local blocks only if the linker calls it
+ * directly, and here malloc() stands between. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:/ld-linux";
+}
+#endif
